@@ -4,9 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from centroidal.analysis.choosing import choose_k
-    from centroidal.analysis.workflow import cluster_table
-    from centroidal.analysis.workflow_model import load
+    from centroidal.analysis.choosing.choice import choose_k
+    from centroidal.analysis.workflow.fit import cluster_table
+    from centroidal.analysis.workflow.model import load
     from centroidal.estimators.bisecting import BisectingKMeans
     from centroidal.estimators.functions import k_means, kmeans_plusplus
     from centroidal.estimators.kmeans import KMeans
@@ -35,12 +35,12 @@ _HOMES = {
     "KMeans": "estimators.kmeans",
     "KMedians": "estimators.kmedians",
     "MiniBatchKMeans": "estimators.minibatch",
-    "choose_k": "analysis.choosing",
+    "choose_k": "analysis.choosing.choice",
     "ReadOptions": "io.table",
-    "cluster_table": "analysis.workflow",
+    "cluster_table": "analysis.workflow.fit",
     "k_means": "estimators.functions",
     "kmeans_plusplus": "estimators.functions",
-    "load": "analysis.workflow_model",
+    "load": "analysis.workflow.model",
     "steps": "fitting.steps",
 }
 

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from centroidal.analysis.columns import ColumnOptions, ColumnPlan, apply_plan, plan_columns
+from centroidal.analysis.columns.plan import ColumnOptions, ColumnPlan
+from centroidal.analysis.columns.prepare import apply_plan, plan_columns
 from centroidal.core.errors import InputError
 from centroidal.io.read import ReadOptions, as_table, read_table
 
@@ -158,8 +159,9 @@ def test_faults_are_named(data, options, message):
 
 def test_a_matrix_needs_no_table_library():
     code = (
-        "import sys; from centroidal.io import read, write; from centroidal.analysis import columns;"
-        "columns.plan_columns(read.as_table([[1.0]])); print('polars' in sys.modules)"
+        "import sys; from centroidal.io import read, write; "
+        "from centroidal.analysis.columns import prepare;"
+        "prepare.plan_columns(read.as_table([[1.0]])); print('polars' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from centroidal import choose_k
-from centroidal.analysis.columns import plan_columns
+from centroidal.analysis.columns.prepare import plan_columns
 from centroidal.analysis.plots import plot_map
 from centroidal.io.table import as_table
 

@@ -2,9 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from centroidal.analysis.columns import ColumnOptions, plan_columns
+from centroidal.analysis.columns.plan import ColumnOptions
+from centroidal.analysis.columns.prepare import plan_columns
 from centroidal.analysis.profiles import describe_clusters
-from centroidal.analysis.profiles_words import format_number, format_share, number_trait
+from centroidal.analysis.wording import format_number, format_share, number_trait
 from centroidal.io.table import as_table
 
 HALVES = np.repeat([0, 1], 20)

@@ -4,10 +4,11 @@ import pytest
 from browser import DESKTOP, PHONE, visit
 
 from centroidal import choose_k
-from centroidal.analysis.columns import ColumnOptions, plan_columns
+from centroidal.analysis.columns.plan import ColumnOptions
+from centroidal.analysis.columns.prepare import plan_columns
 from centroidal.analysis.profiles import describe_clusters
-from centroidal.analysis.report import write_report
-from centroidal.analysis.report_tables import example_table
+from centroidal.analysis.report.grids import example_table
+from centroidal.analysis.report.page import write_report
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import Settings

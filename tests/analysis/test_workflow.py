@@ -8,7 +8,7 @@ import pytest
 
 import centroidal
 from centroidal import cluster_table
-from centroidal.analysis.workflow_model import TableModel
+from centroidal.analysis.workflow.model import TableModel
 from centroidal.core.errors import InputError
 from centroidal.estimators.saving import CLASSES
 

@@ -12,7 +12,8 @@ import pytest
 from oracle import blobs
 from typer.testing import CliRunner
 
-from centroidal.analysis import workflow_engine, workflow_large
+from centroidal.analysis.large import passes
+from centroidal.analysis.workflow import engine
 from centroidal.cli.main import app
 from centroidal.io import pieces, text_pieces
 from centroidal.io.model_file import load_model
@@ -35,7 +36,7 @@ TABLE = pl.DataFrame(
 def small_pieces(monkeypatch, tmp_path):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 20_000)
     monkeypatch.setattr(text_pieces, "SNIFF_BYTES", 4000)
-    monkeypatch.setattr(workflow_large, "SAMPLE_BYTES", 20_000)
+    monkeypatch.setattr(passes, "SAMPLE_BYTES", 20_000)
     monkeypatch.chdir(tmp_path)
     TABLE.write_csv("table.csv")
     TABLE.write_parquet("table.parquet")
@@ -88,13 +89,13 @@ def test_a_folder_is_one_table(tmp_path):
 
 
 def test_ctrl_c_saves_the_latest_centres(monkeypatch):
-    offer = workflow_engine.Checkpoints.offer
+    offer = engine.Checkpoints.offer
 
     def interrupt(self, centres):
         offer(self, centres)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(workflow_engine.Checkpoints, "offer", interrupt)
+    monkeypatch.setattr(engine.Checkpoints, "offer", interrupt)
     assert CliRunner().invoke(app, ["fit", "rows.npy", "-k", "3", "--model", "model.npz"]).exit_code == 130
     assert load_model("model.npz").centres.shape == (3, 2)
 
@@ -105,7 +106,7 @@ def test_a_killed_fit_goes_on_from_its_checkpoint(tmp_path):
     expected = run(line.replace("model.npz", "whole.npz"))
     slowed = """
 import time
-from centroidal.analysis.workflow_engine import Checkpoints
+from centroidal.analysis.workflow.engine import Checkpoints
 from centroidal.cli.main import main
 offer = Checkpoints.offer
 Checkpoints.offer = lambda *arguments: (offer(*arguments), time.sleep(0.5))

@@ -14,8 +14,8 @@ from centroidal.analysis.palette import COLOURS, INK, MUTED, RULE, colour_of, ma
 from centroidal.analysis.projection import SAMPLE_ROWS, Projection, fit_projection, sample_indices
 
 if TYPE_CHECKING:
-    from centroidal.analysis.choosing import Choice
-    from centroidal.analysis.columns import ColumnPlan
+    from centroidal.analysis.choosing.choice import Choice
+    from centroidal.analysis.columns.plan import ColumnPlan
 
 #: Inches. Small, so that the text is still legible when a phone scales a figure down.
 MAP_SIZE, PANEL_SIZE = (5.6, 4.2), (3.3, 2.4)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from centroidal.analysis.columns import Prepared
-from centroidal.analysis.profiles_words import category_trait, number_trait
+from centroidal.analysis.columns.prepare import Prepared
 from centroidal.analysis.projection import sample_indices
+from centroidal.analysis.wording import category_trait, number_trait
 from centroidal.io.table import Table
 
 if TYPE_CHECKING:

@@ -68,9 +68,9 @@ def fit(
     header_row: shared.HeaderRow = None,
 ) -> None:
     """Cluster the rows of a table, and explain the clusters."""
-    from centroidal.analysis.columns import ColumnOptions
-    from centroidal.analysis.workflow import TableClustering, fit_table
-    from centroidal.analysis.workflow_options import FitOptions
+    from centroidal.analysis.columns.plan import ColumnOptions
+    from centroidal.analysis.workflow.fit import TableClustering, fit_table
+    from centroidal.analysis.workflow.options import FitOptions
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
     from centroidal.io.pieces import files_of, read_whole
@@ -93,7 +93,7 @@ def fit(
 
     with progress() as step:
         if scheduler or shared.is_large(data, memory):
-            from centroidal.analysis.workflow_large import fit_large
+            from centroidal.analysis.large.passes import fit_large
 
             if out:
                 check_streamable(out)

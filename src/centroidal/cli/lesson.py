@@ -35,7 +35,8 @@ def lesson(
     header_row: options.HeaderRow = None,
 ) -> None:
     """Replay k-means step by step, as a page or an animation."""
-    from centroidal.analysis.columns import ColumnOptions, plan_columns
+    from centroidal.analysis.columns.plan import ColumnOptions
+    from centroidal.analysis.columns.prepare import plan_columns
     from centroidal.analysis.lesson.document import check_request, write_lesson
     from centroidal.analysis.lesson.subjects import built_in, from_table
     from centroidal.analysis.lesson.texts import Texts

@@ -26,7 +26,7 @@ def predict(
     header_row: shared.HeaderRow = None,
 ) -> None:
     """Put the rows of a table into the clusters of a saved model."""
-    from centroidal.analysis.workflow_model import Assignment, TableModel
+    from centroidal.analysis.workflow.model import Assignment, TableModel
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
     from centroidal.io.pieces import files_of, read_whole
@@ -41,7 +41,7 @@ def predict(
     with progress() as step:
         step(f"Reading {data}")
         if shared.is_large(data, memory):
-            from centroidal.analysis.workflow_large import predict_large
+            from centroidal.analysis.large.passes import predict_large
 
             if out:
                 check_streamable(out)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from centroidal.analysis.column_plan import Column
-from centroidal.analysis.columns import Prepared
-from centroidal.analysis.workflow import TableClustering
-from centroidal.analysis.workflow_model import Assignment
+from centroidal.analysis.columns.plan import Column
+from centroidal.analysis.columns.prepare import Prepared
+from centroidal.analysis.workflow.fit import TableClustering
+from centroidal.analysis.workflow.model import Assignment
 from centroidal.cli.terminal import printable, say, warn
 
 COLUMNS_SHOWN, FEATURES_SHOWN, CLUSTERS_SHOWN = 30, 16, 10

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.analysis.columns import Prepared
+from centroidal.analysis.columns.prepare import Prepared
 from centroidal.analysis.lesson.examples import EXAMPLES, example_points
 from centroidal.analysis.lesson.texts import Texts
 from centroidal.analysis.projection import fit_projection, sample_indices

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from centroidal.analysis.choosing_scan import Score
+from centroidal.analysis.choosing.scan import Score
 
 #: Within one cloud the cost follows a power of k, so the bend stays near 1. Chance seldom doubles it.
 SHARP_BEND = 2.0

@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from centroidal.analysis.column_names import find_columns
-from centroidal.analysis.column_plan import Column, ColumnOptions, ColumnPlan
+from centroidal.analysis.columns.names import find_columns
+from centroidal.analysis.columns.plan import ColumnOptions, ColumnPlan
 from centroidal.core.errors import InputError
 from centroidal.io.table import Table
 
 if TYPE_CHECKING:  # a matrix needs no Polars, so what does is imported where it is used
     import polars as pl
 
-    from centroidal.analysis.column_values import ColumnValues
-
-__all__ = ["Column", "ColumnOptions", "ColumnPlan", "Prepared", "apply_plan", "plan_columns"]
+    from centroidal.analysis.columns.values import ColumnValues
 
 # A mapped matrix is checked this many cells at a time, so that it is never held whole.
 CHECK_CELLS = 1 << 20
@@ -48,8 +46,8 @@ def plan_columns(table: Table, options: ColumnOptions | None = None) -> Prepared
                 "--columns, --ignore, --weight and --log are for tables."
             )
         return _prepare_matrix(ColumnPlan.for_matrix(table.matrix.shape[1]), table.matrix, table)
-    from centroidal.analysis.column_features import advice, measure_plan
-    from centroidal.analysis.column_values import ColumnValues
+    from centroidal.analysis.columns.features import advice, measure_plan
+    from centroidal.analysis.columns.values import ColumnValues
 
     values = ColumnValues(table)
     plan, weights = measure_plan(values, options)
@@ -70,7 +68,7 @@ def apply_plan(plan: ColumnPlan, table: Table, describe: bool = False) -> Prepar
                 f"{table.name} is a matrix, but the model needs a table with the columns {used}."
             )
         return _prepare_matrix(plan, table.matrix, table)
-    from centroidal.analysis.column_values import ColumnValues
+    from centroidal.analysis.columns.values import ColumnValues
 
     values = ColumnValues(table)
     if plan.used[0].role == "matrix":
@@ -118,7 +116,7 @@ def _prepare_table(
     advice: Sequence[str] = (),
 ) -> Prepared:
     """`names` maps the plan's columns that are to be read to the table's names for them."""
-    from centroidal.analysis.column_features import build_features
+    from centroidal.analysis.columns.features import build_features
 
     features, mask, filled, notes = build_features(plan, values, [names[column.name] for column in plan.used])
     if empty := int((~mask).sum()):

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.analysis.columns import Prepared
+from centroidal.analysis.columns.prepare import Prepared
 from centroidal.analysis.profiles import Profile
-from centroidal.analysis.profiles_words import digits_to_tell, format_number, format_share
 from centroidal.analysis.projection import sample_indices
+from centroidal.analysis.wording import digits_to_tell, format_number, format_share
 from centroidal.fitting.settings import Clustering
 from centroidal.io.table import Table
 

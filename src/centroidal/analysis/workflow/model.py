@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.analysis.columns import Column, ColumnPlan, Prepared, apply_plan
-from centroidal.analysis.workflow_drift import drift_warnings
+from centroidal.analysis.columns.plan import Column, ColumnPlan
+from centroidal.analysis.columns.prepare import Prepared, apply_plan
+from centroidal.analysis.workflow.drift import drift_warnings
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
 from centroidal.io.atomic import check_outputs

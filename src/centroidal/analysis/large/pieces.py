@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.analysis.column_names import find_columns
-from centroidal.analysis.columns import Column, ColumnOptions, ColumnPlan, apply_plan, plan_columns
+from centroidal.analysis.columns.names import find_columns
+from centroidal.analysis.columns.plan import Column, ColumnOptions, ColumnPlan
+from centroidal.analysis.columns.prepare import apply_plan, plan_columns
 from centroidal.core.errors import InputError
 from centroidal.core.merging import merge_totals
 from centroidal.core.shard import Totals
@@ -48,8 +49,8 @@ def glance(share: float, handling: Callable[[Table], ColumnOptions], table: Tabl
         return Glance(
             replace(table, matrix=np.asarray(table.matrix[chosen]), row_numbers=numbers), {}, len(table)
         )
-    from centroidal.analysis.column_roles import PATTERN_ROWS, detect_role
-    from centroidal.analysis.column_values import ColumnValues
+    from centroidal.analysis.columns.roles import PATTERN_ROWS, detect_role
+    from centroidal.analysis.columns.values import ColumnValues
 
     top = ColumnValues(replace(table, frame=table.cells.head(50 * PATTERN_ROWS), stored_numbers={}))
     roles = [detect_role(top, name) for name in table.cells.columns if name not in handling(table).ignore]
@@ -116,7 +117,7 @@ def raw_block(plan: ColumnPlan, table: Table) -> Block:
     prepared = apply_plan(with_numbers(plan, zeros + np.nan, zeros, zeros + 1), table)
     features, weights = prepared.features, None
     if weight:
-        from centroidal.analysis.column_values import ColumnValues
+        from centroidal.analysis.columns.values import ColumnValues
 
         every_weight = ColumnValues(table).weights(weight)
         weights = every_weight[prepared.mask[: len(every_weight)]]

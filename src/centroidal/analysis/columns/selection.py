@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from centroidal.analysis.column_names import find_columns, quote_names
-from centroidal.analysis.column_plan import Column, ColumnOptions
-from centroidal.analysis.column_roles import TWO_VALUES, detect_role
-from centroidal.analysis.column_values import ColumnValues
+from centroidal.analysis.columns.names import find_columns, quote_names
+from centroidal.analysis.columns.plan import Column, ColumnOptions
+from centroidal.analysis.columns.roles import TWO_VALUES, detect_role
+from centroidal.analysis.columns.values import ColumnValues
 from centroidal.core.errors import InputError
 
 

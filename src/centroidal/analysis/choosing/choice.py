@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from centroidal.analysis.choosing_peaks import count_peaks, merge_duplicates
-from centroidal.analysis.choosing_rules import Verdict, decide
-from centroidal.analysis.choosing_scan import Progress, Score, scan
+from centroidal.analysis.choosing.peaks import count_peaks, merge_duplicates
+from centroidal.analysis.choosing.rules import Verdict, decide
+from centroidal.analysis.choosing.scan import Progress, Score, scan
 from centroidal.analysis.quality import draw_sample
 from centroidal.core.errors import InputError
 from centroidal.execution.memory import is_sparse

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from centroidal.analysis.column_names import quote_names
-from centroidal.analysis.column_plan import ColumnPlan
-from centroidal.analysis.workflow_model import TableModel
+from centroidal.analysis.columns.names import quote_names
+from centroidal.analysis.columns.plan import ColumnPlan
+from centroidal.analysis.workflow.model import TableModel
 from centroidal.core.errors import InputError
 
 

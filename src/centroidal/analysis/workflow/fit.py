@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from centroidal.analysis.columns import ColumnOptions, Prepared, plan_columns
-from centroidal.analysis.workflow_drift import far_distance, usual_ranges
-from centroidal.analysis.workflow_engine import Fitted, Progress, run_engine, stored_columns
-from centroidal.analysis.workflow_model import Assignment, TableModel, open_table
-from centroidal.analysis.workflow_options import FitOptions, refuse_clashes
-from centroidal.analysis.workflow_start import start_from_model
+from centroidal.analysis.columns.plan import ColumnOptions
+from centroidal.analysis.columns.prepare import Prepared, plan_columns
+from centroidal.analysis.workflow.drift import far_distance, usual_ranges
+from centroidal.analysis.workflow.engine import Fitted, Progress, run_engine, stored_columns
+from centroidal.analysis.workflow.model import Assignment, TableModel, open_table
+from centroidal.analysis.workflow.options import FitOptions, refuse_clashes
+from centroidal.analysis.workflow.start import start_from_model
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.settings import Clustering, Settings
@@ -25,7 +26,7 @@ from centroidal.io.table import ReadOptions, Table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from centroidal.analysis.choosing import Choice
+    from centroidal.analysis.choosing.choice import Choice
     from centroidal.analysis.profiles import Profile
 
 #: A cluster is tiny below this share of the rows that an even split would give it.
@@ -67,7 +68,7 @@ class TableClustering(Assignment):
 
     def report(self, path: str | Path) -> None:
         """Write one HTML file that explains the clusters."""
-        from centroidal.analysis.report import write_report
+        from centroidal.analysis.report.page import write_report
 
         self._protect_inputs(path)
         found = self.clustering, self.kept_distances, self.profiles, self.choice
@@ -145,7 +146,7 @@ def settle(
         start = start_from_model(options.start_file, prepared.plan, k)
         k = len(start)
     elif k is None:
-        from centroidal.analysis.choosing import choose_k
+        from centroidal.analysis.choosing.choice import choose_k
 
         choice = choose_k(
             prepared.features,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from centroidal.analysis.column_plan import ColumnPlan
+from centroidal.analysis.columns.plan import ColumnPlan
 from centroidal.io.model import Model
 
 #: The usual rows and values are those within these quantiles, so that a few outliers do not widen them.

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.analysis.columns import ColumnOptions, Prepared, apply_plan
-from centroidal.analysis.workflow import TableClustering, as_model, cautions_about, settle
-from centroidal.analysis.workflow_engine import Progress, run_engine
-from centroidal.analysis.workflow_model import Assignment, Counts, TableModel
-from centroidal.analysis.workflow_options import FitOptions
-from centroidal.analysis.workflow_pieces import glance, plan_from
-from centroidal.analysis.workflow_readers import ClusterReader, LocalReader, connected
+from centroidal.analysis.columns.plan import ColumnOptions
+from centroidal.analysis.columns.prepare import Prepared, apply_plan
+from centroidal.analysis.large.pieces import glance, plan_from
+from centroidal.analysis.large.readers import ClusterReader, LocalReader, connected
+from centroidal.analysis.workflow.engine import Progress, run_engine
+from centroidal.analysis.workflow.fit import TableClustering, as_model, cautions_about, settle
+from centroidal.analysis.workflow.model import Assignment, Counts, TableModel
+from centroidal.analysis.workflow.options import FitOptions
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
 from centroidal.io.pieces import decoded_size

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from centroidal.analysis.column_choice import choose_columns
-from centroidal.analysis.column_names import find_columns, quote_names
-from centroidal.analysis.column_plan import Column, ColumnOptions, ColumnPlan
-from centroidal.analysis.column_roles import UNKNOWN_UNIT
-from centroidal.analysis.column_values import ColumnValues, category_key
+from centroidal.analysis.columns.names import find_columns, quote_names
+from centroidal.analysis.columns.plan import Column, ColumnOptions, ColumnPlan
+from centroidal.analysis.columns.roles import UNKNOWN_UNIT
+from centroidal.analysis.columns.selection import choose_columns
+from centroidal.analysis.columns.values import ColumnValues, category_key
 from centroidal.core.errors import InputError
 from centroidal.io.table import Table
 

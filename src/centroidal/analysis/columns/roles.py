@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
-from centroidal.analysis.column_names import name_words
-from centroidal.analysis.column_plan import Column
-from centroidal.analysis.column_values import ColumnValues
+from centroidal.analysis.columns.names import name_words
+from centroidal.analysis.columns.plan import Column
+from centroidal.analysis.columns.values import ColumnValues
 from centroidal.io import spelling
 from centroidal.io.layout import YEARS
 from centroidal.io.vectors import holds_vectors

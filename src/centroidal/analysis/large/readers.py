@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.analysis.columns import ColumnPlan
-from centroidal.analysis.workflow_pieces import (
+from centroidal.analysis.columns.plan import ColumnPlan
+from centroidal.analysis.large.pieces import (
     Block,
     Tally,
     finish,

@@ -11,19 +11,19 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib.figure import Figure
 
-from centroidal.analysis.columns import Prepared
+from centroidal.analysis.columns.prepare import Prepared
 from centroidal.analysis.palette import INK, MUTED, RULE, colour_of
 from centroidal.analysis.plots import SCORE_TITLES, plot_choice, plot_map
 from centroidal.analysis.profiles import Profile
-from centroidal.analysis.profiles_words import format_number, format_share
 from centroidal.analysis.quality import RESAMPLES, Quality, measure_quality
-from centroidal.analysis.report_tables import centre_table, example_table
+from centroidal.analysis.report.grids import centre_table, example_table
+from centroidal.analysis.wording import format_number, format_share
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.io.atomic import atomic_write
 from centroidal.io.table import Table
 
 if TYPE_CHECKING:
-    from centroidal.analysis.choosing import Choice
+    from centroidal.analysis.choosing.choice import Choice
 
 #: Nobody reads more clusters than this one by one. The largest are described.
 DESCRIBED_CLUSTERS = 60
@@ -84,7 +84,7 @@ def _quality(
 
 def _template() -> Template:
     environment = Environment(
-        loader=PackageLoader("centroidal.analysis"),
+        loader=PackageLoader("centroidal.analysis.report", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -100,7 +100,7 @@ def _template() -> Template:
         stability_word=lambda value: _word(value, STABILITY_WORDS),
     )
     constants = {"ink": INK, "muted": MUTED, "rule": RULE, "resamples": RESAMPLES}
-    return environment.get_template("report.html", globals=constants)
+    return environment.get_template("page.html", globals=constants)
 
 
 def _word(value: float | None, words: dict[float, str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.analysis.columns import ColumnPlan
+from centroidal.analysis.columns.plan import ColumnPlan
 from centroidal.core.lloyd import Round
 from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import Clustering, Settings

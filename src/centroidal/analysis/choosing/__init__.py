@@ -1,0 +1,1 @@
+"""How many clusters there are. `choice` is the way in."""

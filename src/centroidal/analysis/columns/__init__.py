@@ -1,0 +1,1 @@
+"""From a table's columns to the features that are clustered. `prepare` is the way in."""

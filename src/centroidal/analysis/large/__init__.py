@@ -1,0 +1,1 @@
+"""The workflow for tables that are read in pieces. `passes` is the way in."""
