@@ -11,7 +11,8 @@ import pytest
 from centroidal.analysis.columns.plan import ColumnOptions, ColumnPlan
 from centroidal.analysis.columns.prepare import apply_plan, plan_columns
 from centroidal.core.errors import InputError
-from centroidal.io.read import ReadOptions, as_table, read_table
+from centroidal.io.read import read_table
+from centroidal.io.table import ReadOptions, as_table
 
 ROWS = 60
 RANDOM = np.random.default_rng(0)
@@ -123,7 +124,7 @@ def test_totals_get_no_cluster(tmp_path):
 
 def test_a_stored_plan_treats_new_rows_alike():
     prepared = prepare({"id": np.arange(ROWS), "Body size": SIZE, "y": SIZE**3}, log=["y"])
-    plan = ColumnPlan.from_dict(json.loads(json.dumps(prepared.plan.to_dict())))
+    plan = ColumnPlan.from_records(json.loads(json.dumps(prepared.plan.to_records())))
     assert plan == prepared.plan
     new = pl.DataFrame({"y": SIZE[:1] ** 3, "extra": ["a"], "body_size": SIZE[:1]})
     np.testing.assert_array_equal(apply_plan(plan, as_table(new)).features, prepared.features[:1])
@@ -133,10 +134,10 @@ def test_a_stored_plan_treats_new_rows_alike():
 
 @pytest.mark.parametrize("damage", [{"scale": 0}, {"mean": "1"}, {"role": "id"}, {"used": False}, {"new": 1}])
 def test_a_damaged_plan_is_refused(damage):
-    stored = prepare({"x": SIZE}).plan.to_dict()
-    stored["columns"][0].update(damage)
-    with pytest.raises(InputError, match="damaged"):
-        ColumnPlan.from_dict(stored)
+    stored = prepare({"x": SIZE}).plan.to_records()
+    stored[0].update(damage)
+    with pytest.raises(ValueError, match="not valid"):
+        ColumnPlan.from_records(stored)
 
 
 @pytest.mark.parametrize(
@@ -159,9 +160,9 @@ def test_faults_are_named(data, options, message):
 
 def test_a_matrix_needs_no_table_library():
     code = (
-        "import sys; from centroidal.io import read, write; "
+        "import sys; from centroidal.io import read, table, write; "
         "from centroidal.analysis.columns import prepare;"
-        "prepare.plan_columns(read.as_table([[1.0]])); print('polars' in sys.modules)"
+        "prepare.plan_columns(table.as_table([[1.0]])); print('polars' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 

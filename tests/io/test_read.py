@@ -13,7 +13,8 @@ import xlsxwriter
 
 from centroidal.core.errors import InputError
 from centroidal.io.numbers import NumberReader
-from centroidal.io.read import ReadOptions, as_table, read_table
+from centroidal.io.read import read_table
+from centroidal.io.table import ReadOptions, as_table
 
 CLEAN = "city,size,price\nMünchen,1.5,1200\nKöln,2.25,-30\nMünchen,4,560\n"
 SIZES, PRICES = [1.5, 2.25, 4], [1200, -30, 560]

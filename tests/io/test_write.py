@@ -10,7 +10,8 @@ import pytest
 
 from centroidal.core.errors import InputError
 from centroidal.io.atomic import atomic_write, check_outputs
-from centroidal.io.read import as_table, read_table
+from centroidal.io.read import read_table
+from centroidal.io.table import as_table
 from centroidal.io.write import write_labelled
 
 

@@ -2,15 +2,15 @@
 
 import math
 
-#: As many as a reader takes in at a glance.
-DIGITS = 3
+#: As many as a reader takes in at a glance, and as many as stay clear of the rounding in a mean.
+DIGITS, MOST_DIGITS = 3, 13
 
 
 def format_number(value: float, digits: int = DIGITS) -> str:
     """217, 4,202, 0.0312 or 1.2e+15: the digits before the point are all kept."""
     if not math.isfinite(value):
         return "–"
-    if value == 0 or not 1e-4 <= abs(value) < 1e12:
+    if value == 0 or not 1e-4 <= abs(value) < 1e15:
         return f"{value + 0.0:.{digits}g}"
     return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
 
@@ -28,7 +28,10 @@ def spoken(name: str) -> str:
 
 def digits_to_tell(first: float, second: float) -> int:
     """As many as tell two numbers apart: coordinates, for one, need more than usual."""
-    return next((n for n in range(DIGITS, 10) if format_number(first, n) != format_number(second, n)), DIGITS)
+    return next(
+        (n for n in range(DIGITS, MOST_DIGITS + 1) if format_number(first, n) != format_number(second, n)),
+        DIGITS,
+    )
 
 
 def number_trait(name: str, own: float, overall: float) -> str:

@@ -74,7 +74,7 @@ def fit(
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
     from centroidal.io.pieces import files_of, read_whole
-    from centroidal.io.read import ReadOptions, Table
+    from centroidal.io.table import ReadOptions
     from centroidal.io.write import check_format, check_streamable, check_writable
 
     options = FitOptions(
@@ -86,11 +86,7 @@ def fit(
         check_format(out)
     reading = ReadOptions(sheet, separator, decimal, encoding, header, header_row)
 
-    def handling(table: Table) -> ColumnOptions:
-        known = [] if table.frame is None else table.frame.columns
-        used, ignored, logged = (shared.split_names(names, known) for names in (columns, ignore, log))
-        return ColumnOptions(used, ignored, weight, logged, not no_scale)
-
+    handling = ColumnOptions(columns or (), ignore or (), weight, log or (), not no_scale)
     with progress() as step:
         if scheduler or shared.is_large(data, memory):
             from centroidal.analysis.large.passes import fit_large
@@ -103,7 +99,7 @@ def fit(
             table = read_whole(data, reading)
             if out:
                 check_writable(table, out)
-            result = fit_table(table, handling(table), options, step, model)
+            result = fit_table(table, handling, options, step, model)
         for path, write in ((model, result.save), (out, result.write), (report, result.report)):
             if path:
                 step(f"Writing {path}")

@@ -40,7 +40,8 @@ def lesson(
     from centroidal.analysis.lesson.document import check_request, write_lesson
     from centroidal.analysis.lesson.subjects import built_in, from_table
     from centroidal.analysis.lesson.texts import Texts
-    from centroidal.io.read import ReadOptions, read_table
+    from centroidal.io.read import read_table
+    from centroidal.io.table import ReadOptions
 
     texts = Texts(lang)
     check_request(out, data, k)
@@ -50,9 +51,9 @@ def lesson(
         raise InputError("A lesson shows either a table or an --example. Leave out one of them.")
     else:
         table = read_table(data, ReadOptions(sheet, separator, decimal, encoding, header, header_row))
-        known = [] if table.frame is None else table.frame.columns
-        used, ignored, logged = (options.split_names(names, known) for names in (columns, ignore, log))
-        prepared = plan_columns(table, ColumnOptions(used, ignored, None, logged, not no_scale))
+        prepared = plan_columns(
+            table, ColumnOptions(columns or (), ignore or (), None, log or (), not no_scale)
+        )
         for note in prepared.notes:
             warn(note, "note")
         subjects = [from_table(Path(table.name).name, prepared, k, seed, texts)]

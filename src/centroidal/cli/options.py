@@ -49,12 +49,6 @@ Log = Annotated[list[str] | None, Option(metavar="A,B", help="Put these columns 
 NoScale = Annotated[bool, Option("--no-scale", help="Leave numbers in their own units.")]
 
 
-def split_names(given: list[str] | None, known: list[str]) -> list[str]:
-    """The names in a list option. One of the table's `known` names may itself hold a comma."""
-    parts = (part for entry in given or () for part in ([entry] if entry in known else entry.split(",")))
-    return [part.strip() for part in parts if part.strip()]
-
-
 def is_large(data: str, memory: str | None) -> bool:
     """Whether the data must be read in pieces."""
     from centroidal.execution.streamed import budget_if_exceeded

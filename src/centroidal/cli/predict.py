@@ -30,7 +30,7 @@ def predict(
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
     from centroidal.io.pieces import files_of, read_whole
-    from centroidal.io.read import ReadOptions
+    from centroidal.io.table import ReadOptions
     from centroidal.io.write import check_format, check_streamable, check_writable
 
     check_outputs([out], [model, *files_of(data)])

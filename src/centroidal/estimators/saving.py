@@ -11,10 +11,12 @@ from centroidal.estimators.bisecting import BisectingKMeans
 from centroidal.estimators.kmeans import KMeans
 from centroidal.estimators.kmedians import KMedians
 from centroidal.estimators.minibatch import MiniBatchKMeans
+from centroidal.execution.memory import open_rows
 from centroidal.fitting.bisecting import Tree
-from centroidal.fitting.minibatch import Stream
+from centroidal.fitting.minibatch import Batching, Stream
+from centroidal.fitting.settings import Settings
 from centroidal.io.model import STREAM, TREE, Model
-from centroidal.io.model_file import damaged, save_model
+from centroidal.io.model_file import save_model
 
 CLASSES: dict[str, Any] = {
     "minibatch": MiniBatchKMeans,
@@ -63,9 +65,9 @@ def _arrays(estimator: Any) -> dict[str, np.ndarray]:
     return arrays
 
 
-def to_estimator(model: Model, path: str | Path) -> Clusterer:
-    """The fitted estimator that a model stands for. `path` is for messages."""
-    estimator = _unfitted(model, path)
+def to_estimator(model: Model) -> Any:
+    """The fitted estimator that a model stands for. Parameters that it does not take raise a ValueError."""
+    estimator = _unfitted(model)
     estimator.cluster_centers_, estimator.n_features_in_ = model.centres, model.centres.shape[1]
     vars(estimator).update({f"{name}_": model.results[name] for name in RESULTS if name in model.results})
     if model.feature_names is not None:
@@ -79,26 +81,21 @@ def to_estimator(model: Model, path: str | Path) -> Clusterer:
     return estimator
 
 
-def _unfitted(model: Model, path: str | Path) -> Any:
+def _unfitted(model: Model) -> Any:
     estimator = CLASSES[model.method]()
     given = model.parameters | {"n_clusters": len(model.centres), "metric": model.metric}
     if "init" in model.arrays:
         given["init"] = model.arrays["init"]
     estimator.set_params(**{name: given[name] for name in estimator.get_params() if name in given})
-    try:
-        estimator._validate_params()
-    except ValueError as error:
-        raise damaged(path, error) from None
+    estimator._validate_params()
     return estimator
 
 
 def _resumed_stream(model: Model, estimator: MiniBatchKMeans) -> Stream:
-    """A stream that has had its first batch already, which is why it is not made by its constructor."""
-    stream = Stream.__new__(Stream)
-    stream.steps, stream.sample_totals = int(model.results.get("n_steps", 0)), None
-    stream.rng, stream.search_rng = np.random.default_rng(stream.steps).spawn(2)
-    stream.searched = isinstance(estimator.init, str) and estimator.init == "k-means++"
-    stream.repair = estimator.reassignment_ratio > 0
-    stream.means = model.centres.astype(np.float64)
+    """A stream that starts from the saved centres, with the batches so far counted."""
+    steps, centres = int(model.results.get("n_steps", 0)), model.centres.astype(np.float64)
+    settings = Settings(len(centres), init=centres, seed=steps)
+    stream = Stream(open_rows(centres).shard, settings, Batching(repair=estimator.reassignment_ratio > 0))
+    stream.steps, stream.searched = steps, isinstance(estimator.init, str) and estimator.init == "k-means++"
     stream.weights, stream.spreads = (model.arrays[name].astype(np.float64) for name in STREAM)
     return stream

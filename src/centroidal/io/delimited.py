@@ -11,6 +11,7 @@ from statistics import mode
 import polars as pl
 
 from centroidal.core.errors import InputError
+from centroidal.io.faults import refuse_sprawl
 from centroidal.io.layout import TOP_ROWS, Layout, find_layout
 from centroidal.io.table import Dialect, ReadOptions, Table
 
@@ -99,6 +100,11 @@ def _records(data: bytes, source: str, separator: str) -> Iterator[list[str]]:
             yield record
             line = reader.line_num + 1
     except csv.Error as error:
+        if "limit" in str(error):
+            raise InputError(
+                f"{source}, line {line}: a cell runs on for over {csv.field_size_limit():,} characters. "
+                "Close its quotes, or save a table with such long cells as Parquet or JSON Lines."
+            ) from None
         raise InputError(
             f"{source}, line {line}: a quoted cell does not end properly ({error}). "
             "Correct its quotes, or give --separator."
@@ -111,6 +117,8 @@ def _read_grid(data: bytes, source: str, separator: str, width: int) -> pl.DataF
     Polars is fast, but takes only regular files. Hand-typed ones (an inch mark, a space before an opening
     quote, rows that grow longer) go to the csv module, which also knows the line of a fault.
     """
+    advice = "Delete the stray separators, or give --separator."
+    refuse_sprawl(source, data.count(b"\n"), width, len(data), advice)
     if separator != " " and not (b'"' in data and f'{separator} "'.encode() in data):
         schema = {f"column_{index}": pl.String for index in range(width)}
         try:
@@ -121,6 +129,7 @@ def _read_grid(data: bytes, source: str, separator: str, width: int) -> pl.DataF
             pass
     records = pl.Series(list(_records(data, source, separator)), dtype=pl.List(pl.String))
     longest = int(records.list.len().to_numpy().max())
+    refuse_sprawl(source, len(records), longest, len(data), advice)
     return pl.DataFrame(
         {f"column_{i}": records.list.get(i, null_on_oob=True).replace("", None) for i in range(longest)}
     )

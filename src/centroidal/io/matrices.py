@@ -53,10 +53,7 @@ def blocks_of(source: str | os.PathLike[str]) -> Iterator[np.ndarray]:
 
 
 def read_matrix(source: str | os.PathLike[str]) -> np.ndarray:
-    """One .npy file is mapped where it is.
-
-    Anything else is parsed once, into a temporary file if it is large.
-    """
+    """A .npy file is mapped in place. Anything else is parsed once, into a temporary file if large."""
     files = files_of(source)
     if len(files) == 1 and format_of(files[0]) == ("npy", False):
         return matrix_of(read_table(files[0]))

@@ -2,8 +2,8 @@
 
 import io
 import json
-import tokenize
 import zipfile
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,13 @@ import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.io.atomic import atomic_write
+from centroidal.io.faults import parsing
 from centroidal.io.model import ARRAYS, Model, check_model, require
 
 FORMAT, VERSION = "centroidal-model", 1
 HEADER_FIELDS = ("method", "metric", "parameters", "results", "feature_names", "columns")
 #: Parsed JSON is many times the size of its text. This has room for some 200,000 columns.
 HEADER_BYTES = 1 << 26
-#: What zipfile, json and NumPy raise on bytes that are not what they should be.
-DAMAGE = (
-    *(zipfile.BadZipFile, EOFError, RuntimeError, ValueError, TypeError, OverflowError),
-    *(SyntaxError, tokenize.TokenError),
-)
 
 
 def save_model(path: str | Path, model: Model) -> None:
@@ -52,21 +48,16 @@ def save_centres(path: str | Path, centres: np.ndarray, metric: str = "euclidean
 def load_model(path: str | Path) -> Model:
     """Read and check a model file, in memory proportional to its size."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with blaming(path), zipfile.ZipFile(path) as archive:
             return _read_model(archive, path)
-    except InputError:
-        raise
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror or error}.") from None
-    except DAMAGE as error:
-        raise damaged(path, error) from None
 
 
-def damaged(path: str | Path, fault: object) -> InputError:
-    return InputError(
-        f"{path} is damaged, or is not a centroidal model ({str(fault)[:200]}). "
-        "Give a file written by `fit --model` or `save`."
-    )
+def blaming(path: str | Path) -> AbstractContextManager[None]:
+    """Put a fault in this block down to the model file."""
+    advice = "Give a file written by `fit --model` or `save`."
+    return parsing(f"{path} is damaged, or is not a centroidal model", advice)
 
 
 def _read_model(archive: zipfile.ZipFile, path: str | Path) -> Model:

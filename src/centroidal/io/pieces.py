@@ -1,7 +1,4 @@
-"""A file, a folder or a glob, as pieces of bounded size.
-
-Each is a small description that any process can read.
-"""
+"""A file, a folder or a glob as pieces of bounded size: small descriptions that any process can read."""
 
 import glob
 import os
@@ -16,7 +13,7 @@ import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.io.formats import format_of
-from centroidal.io.read import read_table
+from centroidal.io.read import parsing_parquet, read_table
 from centroidal.io.table import ReadOptions, Table, as_table
 
 #: About the size of a piece's numbers, or of its text. Parsing takes several times as much for a moment.
@@ -61,12 +58,9 @@ def read_matrix_rows(path: Path, start: int, count: int) -> Table:
 def read_parquet_rows(path: Path, start: int, count: int, decimal: str | None) -> Table:
     import polars as pl
 
-    try:
-        table = as_table(
-            pl.scan_parquet(path, glob=False, low_memory=True).slice(start, count).collect(), str(path)
-        )
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise InputError(f"{path} cannot be read as Parquet ({error}). Export it again.") from None
+    with parsing_parquet(path):
+        rows = pl.scan_parquet(path, glob=False, low_memory=True).slice(start, count).collect()
+    table = as_table(rows, str(path))
     return replace(table, decimal=decimal, row_numbers=np.arange(start, start + len(table)) + 1)
 
 
@@ -74,10 +68,8 @@ def parquet_shape(path: Path) -> tuple[int, float]:
     """The rows, and about the bytes in each. Writers of many files leave some with no rows."""
     import polars as pl
 
-    try:
+    with parsing_parquet(path):
         rows = pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise InputError(f"{path} cannot be read as Parquet ({error}). Export it again.") from None
     top = read_parquet_rows(path, 0, 256, None).cells if rows else None
     return rows, 1 if top is None else max(top.estimated_size() / len(top), 1)
 
@@ -147,9 +139,7 @@ def joined(tables: Sequence[Table], name: str) -> Table:
     first = tables[0]
     for table in tables:
         check_alike(table, first)
-    numbers = np.concatenate(
-        [np.arange(len(table)) + 1 if table.row_numbers is None else table.row_numbers for table in tables]
-    )
+    numbers = np.concatenate([table.numbers_of(np.arange(len(table))) for table in tables])
     if first.matrix is not None:
         return replace(
             first, name=name, matrix=np.concatenate([table.matrix for table in tables]), row_numbers=numbers

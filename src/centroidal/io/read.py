@@ -2,17 +2,16 @@
 
 import gzip
 import sys
-import zlib
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from centroidal.core.errors import InputError
+from centroidal.io.faults import parsing
 from centroidal.io.formats import format_of
 from centroidal.io.table import ReadOptions, Table, as_table
-
-__all__ = ["ReadOptions", "Table", "as_table", "read_table"]
 
 LAYOUT = ("separator", "header", "header_row")
 OPTIONS_WITHOUT_USE: dict[str | None, tuple[str, ...]] = {
@@ -56,31 +55,30 @@ def _read(source: str | Path, name: str, options: ReadOptions) -> Table:
         from centroidal.io.delimited import read_delimited
 
         return read_delimited(_read_bytes(source), name, options)
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{name} is damaged or cut short ({error}). Copy or export it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
 
 
 def _read_bytes(source: str | Path) -> bytes:
     data = sys.stdin.buffer.read() if str(source) == "-" else Path(source).read_bytes()
-    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    with parsing(f"{source} is damaged or cut short", "Copy or export it again."):
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
 
 
 def _read_matrix(path: str) -> Table:
-    try:
-        matrix = np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
-        raise InputError(
-            f"{path} is not a .npy matrix of numbers ({error}). Save one with numpy.save."
-        ) from None
-    return as_table(matrix, path)
+    with (
+        parsing(f"{path} is not a .npy matrix of numbers", "Save one with numpy.save."),
+        np.errstate(over="raise"),
+    ):
+        return as_table(np.lib.format.open_memmap(path, mode="r"), path)
+
+
+def parsing_parquet(name: str | Path) -> AbstractContextManager[None]:
+    return parsing(f"{name} cannot be read as Parquet", "Export it again.")
 
 
 def _read_parquet(data: bytes, name: str) -> Table:
     import polars as pl
 
-    try:
+    with parsing_parquet(name):
         return as_table(pl.read_parquet(data), name)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{name} cannot be read as Parquet ({error}). Export it again.") from None

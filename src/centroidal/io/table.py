@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -77,7 +77,8 @@ class Table:
         if self.frame is not None:
             return self.frame
         assert self.matrix is not None
-        native = np.asarray(self.matrix, dtype=self.matrix.dtype.newbyteorder("="))
+        dtype = self.matrix.dtype.newbyteorder("=") if self.matrix.itemsize <= 8 else np.dtype(np.float64)
+        native = np.asarray(self.matrix, dtype)
         return pl.from_numpy(native, schema=unique_names([""] * native.shape[1]), orient="row")
 
     @cached_property
@@ -92,12 +93,22 @@ class Table:
             if column.null_count() == self.cells[column.name].null_count()
         }
 
-    def row_label(self, index: int) -> str:
-        """Name a row as an editor or a spreadsheet shows it: "line 12", "row 12"."""
-        number = index + 1 if self.row_numbers is None else int(self.row_numbers[index])
+    def numbers_of(self, indices: np.ndarray) -> np.ndarray:
+        """Where these rows are in the source, from 1."""
+        return indices + 1 if self.row_numbers is None else self.row_numbers[indices]
+
+    def row_labels(self, indices: Sequence[int]) -> list[str]:
+        """Name rows as an editor or a spreadsheet shows them: "line 12", "row 12"."""
+        rows = np.array(indices, np.intp)
+        numbers = self.numbers_of(rows)
         if self.dialect is not None:  # a quoted cell can span several lines
-            number += sum(int(cells.str.count_matches("\n").sum()) for cells in self.cells.head(index))
-        return f"{self.row_word} {number}"
+            above = self.cells.head(int(rows.max(initial=0)))
+            breaks = sum(cells.str.count_matches("\n").fill_null(0).to_numpy() for cells in above)
+            numbers = numbers + np.append(0, np.cumsum(breaks, dtype=np.int64))[rows]
+        return [f"{self.row_word} {number}" for number in numbers]
+
+    def row_label(self, index: int) -> str:
+        return self.row_labels([index])[0]
 
     def where(self, column: str, index: int) -> str:
         """Name a cell, for the start of a message."""

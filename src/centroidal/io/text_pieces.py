@@ -1,7 +1,4 @@
-"""Cuts a CSV or TSV file between records.
-
-Each piece is read below the top of the file, so all are read alike.
-"""
+"""Cuts a CSV or TSV file between records. Every piece is read below the file's top, and so read alike."""
 
 import gzip
 import io
@@ -112,11 +109,8 @@ def cut(
     table = read_delimited(text, str(path), options)
     assert table.dialect is not None
     options = replace(options, separator=table.dialect.separator, decimal=NumberReader(table).decimal)
-    top, start, lines = (
-        Top(path, text, replace(table, decimal=options.decimal), options),
-        len(text),
-        text.count(b"\n"),
-    )
+    top = Top(path, text, replace(table, decimal=options.decimal), options)
+    start, lines = len(text), text.count(b"\n")
     yield partial(getattr, top, "table")
     while text := records(stream.read(size)):
         if not text.isspace():

@@ -30,7 +30,10 @@ def read_vectors(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     refuse_cells(
         table, name, filled & (lengths != length), f"the list must have {length} numbers, as the first has"
     )
-    vectors = lists.filter(filled).explode().to_numpy().reshape(-1, length)
+    values = lists.filter(filled).explode()
+    if values.dtype in (pl.Decimal, pl.Int128, pl.UInt128):  # NumPy has no such types
+        values = values.cast(pl.Float64)
+    vectors = values.to_numpy().reshape(-1, length)
     broken = np.zeros(len(cells), dtype=bool)
     broken[filled] = ~np.isfinite(vectors).all(axis=1)
     refuse_cells(table, name, broken, "the list has a missing or infinite number")

@@ -1,29 +1,33 @@
 """Reads one sheet of an xlsx workbook, keeping the type of each cell."""
 
+import io
+import zipfile
+from typing import IO
+
 import fastexcel
 import polars as pl
 
 from centroidal.core.errors import InputError
 from centroidal.io import spelling
+from centroidal.io.faults import parsing, refuse_sprawl
 from centroidal.io.layout import TOP_ROWS, find_layout
 from centroidal.io.table import ReadOptions, Table
 
 STAMP = "%Y-%m-%d %H:%M:%S%.f"
+#: The opening tag of a cell that has content, with its column and row.
+FILLED_CELL = r' r="([A-Z]+)([0-9]+)"(?:[^<>]*[^/<>])?>'
+SCAN_BYTES, LONGEST_TAG = 2**22, 200
 
 
 def read_workbook(data: bytes, source: str, options: ReadOptions) -> Table:
     """Read the sheet named in `options`, or the only one that holds a table."""
-    try:
+    with parsing(f"{source} cannot be read as a workbook", "Save it again as xlsx."):
+        _refuse_stray_cells(data, source)
         book = fastexcel.read_excel(data)
         sheet = _choose_sheet(book, source, options.sheet)
         # fastexcel gives a column one type. As text it rounds numbers to nine decimals, as floats it also
         # parses text such as "007", and as booleans it is null exactly where a cell is text or a date.
         text, floats, flags = (_load(book, sheet, kind) for kind in ("string", "float", "boolean"))
-    except fastexcel.FastExcelError as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(
-            f"{source} cannot be read as a workbook ({reason}). Save it again as xlsx."
-        ) from None
     if len(book.sheet_names) > 1:
         source = f"{source}, sheet {sheet!r}"
     layout = find_layout(text, source, "row", options)
@@ -43,6 +47,36 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Table:
         stored_numbers=stored_numbers,
         notes=layout.notes,
     )
+
+
+def _refuse_stray_cells(data: bytes, source: str) -> None:
+    """fastexcel allocates a sheet's whole rectangle, and aborts the process if there is no room for it."""
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for member in archive.infolist():
+            if "worksheets/" in member.filename:
+                with archive.open(member) as xml:
+                    rows, columns = _extent(xml)
+                advice = "Delete the stray cells far below or to the right of the table."
+                refuse_sprawl(source, rows, columns, member.file_size, advice)
+
+
+def _extent(xml: IO[bytes]) -> tuple[int, int]:
+    """The last row and the last column with a filled cell. A sheet's own record counts formatted cells."""
+    rows, columns, rest = 0, 0, b""
+    while block := xml.read(SCAN_BYTES):
+        text, rest = (rest + block).decode(errors="ignore"), block[-LONGEST_TAG:]
+        tags = pl.Series([text]).str.extract_all(FILLED_CELL).explode().drop_nulls()
+        if len(tags):
+            letters, digits = tags.str.extract_groups(FILLED_CELL).struct.unnest()
+            rows = max(rows, int(digits.cast(pl.Int64).to_numpy().max()))
+            columns = max(columns, *map(_column_number, letters.unique()))
+    return rows, columns
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _load(book: fastexcel.ExcelReader, sheet: str, kind: fastexcel.DType) -> pl.DataFrame:

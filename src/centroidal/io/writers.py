@@ -6,6 +6,7 @@ import itertools
 import json
 import tempfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,6 +15,7 @@ import polars as pl
 
 from centroidal.core.errors import InputError
 from centroidal.io import spelling
+from centroidal.io.faults import parsing
 from centroidal.io.numbers import NumberReader
 from centroidal.io.spool import spool_folder
 from centroidal.io.table import Dialect, Table
@@ -161,13 +163,17 @@ def _sheet_cells(table: Table, cells: pl.Series, decimal: str | None) -> list[An
     return [text if number is None else number for text, number in zip(cells, numbers, strict=True)]
 
 
+def _writing(table: Table, kind: str) -> AbstractContextManager[None]:
+    return parsing(f"{table.name} has values that cannot be written as {kind}", "Choose another format.")
+
+
 def join_parquet(pieces: Iterator[tuple[Table, pl.DataFrame]], file: BinaryIO) -> None:
     """A Parquet file cannot be added to, so the pieces are stored apart and then streamed into one."""
     with tempfile.TemporaryDirectory(dir=spool_folder()) as folder:
         parts: list[Path] = []
         for table, added in pieces:
             parts.append(Path(folder) / f"{len(parts)}.parquet")
-            with parts[-1].open("wb") as part:
+            with parts[-1].open("wb") as part, _writing(table, "parquet"):
                 write_parquet(table, added, part)
         try:
             pl.concat(map(pl.scan_parquet, parts), how="vertical_relaxed", parallel=False).sink_parquet(file)
@@ -182,8 +188,9 @@ def write_pieces(kind: str, pieces: Iterator[tuple[Table, pl.DataFrame]], file: 
         return join_parquet(itertools.chain(first, pieces), file)
     whole = {"xlsx": write_workbook, "parquet": write_parquet, "jsonl": write_json_lines}
     for number, (table, added) in enumerate(itertools.chain(first, pieces)):
-        if kind in whole:
-            whole[kind](table, added, file)
-        else:
-            write_delimited(table, added, file, tabs=kind == "tsv", top=number == 0)
+        with _writing(table, kind):
+            if kind in whole:
+                whole[kind](table, added, file)
+            else:
+                write_delimited(table, added, file, tabs=kind == "tsv", top=number == 0)
     return None

@@ -14,10 +14,12 @@ from centroidal.analysis.choosing.peaks import count_peaks, merge_duplicates
 from centroidal.analysis.choosing.rules import Verdict, decide
 from centroidal.analysis.choosing.scan import Progress, Score, scan
 from centroidal.analysis.quality import draw_sample
+from centroidal.analysis.workflow.engine import results_of
 from centroidal.core.errors import InputError
 from centroidal.execution.memory import is_sparse
 from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import METRICS, Clustering, Settings
+from centroidal.io.model import Model
 from centroidal.io.table import as_table
 
 if TYPE_CHECKING:
@@ -40,23 +42,24 @@ class Choice:
     scores: dict[int, Score] = field(repr=False)
     clustering: Clustering = field(repr=False)
     settings: Settings = field(repr=False)  # those that gave `clustering`
-    feature_names: tuple[str, ...] | None = field(default=None, repr=False)
+    feature_names: list[str] | None = field(default=None, repr=False)
 
     @functools.cached_property
     def model(self) -> KMeans:
         """The fitted estimator. It is built on first use, as it imports scikit-learn."""
-        from centroidal.estimators.kmeans import KMeans
+        from centroidal.estimators.saving import to_estimator
 
         settings, found = self.settings, self.clustering
-        model = KMeans(self.k, random_state=settings.seed, metric=settings.metric, n_jobs=settings.n_jobs)
-        model._keep(found)
-        model.n_features_in_, model.n_iter_, model.history_ = (
-            found.centres.shape[1],
-            found.rounds,
-            found.history,
+        stored = Model(
+            found.centres,
+            metric=settings.metric,
+            parameters={"random_state": settings.seed, "n_jobs": settings.n_jobs},
+            results=results_of(found) | {"n_iter": found.rounds},
+            feature_names=self.feature_names,
+            arrays={"sizes": found.sizes},
         )
-        if self.feature_names:
-            model.feature_names_in_ = np.array(self.feature_names, object)
+        model = to_estimator(stored)
+        model.labels_, model.history_ = found.labels, found.history
         return model
 
     def plot(self) -> Figure:
@@ -135,8 +138,8 @@ def _as_matrix(X: Any) -> np.ndarray:
     return table.cells.cast({pl.Decimal: pl.Float64}).to_numpy()
 
 
-def _feature_names(X: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(X, "columns", ()))
+def _feature_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
 
 

@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from centroidal.analysis.columns.names import find_columns, quote_names
+from centroidal.analysis.columns.names import find_listed, quote_names
 from centroidal.analysis.columns.plan import Column, ColumnOptions, ColumnPlan
 from centroidal.analysis.columns.roles import UNKNOWN_UNIT
 from centroidal.analysis.columns.selection import choose_columns
 from centroidal.analysis.columns.values import ColumnValues, category_key
+from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.io.table import Table
+from centroidal.io.vectors import refuse_cells
 
 # Each category of a used column is a feature of its own.
 MAX_USED_CATEGORIES = 200
@@ -24,7 +26,7 @@ BLOCK_CELLS = 1 << 17
 def measure_plan(values: ColumnValues, options: ColumnOptions) -> tuple[ColumnPlan, np.ndarray | None]:
     """The plan for a table, and the weight of each of its rows."""
     columns = choose_columns(values, options)
-    logged = find_columns(values.table, options.log, "--log")
+    logged = find_listed(values.table, options.log, "--log")
     if unfit := set(logged) - {column.name for column in columns if column.used and column.role == "number"}:
         raise InputError(f"--log is for number columns that are used, unlike {quote_names(sorted(unfit))}.")
     weights = next((values.weights(column.name) for column in columns if column.role == "weight"), None)
@@ -122,7 +124,9 @@ def _encode(
     """One column as (rows, width) values, not yet scaled, and a mask of its filled cells."""
     if column.role == "number":
         numbers = values.numbers(name)
-        return numbers.fill_null(column.fill).to_numpy()[:, None], numbers.is_not_null().to_numpy()
+        whole = numbers.fill_null(column.fill).to_numpy()
+        _refuse_huge(column, whole, values.table, name)
+        return whole[:, None], numbers.is_not_null().to_numpy()
     if column.role == "category":
         return _encode_category(column, values.categories(name), notes)
     vectors, filled = values.vectors(name)
@@ -134,16 +138,21 @@ def _encode(
     return vectors, filled
 
 
+def _refuse_huge(column: Column, numbers: np.ndarray, table: Table, name: str) -> None:
+    if (np.abs(column.to_feature(np.array([numbers.min(), numbers.max()]))) > LARGEST_VALUE).any():
+        huge = np.abs(column.to_feature(numbers)) > LARGEST_VALUE
+        refuse_cells(table, name, huge, "the number is too large to square")
+
+
 def _encode_category(column: Column, cells: pl.Series, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    known = category_key(pl.Series(column.categories))
-    codes = category_key(cells).replace_strict(known, range(column.width), default=-1).to_numpy()
+    known = dict(zip(category_key(pl.Series(column.categories)), range(column.width), strict=True))
+    codes = category_key(cells).replace_strict(known, default=-1).to_numpy()
     filled = cells.is_not_null().to_numpy()
     if unseen := cells.filter(filled & (codes < 0)).unique().sort().to_list():
         notes.append(
             f"Column {cells.name!r} has values new to the model, read as missing: {quote_names(unseen)}."
         )
-    # Code -1 picks the last row: the shares.
-    return np.vstack([np.eye(column.width), column.shares])[codes], codes >= 0
+    return np.where(codes[:, None] < 0, column.shares, codes[:, None] == np.arange(column.width)), codes >= 0
 
 
 def _interleave(plan: ColumnPlan, parts: list[np.ndarray]) -> np.ndarray:

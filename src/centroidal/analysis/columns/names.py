@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from centroidal.core.errors import InputError
 from centroidal.io.table import Table
 
-NAMES_SHOWN = 30
+NAMES_SHOWN, NAME_CHARACTERS = 30, 60
 
 
 def name_words(name: str) -> list[str]:
@@ -40,6 +40,17 @@ def find_columns(table: Table, wanted: Sequence[str], asker: str) -> list[str]:
     return [found[0] for found in matches]
 
 
+def find_listed(table: Table, entries: Sequence[str], flag: str) -> list[str]:
+    """The columns in a list option. An entry is split at its commas, unless it is a column's whole name."""
+    known, wanted = set(table.cells.columns), []
+    for entry in entries:
+        parts = [entry] if entry in known else [part.strip() for part in entry.split(",") if part.strip()]
+        if not parts:
+            raise InputError(f"{flag} names no column. Give a name, or leave the option out.")
+        wanted += parts
+    return find_columns(table, wanted, flag)
+
+
 def quote_names(names: Sequence[str]) -> str:
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(map(repr, names[:NAMES_SHOWN])) + more
+    return ", ".join(repr(name[:NAME_CHARACTERS]) for name in names[:NAMES_SHOWN]) + more

@@ -1,13 +1,12 @@
 """What is done with each column of a table: the record that a model keeps, to treat new rows alike."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-
-from centroidal.core.errors import InputError
 
 USABLE_ROLES = ("number", "category", "embedding", "matrix")
 ROLES = (*USABLE_ROLES, "weight", "id", "constant", "empty", "date", "text", "ignored", "other")
@@ -15,7 +14,7 @@ ROLES = (*USABLE_ROLES, "weight", "id", "constant", "empty", "date", "text", "ig
 
 @dataclass(frozen=True)
 class ColumnOptions:
-    """The user's say: --columns, --ignore, --weight, --log and --no-scale."""
+    """The user's say: --columns, --ignore, --weight, --log and --no-scale. Lists are as they were typed."""
 
     columns: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -40,19 +39,28 @@ class Column:
     shares: tuple[float, ...] = ()  # of each category, which is what a missing one is filled with
     width: int = 1  # how many features it gives
 
+    @classmethod
+    def from_record(cls, record: Any) -> "Column":
+        """Whole numbers become floats, as JSON's can be too large for NumPy."""
+        numbers = [name for name in ("fill", "mean", "scale", "log_unit") if type(record.get(name)) is int]
+        lists = {name: tuple(record[name]) for name in ("categories", "shares")}
+        return cls(**record | lists | {name: float(record[name]) for name in numbers})
+
     def is_valid(self) -> bool:
         """Whether the fields of a finished column agree, as those read from a file may not."""
-        numbers = (self.fill, self.mean, self.scale, *self.shares)
+        units = (self.scale, 1.0 if self.log_unit is None else self.log_unit)
         return (
-            all(isinstance(text, str) for text in (self.name, self.reason, *self.categories))
+            all(map(_is_text, (self.name, self.reason, *self.categories)))
             and self.role in (USABLE_ROLES if self.used else ROLES)
-            and all(map(math.isfinite, numbers))
-            and self.scale > 0
-            and (self.log_unit is None or 0 < self.log_unit < math.inf)
-            and isinstance(self.width, int)
+            and all(type(number) in (int, float) for number in (self.fill, self.mean, *units, *self.shares))
+            and all(map(math.isfinite, (self.fill, self.mean, *units)))
+            and min(units) > 0
+            and all(0 <= share <= 1 for share in self.shares)
+            and type(self.width) is int
             and self.width > 0
             and (self.role != "number" or self.width == 1)
-            and len(self.shares) == len(self.categories)
+            and (self.role == "number" or (self.mean, self.scale, self.log_unit) == (0, 1, None))
+            and len(self.shares) == len(self.categories) == len(set(self.categories))
             and (not self.used or self.role != "category" or self.width == len(self.categories))
         )
 
@@ -64,14 +72,22 @@ class Column:
             return [f"{self.name}={category}" for category in self.categories]
         return [f"{self.name}_{position}" for position in range(1, self.width + 1)]
 
+    @np.errstate(over="ignore")
     def to_feature(self, values: np.ndarray) -> np.ndarray:
+        """What overflows is infinite, here and in `to_original`, for the caller to refuse."""
         if self.log_unit is not None:
             values = np.sign(values) * np.log1p(np.abs(values) / self.log_unit)
         return (values - self.mean) / self.scale
 
+    @np.errstate(over="ignore")
     def to_original(self, features: np.ndarray) -> np.ndarray:
         values = features * self.scale + self.mean
         return values if self.log_unit is None else np.sign(values) * np.expm1(np.abs(values)) * self.log_unit
+
+
+def _is_text(value: object) -> bool:
+    """JSON can spell half a surrogate pair, which no table holds."""
+    return isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
 
 
 @dataclass(frozen=True)
@@ -106,28 +122,18 @@ class ColumnPlan:
         centres = np.asarray(centres, dtype=np.float64)
         return np.hstack([column.to_original(centres[:, span]) for column, span in self.spans()])
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"columns": [asdict(column) for column in self.columns]}
+    def to_records(self) -> list[dict[str, Any]]:
+        """The `columns` of a model file."""
+        return [asdict(column) for column in self.columns]
 
     @classmethod
-    def from_dict(cls, stored: Any) -> "ColumnPlan":
+    def from_records(cls, records: Any) -> "ColumnPlan":
+        """Raises a ValueError unless the records are those of a finished plan."""
         try:
-            plan = cls(
-                tuple(
-                    Column(
-                        **{
-                            **entry,
-                            "categories": tuple(entry["categories"]),
-                            "shares": tuple(entry["shares"]),
-                        }
-                    )
-                    for entry in stored["columns"]
-                )
-            )
-            if not plan.used or not all(column.is_valid() for column in plan.columns):
-                raise ValueError("a setting is out of range")
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            raise InputError(
-                f"The model's record of its columns is damaged ({error}). Fit it again."
-            ) from None
-        return plan
+            plan = cls(tuple(map(Column.from_record, records)))
+            distinct = len({column.name for column in plan.columns}) == len(plan.columns)
+            if plan.used and distinct and all(column.is_valid() for column in plan.columns):
+                return plan
+        except (AttributeError, KeyError, TypeError, OverflowError):
+            pass
+        raise ValueError("its record of the columns is not valid")

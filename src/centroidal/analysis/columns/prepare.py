@@ -40,7 +40,7 @@ def plan_columns(table: Table, options: ColumnOptions | None = None) -> Prepared
     """Decide what to do with each column, and do it."""
     options = options or ColumnOptions()
     if table.matrix is not None:
-        if options.columns or options.ignore or options.weight or options.log:
+        if options.columns or options.ignore or options.weight is not None or options.log:
             raise InputError(
                 f"{table.name} is a matrix, which is used as it is. "
                 "--columns, --ignore, --weight and --log are for tables."

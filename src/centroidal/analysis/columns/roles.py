@@ -15,19 +15,8 @@ ID_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postcode", "phone", "ssn", 
 ID_NAMES = {"index", "idx", "row", "rowid", "unnamed 0", "index level 0", "postal code", "zip code"}
 SERIAL_WORDS = {"number", "no", "nr", "num", "#", "code", "key"}
 CATEGORY_WORDS = {
-    *(
-        "category",
-        "class",
-        "cluster",
-        "code",
-        "group",
-        "kind",
-        "label",
-        "segment",
-        "status",
-        "target",
-        "type",
-    ),
+    *("category", "class", "cluster", "code", "group", "kind"),
+    *("label", "segment", "status", "target", "type"),
     *("channel", "city", "country", "department", "gender", "region", "sex", "species", "state", "zone"),
 }
 DATE_WORDS = {"date", "timestamp", "datetime"}
@@ -63,7 +52,7 @@ def _role_and_reason(values: ColumnValues, name: str) -> tuple[str, str]:
         return "other", "neither numbers nor text"
     if ID_WORDS.intersection(words[-1:]) or words[:1] == ["id"] or " ".join(words) in ID_NAMES:
         return "id", "named like an identifier"
-    if _is_earlier_distance(name, values.table.cells.columns):
+    if _is_earlier_distance(name, values.table.cells):
         return "other", "the distance from an earlier clustering"
     share = values.reader.share(name)
     if share < 0.5:
@@ -74,9 +63,9 @@ def _role_and_reason(values: ColumnValues, name: str) -> tuple[str, str]:
     return _number_role(values.numbers(name), words)
 
 
-def _is_earlier_distance(name: str, names: list[str]) -> bool:
-    position = names.index(name) if re.fullmatch(r"distance(_\d+)?", name) else 0
-    return position > 0 and names[position - 1] == name.replace("distance", "cluster")
+def _is_earlier_distance(name: str, frame: pl.DataFrame) -> bool:
+    position = frame.get_column_index(name) if re.fullmatch(r"distance(_\d+)?", name) else 0
+    return position > 0 and frame.columns[position - 1] == name.replace("distance", "cluster")
 
 
 def _has_leading_zeros(cells: pl.Series) -> bool:

@@ -1,8 +1,9 @@
 """Chooses the columns that shape the clusters, from their roles and the user's options."""
 
+from collections import Counter
 from dataclasses import replace
 
-from centroidal.analysis.columns.names import find_columns, quote_names
+from centroidal.analysis.columns.names import find_columns, find_listed, quote_names
 from centroidal.analysis.columns.plan import Column, ColumnOptions
 from centroidal.analysis.columns.roles import TWO_VALUES, detect_role
 from centroidal.analysis.columns.values import ColumnValues
@@ -12,14 +13,11 @@ from centroidal.core.errors import InputError
 def choose_columns(values: ColumnValues, options: ColumnOptions) -> list[Column]:
     """Every column with its role, `used` or not. Means and scales are yet to be measured."""
     table = values.table
-    named = find_columns(table, options.columns, "--columns")
-    ignored = find_columns(table, options.ignore, "--ignore")
-    weight = find_columns(table, [options.weight] if options.weight else [], "--weight")
-    if twice := [
-        name
-        for name in named + ignored + weight
-        if (name in named) + (name in ignored) + (name in weight) > 1
-    ]:
+    named = find_listed(table, options.columns, "--columns")
+    ignored = find_listed(table, options.ignore, "--ignore")
+    weight = find_columns(table, [] if options.weight is None else [options.weight], "--weight")
+    given = Counter([*dict.fromkeys(named), *dict.fromkeys(ignored), *weight])
+    if twice := [name for name, options_naming in given.items() if options_naming > 1]:
         raise InputError(f"{twice[0]!r} can be in only one of --columns, --ignore and --weight.")
 
     def choose(name: str) -> Column:

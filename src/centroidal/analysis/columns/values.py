@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from centroidal.io import spelling
+from centroidal.io.faults import parsing
 from centroidal.io.numbers import NumberReader
 from centroidal.io.table import Table
 from centroidal.io.vectors import read_vectors, refuse_cells
@@ -49,7 +50,8 @@ class ColumnValues:
     def categories(self, name: str) -> pl.Series:
         """Text, null where missing, with each category in its most common spelling."""
         if name not in self._categories:
-            cells = self.table.cells[name].cast(pl.String)
+            with parsing(f"{self.table.name}, column {name!r} does not hold categories", "Save it as text."):
+                cells = self.table.cells[name].cast(pl.String)
             counts = cells.alias("typed").drop_nulls().value_counts().sort("count", "typed", descending=True)
             typed = counts["typed"]
             # "None" is a fair answer to many questions, so here it is a category like any other.

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -59,8 +59,7 @@ class LargeClustering(TableClustering):
         done, fitted = 0, self.clustering.labels
         for table, prepared in self.reader.each(lambda table: (table, apply_plan(self.model.plan, table))):
             rows, n_jobs = prepared.features, self.settings.n_jobs
-            # Size limits make labels that only the fit knows. A cluster's labels are cheaper to work out
-            # again.
+            # Only the fit knows labels under size limits. Those on Dask are cheaper to work out again.
             labels = (
                 fitted[done : done + len(rows)]
                 if isinstance(fitted, np.ndarray)
@@ -75,13 +74,12 @@ class LargeClustering(TableClustering):
 def fit_large(
     source: str,
     reading: ReadOptions,
-    handling: Callable[[Table], ColumnOptions],
+    handling: ColumnOptions,
     options: FitOptions,
     scheduler: str | None,
     progress: Progress,
     checkpoint: Path | None,
 ) -> LargeClustering:
-    """`handling` gives the `ColumnOptions` for a table with the given columns."""
     if source == "-":
         raise InputError("Standard input can be read only once. Save it to a file to use --scheduler.")
     local = LocalReader(source, reading)
@@ -91,10 +89,9 @@ def fit_large(
         glances = list(reader.each(partial(glance, SAMPLE_BYTES / max(decoded_size(source), 1), handling)))
         if not glances:
             raise InputError(f"{source} has no rows of data.")
-        chosen: ColumnOptions = handling(glances[0].rows)
-        sample, plan = plan_from(glances, source, chosen)
+        sample, plan = plan_from(glances, source, handling)
         progress(f"Reading {source}")
-        plan, features, weights, tallies = reader.features(plan, chosen.scale)
+        plan, features, weights, tallies = reader.features(plan, handling.scale)
         note = f"All rows were clustered. Roles, k and descriptions come from {len(sample):,} of them."
         prepared = combined(
             apply_plan(plan, sample, describe=True),

@@ -1,13 +1,14 @@
 """What is done to each piece of a table that is too large to hold, here or on a Dask worker."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.analysis.columns.names import find_columns
+from centroidal.analysis.columns.names import find_listed
 from centroidal.analysis.columns.plan import Column, ColumnOptions, ColumnPlan
 from centroidal.analysis.columns.prepare import apply_plan, plan_columns
 from centroidal.core.errors import InputError
@@ -39,12 +40,12 @@ class Block(NamedTuple):
     tally: Tally
 
 
-def glance(share: float, handling: Callable[[Table], ColumnOptions], table: Table) -> Glance:
+def glance(share: float, handling: ColumnOptions, table: Table) -> Glance:
     rng = np.random.default_rng([len(table), zlib.crc32(table.row_label(0).encode())])
     chosen = np.union1d(
-        np.flatnonzero(rng.random(len(table)) < share), [0, *finest_rows(table, handling(table).log)]
+        np.flatnonzero(rng.random(len(table)) < share), [0, *finest_rows(table, handling.log)]
     )
-    numbers = chosen + 1 if table.row_numbers is None else table.row_numbers[chosen]
+    numbers = table.numbers_of(chosen)
     if table.matrix is not None:
         return Glance(
             replace(table, matrix=np.asarray(table.matrix[chosen]), row_numbers=numbers), {}, len(table)
@@ -53,8 +54,12 @@ def glance(share: float, handling: Callable[[Table], ColumnOptions], table: Tabl
     from centroidal.analysis.columns.values import ColumnValues
 
     top = ColumnValues(replace(table, frame=table.cells.head(50 * PATTERN_ROWS), stored_numbers={}))
-    roles = [detect_role(top, name) for name in table.cells.columns if name not in handling(table).ignore]
-    identifiers = {column.name: column for column in roles if column.role == "id"}
+    passed = find_listed(table, handling.ignore, "--ignore")
+    # Named columns are used whatever their role, and the faults of the others stop nothing.
+    names = [] if handling.columns else [name for name in table.cells.columns if name not in passed]
+    identifiers = {
+        column.name: column for column in map(partial(detect_role, top), names) if column.role == "id"
+    }
     return Glance(
         replace(table, frame=table.cells[chosen], row_numbers=numbers, stored_numbers={}),
         identifiers,
@@ -68,20 +73,15 @@ def finest_rows(table: Table, logged: Sequence[str]) -> list[int]:
         return []
     from centroidal.io.numbers import NumberReader
 
-    columns = (NumberReader(table).read(name).abs() for name in find_columns(table, logged, "--log"))
+    columns = (NumberReader(table).read(name).abs() for name in find_listed(table, logged, "--log"))
     return [sizes.replace(0, None).arg_min() or 0 for sizes in columns]
 
 
 def plan_from(glances: Sequence[Glance], name: str, handling: ColumnOptions) -> tuple[Table, ColumnPlan]:
-    """The sample, and the plan for it.
-
-    A running number shows only in neighbouring rows, so the pieces say.
-    """
+    """The sample and its plan. A running number shows only in neighbouring rows, so a whole piece tells."""
     sample, longest = joined([one.rows for one in glances], name), max(glances, key=lambda one: one.length)
     plan = plan_columns(sample, handling).plan
-    missed = [
-        column.name for column in plan.used if column.name in longest.identifiers and not handling.columns
-    ]
+    missed = [column.name for column in plan.used if column.name in longest.identifiers]
     columns = tuple(
         longest.identifiers[column.name] if column.name in missed else column for column in plan.columns
     )
@@ -93,10 +93,7 @@ def plan_from(glances: Sequence[Glance], name: str, handling: ColumnOptions) -> 
 
 
 def with_numbers(plan: ColumnPlan, fills: np.ndarray, means: np.ndarray, scales: np.ndarray) -> ColumnPlan:
-    """The plan with other values for its number columns, from arrays by feature.
-
-    Fills are after any logarithm.
-    """
+    """The plan with new values, by feature, for its number columns. `fills` are after any logarithm."""
     changed = {}
     for column, span in plan.spans():
         if column.role == "number":
@@ -145,16 +142,10 @@ def finish(plan: ColumnPlan, features: np.ndarray) -> np.ndarray:
     """A raw block's features, filled and scaled as the measured plan says."""
     if not number_features(plan).any():
         return features
-    fills, means, scales = (
-        np.zeros(features.shape[1]),
-        np.zeros(features.shape[1]),
-        np.ones(features.shape[1]),
-    )
+    fills, means = np.zeros((2, features.shape[1]))
+    scales = np.ones(features.shape[1])
     for column, span in plan.spans():
         if column.role == "number":
-            fills[span], means[span], scales[span] = (
-                column.to_feature(np.array(column.fill)),
-                column.mean,
-                column.scale,
-            )
+            fills[span] = column.to_feature(np.array(column.fill))
+            means[span], scales[span] = column.mean, column.scale
     return np.where(np.isnan(features), fills, (features - means) / scales)

@@ -1,6 +1,5 @@
 """The report's two grids: centres against columns, and example rows."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,17 +66,8 @@ def example_table(table: Table, prepared: Prepared, profiles: list[Profile]) -> 
     else:
         columns = _telling_columns(prepared)
         cells = table.cells[positions].select(columns).rows() if columns else [()] * len(positions)
-    rows = zip(positions, map(_with_fixed_lines(table).row_label, positions), cells, strict=True)
+    rows = zip(positions, table.row_labels(positions), cells, strict=True)
     return Examples(columns, {position: (label, list(map(_cell, row))) for position, label, row in rows})
-
-
-def _with_fixed_lines(table: Table) -> Table:
-    """Count the line breaks within cells once, rather than for every row that is labelled."""
-    if table.dialect is None:
-        return table
-    breaks = sum(cells.str.count_matches("\n").fill_null(0).to_numpy() for cells in table.cells)
-    numbers = np.arange(1, len(table) + 1) if table.row_numbers is None else table.row_numbers
-    return replace(table, dialect=None, row_numbers=numbers + np.cumsum(breaks, dtype=np.int64) - breaks)
 
 
 def _telling_columns(prepared: Prepared) -> list[str]:

@@ -26,8 +26,14 @@ class Fitted(NamedTuple):
     arrays: dict[str, np.ndarray]  # for the model file: what the method needs beside its centres
 
 
+def results_of(found: Clustering) -> dict[str, Any]:
+    """What a model file records of any fit."""
+    costs = {"inertia": float(found.inertia), "mean_distance": float(found.mean_distance)}
+    return costs | {"converged": bool(found.converged)}
+
+
 def stored_columns(plan: ColumnPlan) -> list[dict[str, Any]] | None:
-    return None if plan == ColumnPlan.for_matrix(plan.used[0].width) else plan.to_dict()["columns"]
+    return None if plan == ColumnPlan.for_matrix(plan.used[0].width) else plan.to_records()
 
 
 class Checkpoints:

@@ -13,7 +13,7 @@ import numpy as np
 from centroidal.analysis.columns.plan import ColumnOptions
 from centroidal.analysis.columns.prepare import Prepared, plan_columns
 from centroidal.analysis.workflow.drift import far_distance, usual_ranges
-from centroidal.analysis.workflow.engine import Fitted, Progress, run_engine, stored_columns
+from centroidal.analysis.workflow.engine import Fitted, Progress, results_of, run_engine, stored_columns
 from centroidal.analysis.workflow.model import Assignment, TableModel, open_table
 from centroidal.analysis.workflow.options import FitOptions, refuse_clashes
 from centroidal.analysis.workflow.start import start_from_model
@@ -176,13 +176,7 @@ def as_model(
         parameters["init"] = settings.init
     else:
         arrays["init"] = np.asarray(settings.init)
-    results = {
-        "inertia": float(found.inertia),
-        "mean_distance": float(found.mean_distance),
-        "converged": bool(found.converged),
-        "far_distance": far_distance(distances),
-        **fitted.counts,
-    }
+    results = results_of(found) | {"far_distance": far_distance(distances)} | fitted.counts
     return Model(
         found.centres,
         method,

@@ -11,13 +11,14 @@ import numpy as np
 from centroidal.analysis.columns.plan import Column, ColumnPlan
 from centroidal.analysis.columns.prepare import Prepared, apply_plan
 from centroidal.analysis.workflow.drift import drift_warnings
+from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
 from centroidal.io.atomic import check_outputs
-from centroidal.io.model import TREE, Model
-from centroidal.io.model_file import damaged, load_model, save_model
+from centroidal.io.model import TREE, Model, require
+from centroidal.io.model_file import blaming, load_model, save_model
 from centroidal.io.pieces import read_whole
-from centroidal.io.read import ReadOptions, Table, as_table
+from centroidal.io.table import ReadOptions, Table, as_table
 from centroidal.io.write import write_labelled
 
 
@@ -105,7 +106,8 @@ class TableModel:
     def load(cls, path: str | Path) -> "TableModel":
         """Read any model file, whether a table's, an estimator's or bare centres."""
         stored = load_model(path)
-        return cls(stored, _plan_of(stored, path), Path(path).absolute())
+        with blaming(path):
+            return cls(stored, _plan_of(stored), Path(path).absolute())
 
     @property
     def feature_names(self) -> list[str]:
@@ -153,23 +155,24 @@ class TableModel:
         return f"<TableModel: {len(self.stored.centres):,} clusters of {len(self.plan.used):,} columns>"
 
 
-def _plan_of(stored: Model, path: str | Path) -> ColumnPlan:
+def _plan_of(stored: Model) -> ColumnPlan:
     width = stored.centres.shape[1]
     if stored.columns is None:
         return _plan_by_names(stored) if stored.feature_names else ColumnPlan.for_matrix(width)
-    try:
-        plan = ColumnPlan.from_dict({"columns": stored.columns})
-    except InputError:
-        raise damaged(path, "its record of the columns is not valid") from None
-    if sum(column.width for column in plan.used) != width:
-        raise damaged(path, "its columns do not match its centres")
+    plan = ColumnPlan.from_records(stored.columns)
+    require(sum(column.width for column in plan.used) == width, "its columns do not match its centres")
+    fills = np.array([column.to_feature(np.array(column.fill)) for column in plan.used])
+    require(
+        np.isfinite(plan.to_original(stored.centres)).all() and np.abs(fills).max() < LARGEST_VALUE,
+        "the scales of its columns are out of range",
+    )
     return plan
 
 
 def _plan_by_names(stored: Model) -> ColumnPlan:
     """An estimator that was fitted on a frame took its columns unscaled. Its centres give their means."""
-    sizes = stored.arrays.get("sizes")
-    means = np.average(stored.centres, axis=0, weights=sizes if np.any(sizes) else None)
+    sizes = stored.arrays.get("sizes", np.zeros(0))
+    means = np.average(stored.centres, axis=0, weights=sizes.astype(float) if sizes.any() else None)
     return ColumnPlan(
         tuple(
             Column(name, "number", "numbers, not scaled", used=True, fill=float(mean))
@@ -185,4 +188,5 @@ def load(path: str | Path) -> Any:
         return model
     from centroidal.estimators.saving import to_estimator
 
-    return to_estimator(model.stored, path)
+    with blaming(path):
+        return to_estimator(model.stored)
