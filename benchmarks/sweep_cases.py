@@ -64,6 +64,7 @@ TYPES = ["uint8", "float16", "Fortran", "frame"]
 #: Each race, and its inputs. At k=50,000, a peer's k-means++ or its default rounds would take minutes.
 PLAN: list[tuple[str, Callable[[races.Task], races.Race], list[str]]] = [
     ("defaults", races.defaults, [*SHAPES, *AWKWARD, *TYPES, "sparse"]),
+    ("defaults, only 1 round", races.defaults_cut_short, ["k=50,000"]),
     ("rounds", races.rounds, [*SHAPES, *AWKWARD, *TYPES, "sparse"]),
     ("rounds, only 2", partial(races.rounds, count=2), ["k=50,000"]),
     ("fast", races.fast, [*SHAPES, *AWKWARD, "uint8"]),

@@ -89,6 +89,15 @@ def defaults(task: Task, kind: str = "KMeans") -> Race:
     return fits(task, each_library(lambda library: fit(library, task, task.rows, kind)))
 
 
+def defaults_cut_short(task: Task) -> Race:
+    """One round, for a k at which scikit-learn can only afford to start from random rows."""
+    jobs = {
+        OURS: lambda: fit(centroidal, task, task.rows, max_iter=1),
+        SKLEARN: lambda: fit(sklearn.cluster, task, task.rows, init="random", n_init=1, max_iter=1),
+    }
+    return fits(task, jobs)
+
+
 def rounds(task: Task, count: int = 10, weighted: bool = False) -> Race:
     """The same start and the same number of rounds, over all rows."""
     start, size = distinct_rows(task), task.rows.shape[0]
