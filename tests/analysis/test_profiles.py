@@ -82,3 +82,8 @@ def test_numbers_and_shares_read_well():
     assert list(map(format_number, (4201.75, 0.031249, -0.0, 1.2e15))) == ["4,202", "0.0312", "0", "1.2e+15"]
     assert list(map(format_share, (0, 0.001, 0.5, 0.999, 1))) == ["0%", "<1%", "50%", ">99%", "100%"]
     assert number_trait("latitude", 51.512, 51.503) == "latitude 51.51 against 51.50 overall"
+
+
+def test_large_numbers_are_told_apart():
+    assert number_trait("x", 1e12 + 3, 1e12) == "x 1,000,000,000,003 against 1,000,000,000,000 overall"
+    assert number_trait("x", 1.7e18 + 1e8, 1.7e18) == "x 1.7000000001e+18 against 1.7e+18 overall"

@@ -9,6 +9,7 @@ import pytest
 import centroidal
 from centroidal import cluster_table
 from centroidal.analysis.workflow.model import TableModel
+from centroidal.analysis.workflow.options import FitOptions
 from centroidal.core.errors import InputError
 from centroidal.estimators.saving import CLASSES
 
@@ -75,3 +76,23 @@ def test_the_input_is_never_overwritten(tmp_path, method):
 def test_bad_options_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         cluster_table(PENGUINS, **options)
+
+
+@pytest.mark.parametrize("method", CLASSES)
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_the_defaults_are_the_estimators(method, init):
+    ours = FitOptions(3, method=method, init=None if method == "bisecting" else init).settings(3)
+    theirs = CLASSES[method](3, init=init)._settings(None)
+    assert (ours.restarts, ours.max_iter, ours.tol) == (theirs.restarts, theirs.max_iter, theirs.tol)
+
+
+def test_a_number_too_large_for_the_model_is_named():
+    result = cluster_table(pl.DataFrame({"x": [0.1, 0.2, 0.7, 0.9]}), 2)
+    with pytest.raises(InputError, match="column 'x', row 2: the number is too large"):
+        result.predict(pl.DataFrame({"x": [0.5, 1e308]}))
+
+
+@pytest.mark.parametrize("kind", [pl.Decimal(9, 2), pl.Int128])
+def test_lists_of_types_that_numpy_lacks_are_embeddings(kind):
+    frame = pl.DataFrame({"vector": [[0, 1], [0, 3], [9, 9]]}).cast(pl.List(kind))
+    assert sorted(cluster_table(frame, 2).model.cluster_centers_.tolist()) == [[0, 2], [9, 9]]

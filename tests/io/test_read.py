@@ -140,7 +140,7 @@ def test_faults_are_named(read, text, message):
         numbers(read(text), "y")
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.jsonl", "a.npy", "a.csv.gz"])
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.jsonl", "a.npy", "a.npy.gz", "a.csv.gz"])
 def test_damaged_files_are_named(read, name):
     with pytest.raises(InputError, match=name):
         read(gzip.compress(b"x,y\n1,2\n")[:-9] if name.endswith("gz") else b"not what it claims", name)
@@ -196,3 +196,80 @@ def test_pandas_and_polars_frames_agree():
 def test_euro_signs_in_a_windows_file(read):
     text = "name;price\n" + "".join(f"a;{price},50 €\n" for price in range(30))
     assert numbers(read(text.encode("cp1252")), "price") == [price + 0.5 for price in range(30)]
+
+
+FRAME = pl.DataFrame({"size": SIZES, "price": PRICES})
+
+
+def parquet(frame, **options):
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer, **options)
+    return buffer.getvalue()
+
+
+def npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+OTHER_FORMS = {
+    "windows.jsonl": FRAME.write_ndjson().replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+    "powershell.jsonl": FRAME.write_ndjson().encode("utf-16"),
+    "quoted.jsonl": FRAME.cast(pl.String).write_ndjson(),
+    "partly quoted.jsonl": FRAME.write_ndjson().replace("2.25", '"2.25"'),
+    "packed.jsonl.gz": gzip.compress(FRAME.write_ndjson().encode()),
+    "decimals.parquet": parquet(FRAME.cast(pl.Decimal(9, 2))),
+    "narrow.parquet": parquet(FRAME.cast({"size": pl.Float16, "price": pl.Int16}), row_group_size=1),
+    "coded.parquet": parquet(FRAME.cast(pl.String).cast(pl.Categorical), compression="gzip"),
+    "indented.xlsx": workbook(data=[[], [], *([None, *row] for row in [FRAME.columns, *FRAME.rows()])]),
+    "text.xlsx": workbook(data=[FRAME.columns, *FRAME.cast(pl.String).rows()]),
+    "big-endian.npy": npy(np.asfortranarray(FRAME.to_numpy().astype(">f4"))),
+    "long.npy": npy(FRAME.to_numpy().astype(np.longdouble)),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_FORMS)
+def test_other_formats_read_alike(read, name):
+    table = read(OTHER_FORMS[name], name)
+    assert [numbers(table, column) for column in table.cells.columns] == [SIZES, PRICES]
+
+
+def with_a_cell_in_the_corner(value):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["size", *SIZES])
+        sheet.write("XFD1048576", value, book.add_format({"bold": True}))
+    return buffer.getvalue()
+
+
+SPRAWLING = {
+    "corner.xlsx": lambda: with_a_cell_in_the_corner("stray"),
+    "top.csv": lambda: "x,y\n1,2" + "," * 5000 + "\n" + "3,4\n" * 5000,
+    "bottom.csv": lambda: "x,y\n" + "3,4\n" * 5000 + "1,2" + "," * 5000,
+    "keys.jsonl": lambda: "".join(f'{{"x": {{"key {row}": 1}}}}\n' for row in range(4200)),
+}
+
+
+@pytest.mark.parametrize("name", SPRAWLING)
+def test_a_small_file_cannot_claim_a_vast_table(read, name):
+    with pytest.raises(InputError, match=f"{name} spans .* nearly all empty"):
+        read(SPRAWLING[name](), name)
+
+
+def test_a_far_cell_that_is_only_formatted_does_not_count(read):
+    assert numbers(read(with_a_cell_in_the_corner(None), "a.xlsx"), "size") == SIZES
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.jsonl", '{"x":' + "[" * 100_000, "line 1 is not JSON"),
+        ("a.csv", "x,y\n1," + "a" * 200_000, "line 2: a cell runs on"),
+    ],
+    ids=["deep", "long"],
+)
+def test_endless_cells_are_named(read, name, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text, name)

@@ -18,6 +18,8 @@ from centroidal.io.table import Dialect, ReadOptions, Table
 # The separator is judged from the top of the file: enough to get past a title, little enough to be quick.
 SNIFF_LINES = 40
 SNIFF_BYTES = 1 << 18
+# CleverCSV takes time in the square of a word's length, and its start tells as much.
+LONG_WORD = re.compile(r"(\w{40})\w+")
 # What spreadsheets save in. A table has too few words to tell these from the many rare code pages.
 ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),
@@ -83,9 +85,8 @@ def _find_separator(data: bytes, source: str) -> str:
     from clevercsv import Detector
 
     top = b"".join(islice(io.BytesIO(data[:SNIFF_BYTES].lstrip(b"\r\n")), SNIFF_LINES))
-    dialect = Detector().detect(
-        top.replace(b"\0", b"").decode(errors="ignore"), delimiters=[",", ";", "\t", "|"]
-    )
+    text = LONG_WORD.sub(r"\1", top.replace(b"\0", b"").decode(errors="ignore"))
+    dialect = Detector().detect(text, delimiters=[",", ";", "\t", "|"])
     if dialect is None:
         raise InputError(f"{source}: it is unclear what separates the columns. Give --separator.")
     return dialect.delimiter or ","  # a single column has none

@@ -40,7 +40,9 @@ def read_table(source: str | Path, options: ReadOptions | None = None) -> Table:
 def _read(source: str | Path, name: str, options: ReadOptions) -> Table:
     kind, gzipped = format_of(source)
     try:
-        if kind == "npy" and not gzipped:
+        if kind == "npy" and gzipped:
+            raise InputError(f"{name} is compressed, and a matrix is read where it lies. Unpack it first.")
+        if kind == "npy":
             return _read_matrix(name)
         if kind in ("xlsx", "other workbook"):
             from centroidal.io.workbook import read_workbook

@@ -15,6 +15,9 @@ from centroidal.core.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+#: How much of a column's name a message shows.
+NAME_CHARACTERS = 60
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -112,7 +115,7 @@ class Table:
 
     def where(self, column: str, index: int) -> str:
         """Name a cell, for the start of a message."""
-        return f"{self.name}, column {column!r}, {self.row_label(index)}"
+        return f"{self.name}, column {column[:NAME_CHARACTERS]!r}, {self.row_label(index)}"
 
 
 def unique_names(labels: Iterable[str]) -> list[str]:

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 
 from centroidal.core.errors import InputError
-from centroidal.io.table import Table
+from centroidal.io.table import NAME_CHARACTERS, Table
 
-NAMES_SHOWN, NAME_CHARACTERS = 30, 60
+NAMES_SHOWN = 30
 
 
 def name_words(name: str) -> list[str]:

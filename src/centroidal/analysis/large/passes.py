@@ -80,6 +80,7 @@ def fit_large(
     progress: Progress,
     checkpoint: Path | None,
 ) -> LargeClustering:
+    options.check_weight(handling.weight)
     if source == "-":
         raise InputError("Standard input can be read only once. Save it to a file to use --scheduler.")
     local = LocalReader(source, reading)

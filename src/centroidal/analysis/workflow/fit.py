@@ -15,7 +15,7 @@ from centroidal.analysis.columns.prepare import Prepared, plan_columns
 from centroidal.analysis.workflow.drift import far_distance, usual_ranges
 from centroidal.analysis.workflow.engine import Fitted, Progress, results_of, run_engine, stored_columns
 from centroidal.analysis.workflow.model import Assignment, TableModel, open_table
-from centroidal.analysis.workflow.options import FitOptions, refuse_clashes
+from centroidal.analysis.workflow.options import FitOptions
 from centroidal.analysis.workflow.start import start_from_model
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
@@ -117,7 +117,7 @@ def fit_table(
     progress: Progress = lambda _: None,
     checkpoint: Path | None = None,
 ) -> TableClustering:
-    refuse_clashes((handling.weight and options.limit_flag, "--weight", options.limit_flag))
+    options.check_weight(handling.weight)
     progress("Preparing the columns")
     prepared = plan_columns(table, handling)
     settings, choice = settle(table.name, prepared, len(prepared.features), options, progress)

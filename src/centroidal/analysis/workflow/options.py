@@ -21,7 +21,7 @@ class Defaults(NamedTuple):
     random_restarts: int
 
 
-#: Those of each method's estimator.
+#: Those of each method's estimator, which cannot be asked without importing scikit-learn.
 DEFAULTS = {
     "kmeans": Defaults(300, 1e-4, 1, 10),
     "minibatch": Defaults(100, 0.0, 1, 3),
@@ -74,6 +74,9 @@ class FitOptions:
             (self.method == "bisecting" and self.init is not None, method, "--init"),
             (self.start_file and self.n_init not in (None, 1), "--init MODEL", f"--n-init {self.n_init}"),
         )
+
+    def check_weight(self, column: str | None) -> None:
+        refuse_clashes((column and self.limit_flag, "--weight", self.limit_flag))
 
     @property
     def tunes_nothing(self) -> bool:
