@@ -346,3 +346,11 @@ def test_pieces_of_a_damaged_file_hold_the_cells_of_the_whole(seed, tmp_path, mo
     else:
         whole, joined = pieces.read_whole(path, options), pieces.joined(parts, "pieces")
         assert joined.cells.equals(whole.cells)
+
+
+def test_a_workbook_cannot_claim_more_text_than_it_holds(tmp_path):
+    members, name = members_of(CLEAN["xlsx"]), "xl/sharedStrings.xml"
+    members[name] = members[name].replace(b'uniqueCount="', b'uniqueCount="99999999999')
+    (tmp_path / "a.xlsx").write_bytes(zipped(members))
+    with pytest.raises(InputError, match=r"a\.xlsx.*claims more text"):
+        centroidal.cluster_table(tmp_path / "a.xlsx", 2)

@@ -1,6 +1,7 @@
 """Reads one sheet of an xlsx workbook, keeping the type of each cell."""
 
 import io
+import re
 import zipfile
 from typing import IO
 
@@ -9,7 +10,7 @@ import polars as pl
 
 from centroidal.core.errors import InputError
 from centroidal.io import spelling
-from centroidal.io.faults import parsing, refuse_sprawl
+from centroidal.io.faults import FREE_CELLS, parsing, refuse_sprawl
 from centroidal.io.layout import TOP_ROWS, find_layout
 from centroidal.io.table import ReadOptions, Table
 
@@ -22,7 +23,7 @@ SCAN_BYTES, LONGEST_TAG = 2**22, 200
 def read_workbook(data: bytes, source: str, options: ReadOptions) -> Table:
     """Read the sheet named in `options`, or the only one that holds a table."""
     with parsing(f"{source} cannot be read as a workbook", "Save it again as xlsx."):
-        _refuse_stray_cells(data, source)
+        _check_sizes(data, source)
         book = fastexcel.read_excel(data)
         sheet = _choose_sheet(book, source, options.sheet)
         # fastexcel gives a column one type. As text it rounds numbers to nine decimals, as floats it also
@@ -49,8 +50,8 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Table:
     )
 
 
-def _refuse_stray_cells(data: bytes, source: str) -> None:
-    """fastexcel allocates a sheet's whole rectangle, and aborts the process if there is no room for it."""
+def _check_sizes(data: bytes, source: str) -> None:
+    """fastexcel allocates whatever a workbook implies, and aborts the process if there is no room for it."""
     if not zipfile.is_zipfile(io.BytesIO(data)):
         return
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -60,6 +61,11 @@ def _refuse_stray_cells(data: bytes, source: str) -> None:
                     rows, columns = _extent(xml)
                 advice = "Delete the stray cells far below or to the right of the table."
                 refuse_sprawl(source, rows, columns, member.file_size, advice)
+            elif "sharedstrings" in member.filename.lower():
+                with archive.open(member) as xml:
+                    claim = re.search(rb'uniqueCount="([0-9]+)"', xml.read(SCAN_BYTES))
+                if claim and int(claim[1]) > max(member.file_size, FREE_CELLS):
+                    raise ValueError("it claims more text than it holds")
 
 
 def _extent(xml: IO[bytes]) -> tuple[int, int]:
