@@ -19,6 +19,7 @@ class Centres(NamedTuple):
     values: np.ndarray
     metric: str = "euclidean"
     n_jobs: int | None = None
+    device: str | None = None  # None is where the rows are
 
     def nearest(self, matrix: Any) -> np.ndarray:
         if is_distributed(matrix):

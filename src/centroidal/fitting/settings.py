@@ -24,7 +24,8 @@ class Settings(NamedTuple):
     size_min: int | None = None
     size_max: int | None = None
     medians: bool = False
-    memory: int | str | None = None  # the budget for rows that are mapped from a file
+    memory: int | str | None = None  # the budget for rows that are mapped from a file, or go to a GPU
+    device: str | None = None  # None is where the rows are
 
     @property
     def limited(self) -> bool:
