@@ -13,7 +13,7 @@ from centroidal.cpu.records import record
 from centroidal.cpu.scoring import Problem, Verdict
 from centroidal.cpu.spans import section
 from centroidal.cpu.sums import Sums, move_rows
-from centroidal.cpu.threads import COUNT, cancelled, claim
+from centroidal.cpu.tickets import COUNT, cancelled, claimed
 from centroidal.cpu.vectors import minimum
 
 
@@ -38,13 +38,10 @@ def assign_rows(
     tile: Tile,
     verdict: Verdict,
 ) -> tuple[int, int, int, int, int]:
-    """Returns the fields of `labeller.Work`, with a negative code for the last if it gave up."""
+    """Returns the fields of `labeller.Work`. If it gave up, the last is NOT_FINITE or TOO_COARSE."""
     source, clusters, size = problem.source, len(problem.centres), len(block.exact)
     moved = all_due = scored = rechecked = verdict.ties[0] = 0
-    while True:
-        task = claim(tickets)
-        if task < 0:
-            break
+    for task in claimed(tickets):
         stop = minimum((task + 1) * plan.span, source.rows)
         for start in range(task * plan.span, stop, size):
             if cancelled(tickets):

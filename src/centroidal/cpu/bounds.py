@@ -19,9 +19,8 @@ from centroidal.cpu.memory import aligned
 from centroidal.cpu.packing import append
 from centroidal.cpu.records import record
 from centroidal.cpu.screen import DOWN, UP
-from centroidal.cpu.source import Row, squared_distance
+from centroidal.cpu.source import row_of, squared_distance
 from centroidal.cpu.vectors import (
-    address_of,
     bits,
     count_bits,
     extract,
@@ -76,9 +75,8 @@ class Block(NamedTuple):
 
 def make_block(rows: int, code_words: int) -> Block:
     lists = aligned((9, rows + 2 * ROWS), np.int32)
-    return Block(
-        *lists[:5], *lists[5:].view(np.float32), np.empty(rows), np.empty((rows, code_words), np.float32)
-    )  # type: ignore[call-arg]
+    exact, codes = np.empty(rows), np.empty((rows, code_words), np.float32)
+    return Block._make([*lists[:5], *lists[5:].view(np.float32), exact, codes])
 
 
 @inline
@@ -88,19 +86,15 @@ def reach_of(distance: Any) -> Any:
 
 
 @inline
-def tag(gaps: Any, reaches: Any) -> Any:
-    """Round gaps down, and keep their rows' reaches in the lowest bits.
-
-    Gaps too small for that go negative.
-    """
-    return reinterpret(
-        (reinterpret(gaps * (1 - 2.0**-16) - 2.0**-100, np.int32) & -REACHES) | reaches, np.float32
-    )
+def with_reaches(gaps: Any, reaches: Any) -> Any:
+    """Round gaps down, and keep the reaches in their lowest bits. Gaps too small for that go negative."""
+    lowered = reinterpret(gaps * (1 - 2.0**-16) - 2.0**-100, np.int32)
+    return reinterpret((lowered & -REACHES) | reaches, np.float32)
 
 
 @inline
 def gap_between(upper: Any, lower: Any) -> Any:
-    return tag(minimum(lower - upper, 2.0**100), reach_of((lower + upper) * UP))
+    return with_reaches(minimum(lower - upper, 2.0**100), reach_of((lower + upper) * UP))
 
 
 @kernel
@@ -108,7 +102,7 @@ def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.nda
     drifts, losses, (clusters, columns), greatest = bounds.drifts, bounds.losses, new.shape, np.float32(0)
     for slot in range(clusters):
         centre = order[slot]
-        squared = squared_distance(Row(address_of(new, (centre, 0)), False, 1.0), old, centre, columns)
+        squared = squared_distance(row_of(new, centre, columns), old, centre, columns)
         drifts[centre] = drift = np.float32(np.sqrt(squared) * scale * UP + 2.0**-100)
         greatest = maximum(greatest, drift)
         if bounds.kind == NEAREST:
@@ -128,9 +122,7 @@ def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.nda
             store(losses, centre * REACHES + at, splat(own, LANES))
         for other in range(clusters):
             if drifts[other] > own:
-                apart = np.sqrt(
-                    squared_distance(Row(address_of(new, (centre, 0)), False, 1.0), new, other, columns)
-                )
+                apart = np.sqrt(squared_distance(row_of(new, centre, columns), new, other, columns))
                 entry = centre * REACHES + extract(reach_of(splat(np.float32(apart * scale * DOWN), 1)), 0)
                 losses[entry] = maximum(losses[entry], drifts[other])
         worst = own
@@ -155,7 +147,7 @@ def loosen(bounds: Bounds, start: int, count: int, block: Block) -> tuple[int, i
             gaps = load(margins, start + r, LANES)
             reaches = reinterpret(gaps, np.int32) & (REACHES - 1)
             entries = labels * REACHES + reaches if len(bounds.losses) > len(bounds.drifts) else labels
-            gaps = tag(gaps - gather(bounds.losses, entries), reaches)
+            gaps = with_reaches(gaps - gather(bounds.losses, entries), reaches)
             store(margins, start + r, gaps)
             due = append(block.due, due, r, ~(gaps > 0), count)
         else:

@@ -122,6 +122,15 @@ class Code:
     def span(self, data: Any, shape: Sequence[Any]) -> Any:
         return cgutils.make_anonymous_struct(self.builder, [data, *shape])
 
+    def check(self, start: Any, count: Any, size: Any) -> None:
+        """Under NUMBA_BOUNDSCHECK, raise unless `count` entries from `start` lie within `size`."""
+        if self.context.enable_boundscheck:
+            outside = self.or_(
+                self.icmp_unsigned(">", start, size), self.icmp_unsigned(">", count, self.sub(size, start))
+            )
+            with self.if_then(outside, likely=False):
+                self.context.call_conv.return_user_exc(self.builder, IndexError, ("out of bounds",))
+
     def element(self, kind: Any, array: Any, index_kind: Any, index: Any, count: Any = 1) -> Any:
         """The address of `array[index]`. Under NUMBA_BOUNDSCHECK, `count` entries from it are checked."""
         Span.of(kind)
@@ -129,11 +138,9 @@ class Code:
         pairs = zip(self.unpack(index), index_kind, strict=True) if several else [(index, index_kind)]
         indices = [self.context.cast(self.builder, value, source, types.intp) for value, source in pairs]
         data, shape = self.array(kind, array)
-        if self.context.enable_boundscheck:
-            last = self.add(indices[-1], self.sub(I64(count) if isinstance(count, int) else count, I64(1)))
-            for position, size in [*zip(indices, shape, strict=False), (last, shape[len(indices) - 1])]:
-                with self.if_then(self.icmp_unsigned(">=", position, size), likely=False):
-                    self.context.call_conv.return_user_exc(self.builder, IndexError, ("out of bounds",))
+        counts = [I64(1)] * (len(indices) - 1) + [I64(count) if isinstance(count, int) else count]
+        for start, length, size in zip(indices, counts, shape, strict=False):
+            self.check(start, length, size)
         offset = indices[0]
         for axis in range(1, len(shape)):
             offset = self.mul(offset, shape[axis])

@@ -60,6 +60,7 @@ class DenseShard(MemoryShard):
         return choose_frame(self.source) or refuse_rows(self.matrix)
 
     def spare(self) -> np.ndarray:
+        """Room for a kernel to convert one row."""
         return np.empty((1, self.columns))
 
     def strategy_for(self, clusters: int, repeated: bool) -> Strategy:
@@ -160,11 +161,9 @@ class DenseShard(MemoryShard):
         """
         totals = self.assign_once(representatives)
         self.reset()
-        lengths = (
-            np.sqrt(np.einsum("ij,ij->i", totals.means, totals.means))
-            if self.rule == "direction"
-            else np.ones(len(representatives))
-        )
+        lengths = np.ones(len(representatives))
+        if self.rule == "direction":
+            lengths = np.sqrt(np.einsum("ij,ij->i", totals.means, totals.means))
         kept = (totals.counts > 0) & (lengths > 2.0**-40)
         factors = 1 / lengths[kept] if self.rule == "direction" else None
         return DenseShard(
@@ -172,19 +171,10 @@ class DenseShard(MemoryShard):
         )
 
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from up to `most` row numbers to those rows' rough squared distances to all rows."""
         # Scores depend on the strategy, so a memory budget has no say in it.
-        strategy = DenseShard.strategy_for(self, most, repeated=True)
-        space = np.empty((most, 0))
-        labeller = Labeller(
-            self.matrix,
-            self.source,
-            self.frame,
-            space,
-            strategy._replace(group_size=0),
-            SCORES,
-            self.n_jobs,
-        )
+        strategy = DenseShard.strategy_for(self, most, repeated=True)._replace(group_size=0)
+        placeholders = np.empty((most, 0))
+        labeller = Labeller(self.matrix, self.source, self.frame, placeholders, strategy, SCORES, self.n_jobs)
         return lambda indices: labeller.scores(self.gather(indices).rows)
 
     def copy_rows(self, stored: np.ndarray) -> np.ndarray:
@@ -192,7 +182,6 @@ class DenseShard(MemoryShard):
         return rows if np.abs(rows).max(initial=0) <= LARGEST_VALUE else refuse_rows(self.matrix)
 
     def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
-        """The distance from each row to each centre."""
         clusters, span = len(centres), max(TAIL, min(256, 2**15 // self.columns) // TAIL * TAIL)
         padded = np.zeros((round_up(clusters, LANES), self.columns))
         padded[:clusters] = centres
@@ -206,8 +195,7 @@ class DenseShard(MemoryShard):
                 tickets, self.source, panels, out, span, rows, self.spare(), np.empty(LANES)
             )
 
-        if not all(
-            self.run(job, -(-self.rows // span), self.rows * len(padded) * (1 + self.columns / DOUBLES))
-        ):
+        cycles = self.rows * len(padded) * (1 + self.columns / DOUBLES)
+        if not all(self.run(job, -(-self.rows // span), cycles)):
             refuse_rows(self.matrix)
         return out

@@ -48,10 +48,7 @@ class Frame(NamedTuple):
 
 @kernel
 def trimmed_mean(source: Source, distances: np.ndarray, mean: np.ndarray, spare: np.ndarray) -> float:
-    """Put the mean of evenly spaced rows, less outliers, in `mean[0]`.
-
-    Returns their mean squared distance.
-    """
+    """Put the mean of evenly spaced rows, less outliers, in `mean[0]`. Returns their mean squared radius."""
     count, limit, spread = len(distances), np.inf, 0.0
     for _ in range(TRIMMINGS):
         kept = 0
@@ -61,11 +58,8 @@ def trimmed_mean(source: Source, distances: np.ndarray, mean: np.ndarray, spare:
                 row = locate(source, at * source.rows // count, spare, 0)
                 for t in range(0, source.columns, DOUBLES):
                     so_far = load(mean, (0, t), DOUBLES) * minimum(kept - 1, 1)
-                    store(
-                        mean,
-                        (0, t),
-                        fma(read(row, t, DOUBLES, source.columns - t) - so_far, 1 / kept, so_far),
-                    )
+                    offset = read(row, t, DOUBLES, source.columns - t) - so_far
+                    store(mean, (0, t), fma(offset, 1 / kept, so_far))
         squares, farthest = 0.0, 0.0
         for at in range(count):
             if distances[at] <= limit:

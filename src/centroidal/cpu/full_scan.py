@@ -60,11 +60,10 @@ def scan_all(
     for at in range(0, due, ROWS):
         score_tile(problem, codes, start, block.due, at, due * requesting, slots, tile, verdict)
         # Scores need only be right to within a factor of 2. Labels need a winner.
-        beyond = (
-            load(verdict.squares, (BEST, 0), ROWS) * 2
-            if bounds.kind == SCORES
-            else load(verdict.squares, (SECOND, 0), ROWS)
-        )
+        if bounds.kind == SCORES:
+            beyond = load(verdict.squares, (BEST, 0), ROWS) * 2
+        else:
+            beyond = load(verdict.squares, (SECOND, 0), ROWS)
         unsure = lanes_below(due - at) & ~bits(beyond > load(verdict.squares, (CEILING, 0), ROWS))
         if unsure:
             for lane in range(ROWS):
@@ -80,10 +79,8 @@ def scan_all(
             r = block.due[at + lane]
             if block.exact[r] == np.inf:
                 return NOT_FINITE
-            verdict.slots[lane], verdict.squares[CEILING, lane] = (
-                block.winners[r],
-                square_above(problem.frame, block.exact[r]),
-            )
+            verdict.slots[lane] = block.winners[r]
+            verdict.squares[CEILING, lane] = square_above(problem.frame, block.exact[r])
         if bounds.kind == SCORES:
             for slot in range(len(problem.centres)):
                 store(bounds.lower, (slot, start + at), maximum(load(tile.scores, (slot, 0), ROWS), 0))
@@ -100,10 +97,8 @@ def scan_all(
             for lane in range(count):
                 tile.scores[verdict.slots[lane], lane] = np.inf
             for group in range(len(bounds.lower)):
-                least = splat(np.float32(np.inf), ROWS)
-                for slot in range(
-                    group * bounds.group_size, minimum((group + 1) * bounds.group_size, len(problem.centres))
-                ):
+                least, first = splat(np.float32(np.inf), ROWS), group * bounds.group_size
+                for slot in range(first, minimum(first + bounds.group_size, len(problem.centres))):
                     least = minimum(load(tile.scores, (slot, 0), ROWS), least)
                 scatter(bounds.lower[group], start, block.due, at, count, root_below(least), lanes)
     return rechecks

@@ -32,6 +32,7 @@ SETTLED = NO_GROUP = -1
 
 @inline
 def pick(sweep: int, group: int, lower: np.ndarray, start: int, count: int, block: Block) -> int:
+    """List the rows that need a group in this sweep, and return how many."""
     picked = 0
     for r in range(0, count, LANES):
         wanted = load(block.homes, r, LANES) == group
@@ -43,21 +44,14 @@ def pick(sweep: int, group: int, lower: np.ndarray, start: int, count: int, bloc
 
 
 @inline
-def enter(sweep: int, r: int, verdict: Verdict, lane: int, block: Block) -> None:
+def challenge(sweep: int, r: int, verdict: Verdict, lane: int, block: Block) -> None:
     """Weigh one group's best centre, now as distances, against a row's winner so far."""
-    upper, best, second = (
-        verdict.squares[CEILING, lane],
-        verdict.squares[BEST, lane],
-        verdict.squares[SECOND, lane],
-    )
+    upper = verdict.squares[CEILING, lane]
+    best, second = verdict.squares[BEST, lane], verdict.squares[SECOND, lane]
     if sweep == OWN or upper < block.upper[r]:
         block.rival[r] = second if sweep == OWN else minimum(block.rival[r], minimum(block.best[r], second))
-        block.upper[r], block.best[r], block.inner[r], block.winners[r] = (
-            upper,
-            best,
-            second,
-            verdict.slots[lane],
-        )
+        block.upper[r], block.best[r], block.inner[r] = upper, best, second
+        block.winners[r] = verdict.slots[lane]
     else:
         block.rival[r] = minimum(block.rival[r], best)
 
@@ -90,17 +84,7 @@ def scan_groups(
             picked = pick(sweep, group, lower, start, count, block)
             scored += picked * size
             for at in range(0, picked, ROWS):
-                score_tile(
-                    problem,
-                    codes,
-                    start,
-                    block.picked,
-                    at,
-                    picked,
-                    slots,
-                    tile,
-                    verdict,
-                )
+                score_tile(problem, codes, start, block.picked, at, picked, slots, tile, verdict)
                 if sweep == CLOSE_CALLS:
                     limit = gather(block.upper, load(block.picked, at, ROWS))
                     store(squares, (CEILING, 0), limit * limit * UP)
@@ -127,7 +111,7 @@ def scan_groups(
                         if slots[0] <= block.winners[row] < slots[1]:
                             block.inner[row] = squares[SECOND, lane]
                     elif sweep == OWN or squares[BEST, lane] <= block.upper[row]:
-                        enter(sweep, row, verdict, lane, block)
+                        challenge(sweep, row, verdict, lane, block)
         if sweep == OWN:
             continue
         for at in range(due):

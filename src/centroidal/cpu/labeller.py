@@ -24,7 +24,7 @@ from centroidal.cpu.host import ROWS, TAIL
 from centroidal.cpu.memory import aligned, round_up
 from centroidal.cpu.packing import Tile, code_words, make_tile
 from centroidal.cpu.scoring import Problem, Verdict, make_verdict
-from centroidal.cpu.screen import Screen, make_screen, prepare
+from centroidal.cpu.screen import Screen, fill_screen, make_screen
 from centroidal.cpu.source import Source
 from centroidal.cpu.strategy import RECHECK_COST, Strategy, block_rows, cycles_to_score, group_centres
 from centroidal.cpu.sums import Sums, make_sums
@@ -45,9 +45,9 @@ class Work(NamedTuple):
     rechecked: int
 
 
-def pose(source: Source, frame: Frame, screen: Screen, centres: np.ndarray) -> Problem:
+def make_problem(source: Source, frame: Frame, screen: Screen, centres: np.ndarray) -> Problem:
     shifted, errors = np.zeros(len(frame.origin), np.float32), np.empty(len(centres), np.float32)
-    return Problem(source, frame, screen, centres, prepare(centres, frame, screen, shifted, errors))
+    return Problem(source, frame, screen, centres, fill_screen(centres, frame, screen, shifted, errors))
 
 
 class Labeller:
@@ -63,7 +63,7 @@ class Labeller:
         kind: int,
         n_jobs: int | None,
     ) -> None:
-        """`kind` is NOTHING or NEAREST for a single pass, and GAP for many."""
+        """`kind` is NOTHING or NEAREST for a single pass, GAP for many, and SCORES for seeding."""
         self.matrix, self.source, self.frame, self.n_jobs = matrix, source, frame, n_jobs
         clusters, size = len(centres), strategy.group_size
         groups = -(-clusters // size) if size else 0
@@ -120,19 +120,16 @@ class Labeller:
         return scoring + self.work.due * (16 + columns / 2) + rows * (1 + len(self.bounds.lower) / 4)
 
     def label(self, centres: np.ndarray, sums: Sums = NO_SUMS) -> Work:
-        """Label all rows.
-
-        With sums, each of their parts follows the moves within its own share of the rows.
-        """
+        """Label all rows. With sums, each of their parts follows the moves within its share of the rows."""
         source, bounds, strategy = self.source, self.bounds, self.strategy
         if not bounds.fresh:
             measure_drifts(self.centres, centres, self.frame.scale, self.screen.order, bounds)
-        self.centres, problem = centres, pose(source, self.frame, self.screen, centres)
-        watchful = strategy.quantised and strategy.adapt
+        self.centres, problem = centres, make_problem(source, self.frame, self.screen, centres)
+        may_give_up = strategy.quantised and strategy.adapt
         span = (
             round_up(-(-source.rows // len(sums.offsets)), 2 * ROWS) if len(sums.offsets) else self.block_rows
         )
-        recheck_share = 2 / RECHECK_COST if watchful and bounds.fresh else np.inf
+        recheck_share = 2 / RECHECK_COST if may_give_up and bounds.fresh else np.inf
         plan = Plan(span, self.codes, self.encoded, self.slot_of, strategy.open_share, recheck_share)
         results = threads.run(
             lambda tickets, thread: assign_rows(
@@ -154,10 +151,7 @@ class Labeller:
         self.encoded = strategy.keep_codes
         if bounds.fresh and bounds.kind != SCORES:
             self.bounds = bounds._replace(fresh=False)
-        if (
-            watchful
-            and self.work.rechecked * RECHECK_COST > self.work.scored + 2 * RECHECK_COST * self.work.due
-        ):
+        if may_give_up and (self.work.rechecked - 2 * self.work.due) * RECHECK_COST > self.work.scored:
             self.use_floats()
         return self.work
 

@@ -22,7 +22,7 @@ WIDENING, NARROWING = 3.0, 0.8
 class LimitedShard(DenseShard):
     def __init__(self, rows: DenseShard, smallest: int, largest: int) -> None:
         super().__init__(rows.matrix, subset=rows.subset, factors=rows.factors, n_jobs=rows.n_jobs)
-        self.limits, self.free = (smallest, largest), rows
+        self.limits, self.unlimited = (smallest, largest), rows
         self.edges = EDGES_PER_ROW * self.rows + 2**16
 
     def reset(self) -> None:
@@ -41,8 +41,8 @@ class LimitedShard(DenseShard):
         centres, before = as_doubles(centres), self.assigned.copy()
         if self.sums is None:
             self.sums, self.prices = make_sums(centres, 1), np.zeros(len(centres) + 1)
-            self.free.label(centres)
-            self.window = self.free.measure(centres).squares / self.rows / 16
+            self.unlimited.label(centres)
+            self.window = self.unlimited.measure(centres).squares / self.rows / 16
         self.solve(centres)
         return self.totals(self.move(self.source, self.sums, before, self.rows // 16))
 
@@ -90,8 +90,7 @@ class LimitedShard(DenseShard):
         )
         step = max(1, BLOCK_DISTANCES // len(centres))
         for start in range(0, self.rows, step):
-            distances = self.free.part(np.arange(start, min(start + step, self.rows))).transform(
-                centres, np.float64
-            )
+            block = self.unlimited.part(np.arange(start, min(start + step, self.rows)))
+            distances = block.transform(centres, np.float64)
             list_rows(market, start, np.square(distances, out=distances), choose)
         return market

@@ -7,7 +7,7 @@ from centroidal.cpu.jit import kernel
 from centroidal.cpu.packing import LOOKAHEAD
 from centroidal.cpu.source import Source, locate, read, request, squared_distance
 from centroidal.cpu.spans import section
-from centroidal.cpu.threads import claim
+from centroidal.cpu.tickets import claimed
 from centroidal.cpu.tiles import squared_differences
 from centroidal.cpu.vectors import fma, load_first, minimum, splat, sqrt, store, total
 
@@ -27,15 +27,12 @@ def measure_rows(
     sizes: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """For each task of `len(scratch)` rows, the weighted sums of squared and of plain distances go to
-    `costs`.
+    """Put each task's weighted sums of squared and of plain distances in `costs`.
 
-    Rows are counted into `sizes`. Unless it is empty, `distances` gets each row's squared distance.
+    A task is `len(scratch)` rows. Rows are counted into `sizes`. Unless it is empty, `distances` gets each
+    row's squared distance.
     """
-    while True:
-        task = claim(tickets)
-        if task < 0:
-            break
+    for task in claimed(tickets):
         start = task * len(scratch)
         count = minimum(len(scratch), source.rows - start)
         out = section(distances, start, count) if len(distances) else section(scratch, 0, count)
@@ -71,10 +68,7 @@ def distances_to_all(
     `rows` is space for the rows of a task, in float64.
     """
     clusters, columns, spoilt = out.shape[1], source.columns, splat(0.0, LANES)
-    while True:
-        task = claim(tickets)
-        if task < 0:
-            break
+    for task in claimed(tickets):
         start = task * span
         count = minimum(span, source.rows - start)
         for r in range(count):
@@ -96,6 +90,7 @@ def distances_to_all(
 
 @kernel
 def translate(labels: np.ndarray, table: np.ndarray) -> None:
+    """`labels[:] = table[labels]`, with no copy."""
     own, new = section(labels, 0, len(labels)), section(table, 0, len(table))
     for row in range(len(own)):
         own[row] = new[own[row]]

@@ -105,7 +105,7 @@ def encode(
 @inline
 def pack_codes(codes: np.ndarray, picked: np.ndarray, at: int, tile: Tile) -> None:
     for lane in range(ROWS):
-        tile.addresses[lane] = address_of(codes, (picked[at + lane], 0))
+        tile.addresses[lane] = address_of(codes, (picked[at + lane], 0), codes.shape[1])
     for first in range(0, ROWS, LANES):
         for t in range(0, codes.shape[1], QUAD):
             a, b, c, d = transposed(tile.addresses, first, t, QUAD, np.float32)

@@ -8,7 +8,7 @@ from centroidal.core.shard import Rates
 from centroidal.cpu.host import LANES
 from centroidal.cpu.jit import inline, kernel
 from centroidal.cpu.measure import TASK_ROWS
-from centroidal.cpu.threads import claim
+from centroidal.cpu.tickets import claimed
 from centroidal.cpu.vectors import (
     convert,
     extract,
@@ -56,10 +56,7 @@ def count_costs(
     counts: np.ndarray,
 ) -> None:
     """Count rows by the rung of their cost and, after those counts, by label."""
-    while True:
-        task = claim(tickets)
-        if task < 0:
-            break
+    for task in claimed(tickets):
         for index in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, rows), LANES):
             costs = minimum(squares_at(distances, index) * weights_at(rows, weights, index), LARGEST_SQUARE)
             rungs = reinterpret(costs, np.int32) >> RUNG_SHIFT
@@ -89,14 +86,10 @@ def draw_rows(
     drawn: np.ndarray,
 ) -> None:
     """Replace the distances in `chances` by each row's chance, and mark the rows that are drawn."""
-    while True:
-        task = claim(tickets)
-        if task < 0:
-            break
+    for task in claimed(tickets):
         for index in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, rows), LANES):
-            chance = fma(squares_at(chances, index), rates.per_cost, rates.per_weight) * weights_at(
-                rows, weights, index
-            )
+            chance = fma(squares_at(chances, index), rates.per_cost, rates.per_weight)
+            chance *= weights_at(rows, weights, index)
             chance = minimum(maximum(chance, gather(rates.least, load(labels, index, LANES))), 1)
             store(chances, index, chance)
             store(drawn, index, where(uniforms(seed, index) < chance, splat(np.int8(1), LANES), 0))

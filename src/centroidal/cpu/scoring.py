@@ -10,15 +10,7 @@ from centroidal.cpu.jit import helper, inline
 from centroidal.cpu.packing import ERROR, SQUARES, UNIT, Tile, pack_codes, pack_floats
 from centroidal.cpu.records import record
 from centroidal.cpu.screen import DOWN, UP, WILD_SCORE, Screen, ceiling, facts_of
-from centroidal.cpu.source import (
-    CACHE_LINE,
-    Row,
-    Source,
-    locate,
-    request,
-    squared_distance,
-    stored_at,
-)
+from centroidal.cpu.source import CACHE_LINE, Row, Source, locate, request, squared_distance, stored_at
 from centroidal.cpu.tiles import FETCH, PACE_BITS, QUAD, scan
 from centroidal.cpu.vectors import (
     address_of,
@@ -45,7 +37,7 @@ class Problem(NamedTuple):
     frame: Frame
     screen: Screen
     centres: np.ndarray  # float64, in their own order
-    ratio: float  # ρ
+    ratio: float  # ρ in screen.py
 
 
 @record
@@ -73,13 +65,16 @@ def score_tile(
     tile: Tile,
     verdict: Verdict,
 ) -> None:
-    """Score rows `start + picked[at : at + ROWS]` against a range of slots. Those up to `count` come next."""
+    """Score rows `start + picked[at : at + ROWS]` against a range of slots.
+
+    Meanwhile the next tile's rows, as far as `picked[:count]` goes, are requested from memory.
+    """
     source, frame, screen = problem.source, problem.frame, problem.screen
-    entries, packing = 0, 0 if screen.quantised else 4 * ((source.columns + QUAD - 1) >> 2)
+    entries, packing_ticks = 0, 0 if screen.quantised else 4 * ((source.columns + QUAD - 1) >> 2)
     size = 4 * codes.shape[1] if screen.quantised else source.columns * source.step * (source.step <= 8)
     for ahead in range(at + ROWS, minimum(at + 2 * ROWS, count)):
         address = (
-            address_of(codes, (picked[ahead], 0))
+            address_of(codes, (picked[ahead], 0), codes.shape[1])
             if screen.quantised
             else stored_at(source, start + picked[ahead])
         )
@@ -87,9 +82,8 @@ def score_tile(
         while line < address + size:
             tile.wanted[entries] = line
             entries, line = entries + 1, line + FETCH
-    pace = np.int64(
-        (entries << PACE_BITS) / (packing + screen.steps * ((slots[1] - slots[0] + PANEL - 1) // PANEL))
-    )
+    panels = (slots[1] - slots[0] + PANEL - 1) // PANEL
+    pace = np.int64((entries << PACE_BITS) / (packing_ticks + screen.steps * panels))
     if screen.quantised:
         pack_codes(codes, picked, at, tile)
     else:
@@ -98,7 +92,7 @@ def score_tile(
     squares, unit = load(tile.words, (end - SQUARES, 0), ROWS), load(tile.words, (end - UNIT, 0), ROWS)
     facts = facts_of(frame, squares, unit, load(tile.words, (end - ERROR, 0), ROWS), problem.ratio)
     best, slot, second = scan(
-        tile.words, facts, screen, slots[0], slots[1], tile.scores, tile.wanted, (packing * pace, pace)
+        tile.words, facts, screen, slots[0], slots[1], tile.scores, tile.wanted, (packing_ticks * pace, pace)
     )
     trusted = facts.slack < np.inf
     store(verdict.squares, (CEILING, 0), ceiling(frame, screen, facts, best, slot))
@@ -146,9 +140,8 @@ def recheck(
         tile.addresses[lane], tile.factors[lane] = row.address, row.factor
     limit, close, measured = load(verdict.squares, (CEILING, 0), ROWS), 0, 0
     best = second = splat(np.float32(np.inf), ROWS)
-    for slot in range(
-        slots[0], minimum(slots[1], len(problem.centres))
-    ):  # free of branches, while the rows arrive
+    # This loop is free of branches, and runs while the rows arrive.
+    for slot in range(slots[0], minimum(slots[1], len(problem.centres))):
         scores = load(tile.scores, (slot, 0), ROWS)
         left = lanes & ~bits(scores > limit)
         tile.close[close] = slot << ROWS | left

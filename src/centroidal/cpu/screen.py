@@ -28,9 +28,8 @@ from centroidal.cpu.host import CENTRE_CODE, LANES, TAIL
 from centroidal.cpu.jit import helper, inline, kernel
 from centroidal.cpu.memory import aligned, round_up
 from centroidal.cpu.records import record
-from centroidal.cpu.source import Row
+from centroidal.cpu.source import row_of
 from centroidal.cpu.vectors import (
-    address_of,
     convert,
     fma,
     gather,
@@ -94,10 +93,7 @@ def make_screen(order: np.ndarray, columns: int, quantised: bool) -> Screen:
 def quantise(
     shifted: np.ndarray, columns: int, unit: np.float32, bias: int, words: np.ndarray, at: int
 ) -> tuple[np.float32, np.int32]:
-    """Round a shifted row to byte codes in `words[at]`.
-
-    Returns the distance that it moved, and the codes' sum.
-    """
+    """Round a shifted row to byte codes in `words[at]`. Returns how far it moved, and the codes' sum."""
     errors, sums, per_unit = splat(np.float32(0), LANES), splat(np.int32(0), LANES), np.float32(1) / unit
     for t in range(0, columns, LANES):
         values = load(shifted, t, LANES)
@@ -114,14 +110,14 @@ def unit_for(peak: np.float32, largest_code: int) -> np.float32:
 
 
 @kernel
-def prepare(
+def fill_screen(
     centres: np.ndarray, frame: Frame, screen: Screen, shifted: np.ndarray, errors: np.ndarray
 ) -> float:
-    """Fill a screen from float64 centres. Returns ρ."""
+    """Prepare float64 centres for scanning. Returns ρ."""
     count, columns = centres.shape
     ratios = 0.0
     for slot in range(count):
-        centre = Row(address_of(centres, (screen.order[slot], 0)), False, 1.0)
+        centre = row_of(centres, screen.order[slot], columns)
         squares, peak = shift_row(centre, columns, frame, shifted)
         screen.norms[slot], screen.sizes[slot] = squares * (1 - frame.gamma), np.sqrt(squares)
         if not squares < WILD_CENTRE:

@@ -36,13 +36,8 @@ class MemoryShard(ABC):
         n_jobs: int | None,
     ) -> None:
         """`factors` scale the rows to unit length. They and the weights are for the rows in `subset`."""
-        self.matrix, self.weights, self.subset, self.factors, self.n_jobs = (
-            matrix,
-            weights,
-            subset,
-            factors,
-            n_jobs,
-        )
+        self.matrix, self.n_jobs = matrix, n_jobs
+        self.weights, self.subset, self.factors = weights, subset, factors
         self.rows: int = matrix.shape[0] if subset is None else len(subset)
         self.columns: int = matrix.shape[1]
         self.weight = float(self.rows if weights is None else weights.sum())
@@ -180,16 +175,11 @@ class MemoryShard(ABC):
 
     def survey(self, centres: np.ndarray) -> Survey:
         self.rough = rough = self.rough_distances(centres)
-        arguments = (
-            self.rows,
-            NO_FLOATS if self.weights is None else self.weights,
-            rough.labels,
-            rough.distances,
-        )
+        weights = NO_FLOATS if self.weights is None else self.weights
 
         def job(tickets: np.ndarray) -> np.ndarray:
             counts = np.zeros(len(LADDER) + len(centres), np.int64)
-            count_costs(tickets, *arguments, counts)
+            count_costs(tickets, self.rows, weights, rough.labels, rough.distances, counts)
             return counts
 
         counts = functools.reduce(np.add, self.run(job, -(-self.rows // TASK_ROWS), 4 * self.rows))
@@ -201,15 +191,8 @@ class MemoryShard(ABC):
         rates = Rates(
             rates.least.astype(np.float32), rates.per_weight, min(rates.per_cost / scale**2, 2.0**120)
         )
-        arguments = (
-            self.rows,
-            NO_FLOATS if self.weights is None else self.weights,
-            labels,
-            rates,
-            seed,
-            chances,
-            drawn,
-        )
+        weights = NO_FLOATS if self.weights is None else self.weights
+        arguments = (self.rows, weights, labels, rates, seed, chances, drawn)
         self.run(lambda tickets: draw_rows(tickets, *arguments), -(-self.rows // TASK_ROWS), 3 * self.rows)
         indices = np.flatnonzero(drawn[: self.rows].view(bool))
         self.rough = None

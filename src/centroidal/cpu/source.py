@@ -75,10 +75,8 @@ def read(row: Any, column: Any, count: Any, valid: Any = None) -> Definition:
         address, single, factor = code.unpack(fields)
 
         def values(element: Any) -> Any:
-            kind, pointer = (
-                ir.VectorType(element, lanes),
-                code.gep(code.inttoptr(address, element.as_pointer()), [at]),
-            )
+            kind = ir.VectorType(element, lanes)
+            pointer = code.gep(code.inttoptr(address, element.as_pointer()), [at])
             return code.read(pointer, kind) if first is None else code.read_first(pointer, kind, first)
 
         doubles = code.either(
@@ -106,6 +104,12 @@ def read_lanes(address: Any, dtype: Any, column: Any, valid: Any) -> Definition:
 
 
 @inline
+def row_of(matrix: np.ndarray, index: int, columns: int) -> Row:
+    """The first columns of one row of a float64 matrix."""
+    return Row(address_of(matrix, (index, 0), columns), False, 1.0)
+
+
+@inline
 def stored_at(source: Source, index: int) -> int:
     return source.address + source.stride * (source.subset[index] if len(source.subset) else index)
 
@@ -115,8 +119,9 @@ def locate(source: Source, index: int, spare: np.ndarray, slot: int) -> Row:
     """A row where it lies or, if it needs converting, in `spare[slot]`."""
     address = stored_at(source, index)
     if source.converter:
-        call_converter(source.converter, address, source.step, source.columns, address_of(spare, (slot, 0)))
-        address = address_of(spare, (slot, 0))
+        copy = address_of(spare, (slot, 0), source.columns)
+        call_converter(source.converter, address, source.step, source.columns, copy)
+        address = copy
     return Row(address, source.single, source.factors[index] if len(source.factors) else 1.0)
 
 

@@ -13,7 +13,7 @@ from centroidal.cpu.host import ROWS
 from centroidal.cpu.memory import as_doubles, round_up
 from centroidal.cpu.shard import MemoryShard, Rough
 from centroidal.cpu.source import NO_FLOATS, WIDE
-from centroidal.cpu.sparse_kernels import DRIFT, HIGH, SPAN, SparseRows, Table
+from centroidal.cpu.sparse_kernels import DRIFT, HIGH, TASK_ROWS, SparseRows, Table
 
 
 def make_table(centres: np.ndarray, previous: Table | None = None) -> Table:
@@ -61,7 +61,7 @@ class SparseShard(MemoryShard):
 
     def each_row(self, job: Callable[[np.ndarray], Any], clusters: int) -> list[Any]:
         return self.run(
-            job, -(-self.rows // SPAN), (len(self.entries.values) + 2 * self.rows) * (8 + clusters / 4)
+            job, -(-self.rows // TASK_ROWS), (len(self.entries.values) + 2 * self.rows) * (8 + clusters / 4)
         )
 
     def labels(self) -> np.ndarray:
@@ -125,10 +125,8 @@ class SparseShard(MemoryShard):
 
     def rough_distances(self, centres: np.ndarray) -> Rough:
         self.label(centres)
-        squares, padding = (
-            self.own_squares(centres, self.assigned),
-            (0, round_up(self.rows, ROWS) - self.rows),
-        )
+        squares = self.own_squares(centres, self.assigned)
+        padding = (0, round_up(self.rows, ROWS) - self.rows)
         return Rough(
             np.pad(self.assigned, padding),
             np.pad(np.sqrt(squares * self.shrinking).astype(np.float32), padding),

@@ -1,7 +1,4 @@
-"""Kernels for sparse rows.
-
-Centres are a table with a row for each column, so one entry reads one run of it.
-"""
+"""Kernels for sparse rows. Centres are a table with a row for each column, so an entry reads one run."""
 
 from typing import NamedTuple
 
@@ -11,7 +8,7 @@ from centroidal.cpu.host import DOUBLES
 from centroidal.cpu.jit import helper, inline, kernel
 from centroidal.cpu.records import record
 from centroidal.cpu.source import WIDE
-from centroidal.cpu.threads import claim
+from centroidal.cpu.tickets import claimed
 from centroidal.cpu.vectors import (
     bits,
     fma,
@@ -27,7 +24,7 @@ from centroidal.cpu.vectors import (
 )
 
 #: Rows in a task.
-SPAN = 256
+TASK_ROWS = 256
 #: The rows of `Table.norms`: ‖c‖² as a sum of two floats, the count of c's nonzeros, and how far c moved.
 HIGH, LOW, NONZEROS, DRIFT = range(4)
 
@@ -75,15 +72,14 @@ def measure_table(table: Table, previous: np.ndarray) -> None:
 
 
 @helper
-def multiply(rows: SparseRows, row: int, table: np.ndarray, products: np.ndarray) -> None:
+def dot_products(rows: SparseRows, row: int, table: np.ndarray, products: np.ndarray) -> None:
     """The row's dot product with each centre."""
     clusters = table.shape[1]
     for at in range(0, clusters, WIDE):
         sums = splat(0.0, WIDE)
         for entry in range(rows.starts[row], rows.starts[row + 1]):
-            sums = fma(
-                load_first(table, (rows.columns[entry], at), WIDE, clusters - at), rows.values[entry], sums
-            )
+            values = load_first(table, (rows.columns[entry], at), WIDE, clusters - at)
+            sums = fma(values, rows.values[entry], sums)
         store(products, at, sums * rows.factors[row])
 
 
@@ -131,24 +127,17 @@ def assign_sparse(
 ) -> int:
     """Label the rows whose gap, less its centre's loss, no longer vouches for them. Returns how many."""
     due, clusters = 0, table.values.shape[1]
-    while True:
-        task = claim(tickets)
-        if task < 0:
-            break
-        for row in range(task * SPAN, minimum((task + 1) * SPAN, len(labels))):
+    for task in claimed(tickets):
+        for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(labels))):
             gaps[row] = (gaps[row] - losses[maximum(labels[row], 0)]) * (1 - 2.0**-50)
             if gaps[row] > 0:
                 continue
             due += 1
-            multiply(rows, row, table.values, scores)
+            dot_products(rows, row, table.values, scores)
             gamma, ceilings = rounding_of(rows, row), splat(np.inf, DOUBLES)
             for at in range(0, clusters, DOUBLES):
-                norms, products = (
-                    load(table.norms, (HIGH, at), DOUBLES)
-                    + load(table.norms, (LOW, at), DOUBLES)
-                    + rows.squares[row],
-                    load(scores, at, DOUBLES) * -2,
-                )
+                norms = load(table.norms, (HIGH, at), DOUBLES) + load(table.norms, (LOW, at), DOUBLES)
+                norms, products = norms + rows.squares[row], load(scores, at, DOUBLES) * -2
                 ceilings = minimum(fma(norms, 1 + gamma, products), ceilings)
                 store(scores, at, fma(norms, 1 - gamma, products))
             limit, others, best, second, label = smallest(ceilings), splat(np.inf, DOUBLES), np.inf, np.inf, 0
@@ -163,9 +152,8 @@ def assign_sparse(
                         label = centre
                     best, second = minimum(distance, best), minimum(second, maximum(distance, best))
             labels[row] = label
-            gaps[row] = np.sqrt(minimum(second, smallest(others))) * (1 - 2.0**-30) - np.sqrt(best) * (
-                1 + 2.0**-30
-            )
+            second = minimum(second, smallest(others))
+            gaps[row] = np.sqrt(second) * (1 - 2.0**-30) - np.sqrt(best) * (1 + 2.0**-30)
     return due
 
 
@@ -173,11 +161,8 @@ def assign_sparse(
 def own_distances(
     tickets: np.ndarray, rows: SparseRows, table: Table, labels: np.ndarray, out: np.ndarray
 ) -> None:
-    while True:
-        task = claim(tickets)
-        if task < 0:
-            break
-        for row in range(task * SPAN, minimum((task + 1) * SPAN, len(labels))):
+    for task in claimed(tickets):
+        for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(labels))):
             out[row] = exact_distance(rows, row, table, labels[row])
 
 
@@ -185,12 +170,9 @@ def own_distances(
 def all_distances(
     tickets: np.ndarray, rows: SparseRows, table: Table, out: np.ndarray, products: np.ndarray
 ) -> None:
-    while True:
-        task = claim(tickets)
-        if task < 0:
-            break
-        for row in range(task * SPAN, minimum((task + 1) * SPAN, len(out))):
-            multiply(rows, row, table.values, products)
+    for task in claimed(tickets):
+        for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(out))):
+            dot_products(rows, row, table.values, products)
             for centre in range(out.shape[1]):
                 norms = rows.squares[row] + table.norms[HIGH, centre] + table.norms[LOW, centre]
                 squared = norms - 2 * products[centre]
@@ -226,10 +208,7 @@ def average(
     examples: np.ndarray,
     varied: np.ndarray,
 ) -> None:
-    """Add up each cluster's mean, given its weight.
-
-    One that is not `varied` gets exactly its `examples` row.
-    """
+    """Add up each cluster's mean, given its weight. One not `varied` gets exactly its `examples` row."""
     for row in range(len(labels)):
         label = labels[row]
         if examples[label] < 0:

@@ -78,9 +78,7 @@ def cycles_to_score(columns: int, quantised: bool) -> float:
 
 
 def group_centres(centres: np.ndarray, size: int) -> np.ndarray:
-    """An order in which each run of `size` centres lies close together: halve along the main axis, and
-    repeat.
-    """
+    """An order in which each run of `size` centres lies close together, by halving along the main axis."""
     points = centres - centres[0]
     points = (points / (np.abs(points).max() or 1)).astype(np.float32)
     order, pending = np.arange(len(points)), [(0, len(points))]

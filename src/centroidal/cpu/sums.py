@@ -16,7 +16,7 @@ from centroidal.cpu.packing import LOOKAHEAD, append
 from centroidal.cpu.records import record
 from centroidal.cpu.source import Row, Source, locate, read, request, weight_of
 from centroidal.cpu.spans import section
-from centroidal.cpu.threads import cancelled, claim
+from centroidal.cpu.tickets import cancelled, claimed
 from centroidal.cpu.vectors import fma, load, load_first, minimum, splat, store, total
 
 #: The columns of `Sums.tallies`, which fill a cache line.
@@ -46,11 +46,8 @@ def add_row(row: Row, columns: int, weight: float, sums: Sums, part: int, cluste
     for t in range(0, columns, DOUBLES):
         values = read(row, t, DOUBLES) if t + DOUBLES <= columns else read(row, t, DOUBLES, columns - t)
         offset = values - load(sums.anchors, (cluster, t), DOUBLES)
-        store(
-            sums.offsets,
-            (part, cluster, t),
-            fma(offset, weight, load(sums.offsets, (part, cluster, t), DOUBLES)),
-        )
+        place = (part, cluster, t)
+        store(sums.offsets, place, fma(offset, weight, load(sums.offsets, place, DOUBLES)))
         squares = fma(offset, offset, squares)
     cost, tally = weight * total(squares), sums.tallies[part, cluster]
     tally[WEIGHT] += weight
@@ -72,10 +69,7 @@ def move_rows(
     movers: np.ndarray,
     spare: np.ndarray,
 ) -> int:
-    """Update a range of clusters for the rows from `start` whose label changed.
-
-    Returns how many joined one.
-    """
+    """Update a range of clusters for the rows from `start` that moved. Returns how many joined one."""
     count, joined, (low, high) = 0, 0, clusters
     for r in range(0, len(after), LANES):
         old, new = load_first(before, r, LANES, len(after) - r), load_first(after, r, LANES, len(after) - r)
@@ -107,34 +101,19 @@ def move_by_cluster(
 ) -> int:
     """Each task updates its own clusters, in the order of the rows, so one set of sums serves all threads."""
     joined, count, size = 0, len(sums.anchors), len(movers) - LANES
-    while True:
-        task = claim(tickets)
-        if task < 0:
-            break
+    for task in claimed(tickets):
         clusters = (task * count // tasks, (task + 1) * count // tasks)
         for start in range(0, source.rows, size):
             if not cancelled(tickets):
                 rows = minimum(size, source.rows - start)
-                joined += move_rows(
-                    source,
-                    start,
-                    section(before, start, rows),
-                    section(after, start, rows),
-                    sums,
-                    0,
-                    clusters,
-                    movers,
-                    spare,
-                )
+                old, new = section(before, start, rows), section(after, start, rows)
+                joined += move_rows(source, start, old, new, sums, 0, clusters, movers, spare)
     return joined
 
 
 @kernel
 def summarise(sums: Sums, means: np.ndarray, summary: np.ndarray) -> int:
-    """Fill in the means, and `summary`'s rows: weights, counts, spreads, staleness.
-
-    Returns how many are stale.
-    """
+    """Fill in the means, and `summary`: weights, counts, spreads, staleness. Returns how many are stale."""
     parts, clusters, _ = sums.offsets.shape
     stale = 0
     for cluster in range(clusters):
@@ -142,10 +121,8 @@ def summarise(sums: Sums, means: np.ndarray, summary: np.ndarray) -> int:
         for part in range(parts):
             tally = sums.tallies[part, cluster]
             weight, count, squares = weight + tally[WEIGHT], count + tally[COUNT], squares + tally[SQUARES]
-            weight_passed, squares_passed = (
-                weight_passed + tally[WEIGHT_PASSED],
-                squares_passed + tally[SQUARES_PASSED],
-            )
+            weight_passed += tally[WEIGHT_PASSED]
+            squares_passed += tally[SQUARES_PASSED]
         weight = weight if count else 0.0
         shifts = splat(0.0, DOUBLES)
         for t in range(0, means.shape[1], DOUBLES):
@@ -160,11 +137,7 @@ def summarise(sums: Sums, means: np.ndarray, summary: np.ndarray) -> int:
         worn = count > 0 and not (
             squares_passed <= STALE * spread < np.inf and weight_passed <= STALE * weight
         )
-        summary[0, cluster], summary[1, cluster], summary[2, cluster], summary[3, cluster] = (
-            weight,
-            count,
-            spread,
-            worn,
-        )
+        summary[0, cluster], summary[1, cluster] = weight, count
+        summary[2, cluster], summary[3, cluster] = spread, worn
         stale += worn
     return stale

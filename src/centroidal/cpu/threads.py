@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.cpu.atomics import fetch_and_add, poll
-from centroidal.cpu.jit import inline, kernel
+from centroidal.cpu.jit import kernel
+from centroidal.cpu.tickets import COUNT, FINISHED, NEXT, STARTED, fetch_and_add, poll
 
 #: Work is estimated in processor cycles, from shapes and counts. Below this much for each thread,
 #: waking one costs more than it saves.
@@ -24,23 +24,7 @@ CYCLES_PER_THREAD = 100_000
 CYCLES_UNINTERRUPTED = 200_000_000
 #: Polls before a waiting thread sleeps: about a third of a millisecond, which outlasts a small update.
 SPINS = 12_000
-#: The tickets: the next task, the number of tasks, the jobs begun, and the threads done with this one.
-NEXT, COUNT, STARTED, FINISHED = range(4)
 Job = Callable[[np.ndarray, int], Any]
-
-
-@inline
-def claim(tickets: np.ndarray) -> int:
-    """The next task, or -1."""
-    task = fetch_and_add(tickets, NEXT)
-    if task == 0:
-        fetch_and_add(tickets, STARTED)
-    return task if task < tickets[COUNT] else -1
-
-
-@inline
-def cancelled(tickets: np.ndarray) -> bool:
-    return tickets[COUNT] == 0
 
 
 @functools.cache

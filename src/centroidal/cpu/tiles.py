@@ -72,13 +72,18 @@ def multiply_panel(
     sums: Sequence[Any],
     each_word: Callable[[], None] = lambda: None,
 ) -> list[Any]:
-    """The micro-kernel: for each word t and each c, `sums[c] = step(sums[c], tile[t], centres[first + c,
-    t])`.
+    """The micro-kernel. For each word t below `steps`, and each c:
+
+        sums[c] = step(sums[c], tile[t], centres[first + c, t])
 
     `tile` and `centres` are matrices, taken apart. The sums stay in registers.
     """
     kind = sums[0].type
     lanes, stride = tile.shape[1], centres.shape[1]
+    code.check(I64(0), steps, tile.shape[0])
+    code.check(I64(0), I64(kind.count), lanes)
+    code.check(first, I64(len(sums)), centres.shape[0])
+    code.check(I64(0), steps, stride)
     starts = [code.gep(centres.data, [code.mul(code.add(first, I64(c)), stride)]) for c in range(len(sums))]
     half = kind.count // 2
     accumulators = [[code.variable(register) for register in code.split(initial, half)] for initial in sums]

@@ -116,7 +116,9 @@ def load_first(array: Any, index: Any, count: Any, valid: Any) -> Definition:
     vector = Vector(array.dtype, count.literal_value)
 
     def emit(code: Code, values: Any, at: Any, _: Any, lanes: Any) -> Any:
-        return code.read_first(code.element(array, values, index, at), machine_type(code, vector), lanes)
+        touched = code.select(code.icmp_signed("<", lanes, I64(vector.count)), lanes, I64(vector.count))
+        start = code.element(array, values, index, at, touched)
+        return code.read_first(start, machine_type(code, vector), lanes)
 
     return vector, emit
 
@@ -183,6 +185,12 @@ def fma(a: Any, b: Any, c: Any) -> Definition:
 
 
 @primitive
+def strict_fma(a: Any, b: Any, c: Any) -> Definition:
+    """a·b + c with one rounding, however slowly the processor does that."""
+    return elementwise((a, b, c), lambda code, _, *vectors: code.lanewise("fma", *vectors))
+
+
+@primitive
 def minimum(a: Any, b: Any) -> Definition:
     """The smaller in each lane; `b` where either is NaN."""
     return elementwise((a, b), lambda code, f, x, y: code.select(comparison("<")(code, f, x, y), x, y))
@@ -230,6 +238,11 @@ def total(vector: Vector) -> Definition:
 
 
 @primitive
+def smallest(vector: Vector) -> Definition:
+    return reduction(vector, lambda code, f, x, y: code.select(comparison("<")(code, f, x, y), x, y))
+
+
+@primitive
 def largest(vector: Vector) -> Definition:
     return reduction(vector, lambda code, f, x, y: code.select(comparison(">")(code, f, x, y), x, y))
 
@@ -265,21 +278,13 @@ def prefetch(address: Any) -> Definition:
 
 
 @primitive
-def address_of(array: Any, index: Any) -> Definition:
-    return types.int64, lambda code, values, at: code.ptrtoint(code.element(array, values, index, at), I64)
+def address_of(array: Any, index: Any, count: Any) -> Definition:
+    """Accesses by address escape the bounds checks, so the `count` entries are checked here."""
+    return types.int64, lambda code, values, at, entries: code.ptrtoint(
+        code.element(array, values, index, at, entries), I64
+    )
 
 
 @primitive
 def extract(vector: Vector, lane: Any) -> Definition:
     return vector.dtype, lambda code, values, at: code.extract_element(values, at)
-
-
-@primitive
-def smallest(vector: Vector) -> Definition:
-    return reduction(vector, lambda code, f, x, y: code.select(comparison("<")(code, f, x, y), x, y))
-
-
-@primitive
-def fused(a: Any, b: Any, c: Any) -> Definition:
-    """a·b + c with one rounding, however slowly the processor does that."""
-    return elementwise((a, b, c), lambda code, _, *vectors: code.lanewise("fma", *vectors))

@@ -18,10 +18,7 @@ from centroidal.search.seeding import plus_plus
 def k_means(
     X: Any, n_clusters: int, *, sample_weight: Any = None, return_n_iter: bool = False, **parameters: Any
 ) -> tuple[Any, ...]:
-    """Fit `KMeans(n_clusters, **parameters)`.
-
-    Returns its centres, labels and inertia, and its rounds if asked.
-    """
+    """Fit `KMeans(n_clusters, **parameters)`. Returns centres, labels, inertia and, if asked, `n_iter_`."""
     model = KMeans(n_clusters, **parameters).fit(X, sample_weight=sample_weight)
     found = model.cluster_centers_, model.labels_, model.inertia_
     return (*found, model.n_iter_) if return_n_iter else found

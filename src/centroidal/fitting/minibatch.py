@@ -20,8 +20,7 @@ from centroidal.fitting.settings import Clustering, Settings
 from centroidal.fitting.starts import first_centres, sample_of
 from centroidal.search.improve import improve
 
-#: A batch that costs this many times what earlier rows did, for its weight, shows ground that no centre
-#: covers.
+#: A batch that costs this many times what earlier rows did, for its weight, lies where no centre is.
 SURPRISE = 1.5
 #: The search that then moves centres there takes this many cycles, and this many passes' worth.
 REPAIR_CYCLES, REPAIR_PASSES = 1e6, 50
@@ -86,10 +85,7 @@ class Stream:
         self.means, self.weights, _, self.spreads, _ = absorb(self.totals(), batch)
 
     def rearrange(self, batch: MemoryShard, weight_unit: float) -> None:
-        """Cluster the old clusters, as weighted points, together with the batch.
-
-        Close ones merge to free a centre.
-        """
+        """Cluster the old clusters, as weighted points, with the batch. Close ones merge to free a centre."""
         used, clusters = self.weights > 0, len(self.means)
         both = beside(
             self.means[used],
@@ -151,9 +147,6 @@ def fit_in_batches(
     found = Run(rows, settings, weight_unit).label(stream.means)._replace(converged=converged)
     passes = math.ceil(stream.steps * min(batching.batch_size, rows.rows) / rows.rows)
     per_row = rows.weight * weight_unit / rows.rows  # later batches come with the caller's own weights
-    stream.means, stream.weights, stream.spreads = (
-        found.centres.astype(np.float64),
-        stream.weights * per_row,
-        stream.spreads * per_row,
-    )
+    stream.means = found.centres.astype(np.float64)
+    stream.weights, stream.spreads = stream.weights * per_row, stream.spreads * per_row
     return with_absent_rows(matrix, rows, settings, found), stream, passes

@@ -27,7 +27,7 @@ def improve(
     rng: np.random.Generator,
     cycles: float,
     heat: float = 0.0,
-    stop: Callable[[], bool] = bool,
+    stop: Callable[[], bool] = lambda: False,
 ) -> np.ndarray:
     """The best centres found.
 

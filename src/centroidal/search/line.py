@@ -14,13 +14,13 @@ from centroidal.cpu.sparse_kernels import two_sum
 from centroidal.cpu.vectors import (
     bits,
     extract,
-    fused,
     lane_numbers,
     load,
     lowest_bit,
     minimum,
     smallest,
     splat,
+    strict_fma,
     where,
 )
 
@@ -43,10 +43,10 @@ def running_sums(values: np.ndarray, weights: np.ndarray, middle: int, sums: np.
         last, at = (index, index + 1) if rising else (index + 1, index)
         value, weight = values[index], weights[index] if rising else -weights[index]
         first = weight * value
-        first_lost, second = fused(weight, value, -first), first * value
+        first_lost, second = strict_fma(weight, value, -first), first * value
         accumulate(sums, WEIGHTS, last, at, weight, 0.0)
         accumulate(sums, FIRSTS, last, at, first, first_lost)
-        accumulate(sums, SECONDS, last, at, second, fused(first, value, -second) + first_lost * value)
+        accumulate(sums, SECONDS, last, at, second, strict_fma(first, value, -second) + first_lost * value)
 
 
 @inline
@@ -62,7 +62,7 @@ def costs_of(sums: np.ndarray, begin: int, end: int) -> Any:
     first, first_low = between(sums, FIRSTS, begin, end)
     second, second_low = between(sums, SECONDS, begin, end)
     product, square = second * weight, first * first
-    lost = fused(second, weight, 0 - product) - fused(first, first, 0 - square)
+    lost = strict_fma(second, weight, 0 - product) - strict_fma(first, first, 0 - square)
     lost += second_low * weight + (second + second_low) * weight_low - (first * 2 + first_low) * first_low
     return (product - square + lost) / (weight + weight_low)
 

@@ -81,11 +81,6 @@ def copy_cluster(source: Clusters, old: int, target: Clusters, new: int) -> None
 
 
 @inline
-def mean_of(clusters: Clusters, cluster: int) -> Row:
-    return Row(address_of(clusters.means, (cluster, 0)), False, 1.0)
-
-
-@inline
 def mean_length(weight: float, spread: float) -> float:
     """The length of the mean of unit rows."""
     return np.sqrt(maximum(1 - spread / weight, 0))
@@ -113,9 +108,8 @@ def move(
     gain, loss = saved, paid
     if spherical:
         gain = arc_cost(left[WEIGHT], left[SPREAD]) - (0.0 if last else arc_cost(rest, left[SPREAD] - saved))
-        loss = arc_cost(joined[WEIGHT] + weight, joined[SPREAD] + paid) - arc_cost(
-            joined[WEIGHT], joined[SPREAD]
-        )
+        loss = arc_cost(joined[WEIGHT] + weight, joined[SPREAD] + paid)
+        loss -= arc_cost(joined[WEIGHT], joined[SPREAD])
     if not (forced or loss < gain * (1 - 2.0**-30)):
         return np.nan
     for t in range(0, columns, DOUBLES):
@@ -123,16 +117,12 @@ def move(
         first, second = load(means, (old, t), DOUBLES), load(means, (new, t), DOUBLES)
         store(means, (old, t), fma(first - values, away, first))
         store(means, (new, t), fma(values - second, toward, second) if joined[COUNT] else values)
-    left[WEIGHT], left[COUNT], left[SPREAD] = (
-        0.0 if left[COUNT] == 1 else rest,
-        left[COUNT] - 1,
-        left[SPREAD] - saved,
-    )
-    joined[WEIGHT], joined[COUNT], joined[SPREAD] = (
-        joined[WEIGHT] + weight,
-        joined[COUNT] + 1,
-        joined[SPREAD] + paid,
-    )
+    left[WEIGHT] = 0.0 if left[COUNT] == 1 else rest
+    left[COUNT] -= 1
+    left[SPREAD] -= saved
+    joined[WEIGHT] += weight
+    joined[COUNT] += 1
+    joined[SPREAD] += paid
     return loss - gain
 
 
@@ -149,11 +139,10 @@ def sweep(
         joining[member] = leaving[member] = np.inf
         if member < members and member != evicted:
             tally, length = clusters.tallies[member], 1.0
-            if len(
-                source.factors
-            ):  # to first order, a sum of unit rows acts as that many rows in its direction
+            if len(source.factors):
+                # To first order, a sum of unit rows acts as that many rows in its direction.
                 length = maximum(mean_length(tally[WEIGHT], tally[SPREAD]), 2.0**-20)
-            centre = Row(mean_of(clusters, member).address, False, 1 / length)
+            centre = Row(address_of(clusters.means, (member, 0), source.columns), False, 1 / length)
             shift_row(centre, source.columns, frame, region.singles[member])
             count = tally[COUNT] * length
             joining[member], leaving[member] = count / (count + 1), count / (count - 1) if count > 1 else 0

@@ -14,7 +14,7 @@ from centroidal.cpu.jit import inline, kernel
 from centroidal.cpu.memory import round_up
 from centroidal.cpu.source import WIDE
 from centroidal.cpu.sparse import SparseShard
-from centroidal.cpu.sparse_kernels import SparseRows, add_entries, multiply
+from centroidal.cpu.sparse_kernels import SparseRows, add_entries, dot_products
 from centroidal.cpu.vectors import (
     bits,
     extract,
@@ -33,10 +33,10 @@ WEIGHT, COUNT, NORM = range(3)
 NO_CLUSTER = -1
 #: A descent ends once a pass gains less than this share of the cost.
 PRECISION = 1e-6
+#: It is dropped once it needs more than this many times its last gain.
+PATIENCE = 4
 #: After a pass over all rows, the share of them closest to moving gets this many more.
 CLOSE_SHARE, CLOSE_PASSES = 0.05, 20
-#: And is dropped once it needs more than this many times its last gain.
-PATIENCE = 4
 #: A swap is not begun with less work left than this many passes.
 SWAP_PASSES = 10
 
@@ -71,28 +71,20 @@ def sweep(
         row = visits[visit]
         old, weight, new, paid = labels[row], rows.weights[row], target, np.inf
         own = weight * weight * rows.squares[row]
-        multiply(rows, row, sums, products)
+        dot_products(rows, row, sums, products)
         for at in range(0, clusters, DOUBLES):
-            norms, weights, places = (
-                load(tallies, (NORM, at), DOUBLES),
-                load(tallies, (WEIGHT, at), DOUBLES),
-                lane_numbers(DOUBLES) + at,
-            )
+            norms, weights = load(tallies, (NORM, at), DOUBLES), load(tallies, (WEIGHT, at), DOUBLES)
+            places = lane_numbers(DOUBLES) + at
             joined = norms + load(products, at, DOUBLES) * (2 * weight) + own
             prices = cost_of(joined, weights + weight, spherical) - cost_of(norms, weights, spherical)
-            prices = where(
-                places == target if target != NO_CLUSTER else (places != old) & (places < clusters),
-                prices,
-                np.inf,
-            )
+            allowed = places == target if target != NO_CLUSTER else (places != old) & (places < clusters)
+            prices = where(allowed, prices, np.inf)
             if bits(prices < paid):
                 paid = smallest(prices)
                 new = at + lowest_bit(bits(prices == paid))
         last = tallies[COUNT, old] == 1
-        norm, rest = (
-            0.0 if last else tallies[NORM, old] - 2 * weight * products[old] + own,
-            0.0 if last else tallies[WEIGHT, old] - weight,
-        )
+        norm = 0.0 if last else tallies[NORM, old] - 2 * weight * products[old] + own
+        rest = 0.0 if last else tallies[WEIGHT, old] - weight
         present = extract(cost_of(splat(tallies[NORM, old], 1), splat(tallies[WEIGHT, old], 1), spherical), 0)
         step = paid + extract(cost_of(splat(norm, 1), splat(rest, 1), spherical), 0) - present
         slack[row] = abs(step)
@@ -128,16 +120,8 @@ class SparseSearch:
 
     def sweep(self, visits: np.ndarray, forced: bool = False, target: int = NO_CLUSTER) -> float:
         self.spent += 20_000 + len(visits) * self.cycles_per_row
-        state = (
-            self.labels,
-            self.sums,
-            self.tallies,
-            self.shard.rule == "direction",
-            forced,
-            target,
-            np.empty(self.tallies.shape[1]),
-            self.slack,
-        )
+        spherical, products = self.shard.rule == "direction", np.empty(self.tallies.shape[1])
+        state = (self.labels, self.sums, self.tallies, spherical, forced, target, products, self.slack)
         # In pieces, so that Ctrl-C is seen.
         pieces = np.array_split(visits, 1 + int(len(visits) * self.cycles_per_row / 2e8))
         return sum(sweep(self.shard.entries, piece, *state) for piece in pieces)
@@ -155,10 +139,7 @@ class SparseSearch:
         return gain
 
     def swap(self, threshold: float) -> float:
-        """Empty a small cluster, restart it from a far row, and descend.
-
-        Undone unless the change is below the threshold.
-        """
+        """Empty a small cluster, restart it from a far row, and descend. Kept only below the threshold."""
         count = self.sums.shape[1]
         saved = self.labels.copy(), self.sums.copy(), self.tallies.copy()
         self.spent += 100_000 + 3 * self.sums.size
@@ -166,14 +147,10 @@ class SparseSearch:
         rivals = self.rng.integers(count, size=self.rng.integers(1, 4))
         emptied = int(rivals[self.tallies[WEIGHT, rivals].argmin()])
         change = self.sweep(np.flatnonzero(self.labels == emptied), forced=True)
-        costs = np.cumsum(
-            self.shard.own_squares(centres, self.labels)
-            * self.shard.entries.weights
-            * (self.tallies[COUNT, self.labels] > 1)
-        )
-        change += self.sweep(
-            costs[:-1].searchsorted(self.rng.random(1) * costs[-1], side="right"), True, emptied
-        )
+        movable = self.tallies[COUNT, self.labels] > 1
+        costs = np.cumsum(self.shard.own_squares(centres, self.labels) * self.shard.entries.weights * movable)
+        drawn = costs[:-1].searchsorted(self.rng.random(1) * costs[-1], side="right")
+        change += self.sweep(drawn, forced=True, target=emptied)
         gain = np.inf
         while gain > self.least_gain and change - threshold < PATIENCE * gain:
             gain = self.descend()
@@ -190,9 +167,8 @@ class SparseSearch:
             if self.settled and -self.spent < SWAP_PASSES * self.shard.rows * self.cycles_per_row:
                 break
             if self.settled:
-                change += self.swap(
-                    heat * self.cost / self.sums.shape[1] * self.rng.exponential() - 2.0**-30 * self.cost
-                )
+                threshold = heat * self.cost / self.sums.shape[1] * self.rng.exponential()
+                change += self.swap(threshold - 2.0**-30 * self.cost)
             else:
                 gain = self.descend()
                 change, self.settled = change - gain, gain <= self.least_gain

@@ -13,7 +13,7 @@ from centroidal.cpu.host import LANES, ROWS
 from centroidal.cpu.jit import helper, inline, kernel
 from centroidal.cpu.packing import Tile, pack_floats, pad
 from centroidal.cpu.records import record
-from centroidal.cpu.source import Source, locate, squared_distance, weight_of
+from centroidal.cpu.source import Source, locate, row_of, squared_distance, weight_of
 from centroidal.cpu.vectors import maximum, minimum
 from centroidal.search.region import (
     COUNT,
@@ -24,7 +24,6 @@ from centroidal.search.region import (
     Clusters,
     Region,
     copy_cluster,
-    mean_of,
     move,
     sweep,
 )
@@ -61,16 +60,17 @@ def uniform(state: np.ndarray) -> float:
 
 
 @inline
-def below(state: np.ndarray, count: int) -> int:
+def random_below(state: np.ndarray, count: int) -> int:
     return int(uniform(state) * count)
 
 
 @inline
 def tournament(partition: Partition, column: int, sign: float, rivals: int) -> int:
+    """Of up to `rivals` random clusters, the one whose tally in a column, times `sign`, is highest."""
     tallies = partition.clusters.tallies
-    winner = below(partition.random, len(tallies))
-    for _ in range(below(partition.random, rivals)):
-        rival = below(partition.random, len(tallies))
+    winner = random_below(partition.random, len(tallies))
+    for _ in range(random_below(partition.random, rivals)):
+        rival = random_below(partition.random, len(tallies))
         if sign * tallies[rival, column] > sign * tallies[winner, column]:
             winner = rival
     return winner
@@ -83,7 +83,9 @@ def add_neighbours(
     """Add a cluster and its nearest, `count` in all, to `members[:size]`. Returns the new size."""
     clusters, distances = partition.clusters, partition.distances
     for other in range(len(distances)):
-        distances[other] = squared_distance(mean_of(clusters, cluster), clusters.means, other, columns)
+        distances[other] = squared_distance(
+            row_of(clusters.means, cluster, columns), clusters.means, other, columns
+        )
     nearest = cluster
     for _ in range(minimum(count, len(distances))):
         known = False
@@ -124,13 +126,10 @@ def copy_back(
 ) -> None:
     tallies = region.clusters.tallies
     for member in range(members):
-        cluster, mean, loss = region.members[member], mean_of(region.clusters, member), np.inf
+        cluster, mean, loss = region.members[member], row_of(region.clusters.means, member, columns), np.inf
         for other in range(members):  # Ward's price of merging it with another
-            merged = (
-                tallies[member, WEIGHT]
-                * tallies[other, WEIGHT]
-                / (tallies[member, WEIGHT] + tallies[other, WEIGHT])
-            )
+            ours, theirs = tallies[member, WEIGHT], tallies[other, WEIGHT]
+            merged = ours * theirs / (ours + theirs)
             if other != member:
                 loss = minimum(merged * squared_distance(mean, region.clusters.means, other, columns), loss)
         tallies[member, LOSS] = loss if member == 0 else minimum(loss, tallies[member, LOSS])
@@ -145,17 +144,13 @@ def copy_back(
 
 @inline
 def reseed(source: Source, region: Region, rows: int, donor: int, random: np.ndarray, tile: Tile) -> float:
-    """Move a row of the donor, drawn by cost, into the emptied first member.
-
-    Returns the change in cost, or NaN.
-    """
+    """Move a row of the donor, drawn by cost, to the emptied first member. Returns what `move` does."""
     chosen, mass, clusters = END, 0.0, region.clusters
     for at in range(rows):
         if region.labels[at] == donor:
             index = region.rows[at]
-            cost = weight_of(source, index) * squared_distance(
-                locate(source, index, tile.spare, 0), clusters.means, donor, source.columns
-            )
+            row = locate(source, index, tile.spare, 0)
+            cost = weight_of(source, index) * squared_distance(row, clusters.means, donor, source.columns)
             mass += cost
             if uniform(random) * mass < cost:
                 chosen = at
@@ -187,9 +182,9 @@ def search(
         swap = first == NO_CLUSTER
         if swap:
             first = 0 if partition.heads[0] == END else tournament(partition, LOSS, -1.0, policy.rivals)
-        reach = policy.fewest + below(random, policy.most - policy.fewest + 1)
+        reach = policy.fewest + random_below(random, policy.most - policy.fewest + 1)
         members = add_neighbours(partition, columns, first, reach if swap else 2 * reach, region.members, 0)
-        donor = 1 + below(random, members - 1)
+        donor = 1 + random_below(random, members - 1)
         if swap and uniform(random) >= policy.nearby:
             target = tournament(partition, SPREAD, 1.0, policy.rivals)
             members = add_neighbours(partition, columns, target, reach, region.members, members)
