@@ -36,6 +36,35 @@ def test_without_reassignment_centres_are_running_means():
     )
 
 
+@pytest.mark.parametrize("init", ["k-means++", "random", [[1, 1], [9, 1]]])
+@pytest.mark.parametrize("refused_at", [0, 1])
+def test_a_refused_batch_leaves_no_trace(init, refused_at):
+    batches = np.split(blobs([[0, 0], [10, 0]], 200)[0], 4)
+    model, undisturbed = (MiniBatchKMeans(2, init=init, random_state=0) for _ in range(2))
+    for step, batch in enumerate(batches):
+        if step == refused_at:
+            with pytest.raises(ValueError, match="NaN, first at row 100"):
+                model.partial_fit(np.vstack([batch, [np.nan, 0]]))
+        model.partial_fit(batch)
+        undisturbed.partial_fit(batch)
+    np.testing.assert_array_equal(model.cluster_centers_, undisturbed.cluster_centers_)
+    assert model.n_steps_ == 4
+
+
+def test_a_batch_beyond_float32_widens_the_centres():
+    model = MiniBatchKMeans(2).partial_fit(np.eye(2, dtype=np.float32))
+    assert model.cluster_centers_.dtype == np.float32
+    assert model.partial_fit([[1e60, 0]]).cluster_centers_.max() == 1e60
+
+
+def test_a_refused_fit_does_not_let_in_batches_of_its_width():
+    model, wider = MiniBatchKMeans(2).fit(np.eye(3)), np.eye(40)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(wider * np.nan)
+    with pytest.raises(ValueError, match="X has 40 features"):
+        model.partial_fit(wider)
+
+
 @either_form
 def test_batches_keep_a_rare_cluster(form):
     rows = np.vstack([np.random.default_rng(0).standard_normal((100_000, 2)), [[1e4, 0]]])

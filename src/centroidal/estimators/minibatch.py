@@ -111,25 +111,24 @@ class MiniBatchKMeans(Clusterer):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take in the rows of X as one batch. The first must have at least `n_clusters` rows."""
         started = hasattr(self, "_stream")
-        rows = self._rows(X, reset=not started)
+        rows = self._new_rows(X)[0] if started else self._rows(X, reset=True)
         refuse_distributed(rows, "mini-batches")
         if started:
             batch, weight_unit = open_rows(rows, sample_weight, self.n_jobs)
+            # float32 centres could not hold the means of every float64 batch.
+            stream, dtype = self._stream, np.result_type(self.cluster_centers_, batch.dtype)
         else:
             self._validate_params()
             settings = self._settings(rows)
             batch, weight_unit = open_for_fit(rows, settings, sample_weight)
-            self._stream = Stream(batch, settings, self._batching())
-        self._stream.step(batch, weight_unit)
-        self.cluster_centers_ = self._stream.means.astype(
-            self.cluster_centers_.dtype if started else batch.dtype, order="C"
-        )
-        self.n_steps_ = self._stream.steps
+            stream, dtype = Stream(batch, settings, self._batching()), batch.dtype
+        stream.step(batch, weight_unit)
+        centres = stream.means.astype(dtype, order="C")
+        self._stream, self.cluster_centers_, self.n_steps_ = stream, centres, stream.steps
         if self.compute_labels:
-            batch.label(self.cluster_centers_)
-            squares, distances, self.cluster_sizes_, _ = batch.measure(self.cluster_centers_)
+            batch.label(centres)
+            squares, distances, self.cluster_sizes_, _ = batch.measure(centres)
             self.inertia_, self.mean_distance_ = squares * weight_unit, distances / batch.weight
-            self.labels_ = (
-                batch.labels() if batch.subset is None else Centres(self.cluster_centers_).nearest(rows)
-            )
+            whole = batch.subset is None
+            self.labels_ = batch.labels() if whole else Centres(centres, n_jobs=self.n_jobs).nearest(rows)
         return self

@@ -44,20 +44,17 @@ class Stream:
         size = batching.init_size or FAST.sample.rows(clusters)
         sample = sample_of(rows, size, self.rng) if isinstance(settings.init, str) else rows
         starts = [self.start(sample, settings) for _ in range(settings.restarts)]
-        self.means = (
-            min(starts, key=lambda start: cost_of(sample.assign_once(start), start))
-            if starts[1:]
-            else starts[0]
-        )
+        self.means = starts[0]
+        if len(starts) > 1:
+            self.means = min(starts, key=lambda start: cost_of(sample.assign_once(start), start))
         self.weights, self.spreads = np.zeros((2, clusters))
         self.sample_totals = sample.assign_once(self.means) if self.searched else None
 
     def start(self, sample: MemoryShard, settings: Settings) -> np.ndarray:
         if not self.searched:
             return first_centres(sample, settings.init, settings.clusters, self.rng)
-        return fitted_sample(
-            sample, searched(sample, settings.init, settings.clusters, FAST, self.search_rng), FAST
-        )
+        centres = searched(sample, settings.init, settings.clusters, FAST, self.search_rng)
+        return fitted_sample(sample, centres, FAST)
 
     def count_sample(self) -> None:
         """Count the rows behind the start as earlier batches, so that small ones do not undo it."""
@@ -69,8 +66,9 @@ class Stream:
 
     def step(self, batch: MemoryShard, weight_unit: float) -> tuple[float, np.ndarray]:
         """Take in a batch. Returns its cost for each unit of weight, and each centre's squared shift."""
-        self.steps, self.sample_totals, before = self.steps + 1, None, self.means
-        totals = batch.assign_once(before)
+        before = self.means
+        totals = batch.assign_once(before)  # first, so that a batch that is refused changes nothing
+        self.steps, self.sample_totals = self.steps + 1, None
         cost = cost_of(totals, before) / batch.weight
         surprised = cost * self.weights.sum() > SURPRISE * self.spreads.sum()
         due = not self.searched and self.steps.bit_count() == 1 and self.steps > 1
@@ -87,12 +85,8 @@ class Stream:
     def rearrange(self, batch: MemoryShard, weight_unit: float) -> None:
         """Cluster the old clusters, as weighted points, with the batch. Close ones merge to free a centre."""
         used, clusters = self.weights > 0, len(self.means)
-        both = beside(
-            self.means[used],
-            self.weights[used],
-            sample_of(batch, FAST.sample.rows(clusters), self.search_rng),
-            weight_unit,
-        )
+        sample = sample_of(batch, FAST.sample.rows(clusters), self.search_rng)
+        both = beside(self.means[used], self.weights[used], sample, weight_unit)
         centres = lloyd(both, self.means, FIRST_ROUNDS, ROUGH)
         centres = improve(
             both, centres, self.search_rng, REPAIR_CYCLES + REPAIR_PASSES * pass_cycles(both, clusters)
