@@ -115,6 +115,12 @@ def test_unit_rows(strategy, kind, dtype):
         assert_nearest(directions, latest.centres, shard.labels())
 
 
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_a_light_row_beside_a_heavy_one_keeps_its_spread(order):
+    shard = DenseShard(np.array([[1.0], [4.0]])[order], np.array([1, 1e-40])[order])
+    np.testing.assert_allclose(shard.assign(np.array([[9.0]])).spreads, [9e-40])
+
+
 @pytest.mark.parametrize("name", ["gap", "groups"])
 def test_bounds_skip_most_of_the_work(name):
     rows, _ = blobs(np.random.default_rng(0).random((40, 2)) * 30, 300)

@@ -120,11 +120,18 @@ class DenseShard(MemoryShard):
         return Totals(means[:, : self.columns], summary[0], summary[1], np.maximum(summary[2], 0), moved)
 
     def sum_afresh(self, stale: np.ndarray) -> None:
-        """Sum some clusters again, each around a row of its own, so that equal rows have no spread."""
+        """Sum some clusters again, each around its heaviest row.
+
+        Equal rows then have no spread, and that of light rows is not lost beside a heavy one.
+        """
         before = self.labels().copy()
         members = np.flatnonzero(stale[before])
-        examples = np.empty(len(stale), np.int64)
-        examples[before[members]] = members
+        examples, heaviest = np.empty(len(stale), np.int64), members
+        if self.weights is not None:
+            labels, weights, most = before[members], self.weights[members], np.zeros(len(stale))
+            np.maximum.at(most, labels, weights)
+            heaviest = members[weights == most[labels]]
+        examples[before[heaviest]] = heaviest
         self.sums.anchors[stale, : self.columns] = self.gather(examples[stale]).rows
         self.sums.offsets[:, stale] = self.sums.tallies[:, stale] = 0
         before[members] = -1

@@ -27,6 +27,7 @@ from centroidal.cpu.vectors import (
     sqrt,
     where,
 )
+from centroidal.search.swaps import MOST_PASSES
 
 #: The rows of the tallies.
 WEIGHT, COUNT, NORM = range(3)
@@ -37,6 +38,8 @@ PRECISION = 1e-6
 PATIENCE = 4
 #: After a pass over all rows, the share of them closest to moving gets this many more.
 CLOSE_SHARE, CLOSE_PASSES = 0.05, 20
+#: A row stays if its cluster is at most this many times as heavy, as the rest would be lost in rounding.
+DOMINANT = 1 + 2.0**-30
 #: A swap is not begun with less work left than this many passes.
 SWAP_PASSES = 10
 
@@ -82,7 +85,7 @@ def sweep(
             if bits(prices < paid):
                 paid = smallest(prices)
                 new = at + lowest_bit(bits(prices == paid))
-        last = tallies[COUNT, old] == 1
+        last = tallies[COUNT, old] == 1 or not tallies[WEIGHT, old] > weight * DOMINANT
         norm = 0.0 if last else tallies[NORM, old] - 2 * weight * products[old] + own
         rest = 0.0 if last else tallies[WEIGHT, old] - weight
         present = extract(cost_of(splat(tallies[NORM, old], 1), splat(tallies[WEIGHT, old], 1), spherical), 0)
@@ -147,15 +150,20 @@ class SparseSearch:
         rivals = self.rng.integers(count, size=self.rng.integers(1, 4))
         emptied = int(rivals[self.tallies[WEIGHT, rivals].argmin()])
         change = self.sweep(np.flatnonzero(self.labels == emptied), forced=True)
+        self.sums[:, emptied] = 0  # what rounding left there could outweigh a light row
+        weights = self.shard.entries.weights
         movable = self.tallies[COUNT, self.labels] > 1
-        costs = np.cumsum(self.shard.own_squares(centres, self.labels) * self.shard.entries.weights * movable)
+        movable &= self.tallies[WEIGHT, self.labels] > weights * DOMINANT
+        costs = np.cumsum(self.shard.own_squares(centres, self.labels) * weights * movable)
         drawn = costs[:-1].searchsorted(self.rng.random(1) * costs[-1], side="right")
         change += self.sweep(drawn, forced=True, target=emptied)
         gain = np.inf
-        while gain > self.least_gain and change - threshold < PATIENCE * gain:
+        for _ in range(MOST_PASSES):
+            if not (gain > self.least_gain and change - threshold < PATIENCE * gain):
+                break
             gain = self.descend()
             change -= gain
-        if change < threshold and self.tallies[COUNT, :count].all():
+        if change < threshold and self.tallies[WEIGHT, :count].all():
             return change
         self.labels, self.sums, self.tallies = saved
         return 0.0

@@ -29,6 +29,8 @@ from centroidal.search.region import (
 )
 
 END = -1
+#: Rounding can make moves back and forth all look like gains, so a descent also ends after this many passes.
+MOST_PASSES = 256
 
 
 @record
@@ -209,8 +211,10 @@ def search(
             threshold = -policy.heat * np.log(1 - uniform(random)) - 2.0**-30 * (change + typical)
             change += reseed(source, region, rows, donor, random, tile)
             spent += tried * (2 * per_move + per_row)
-        gain = np.inf
-        while gain > maximum(policy.precision * typical, 0) and change - threshold < policy.patience * gain:
+        gain, least_gain = np.inf, maximum(policy.precision * typical, 0)
+        for _ in range(MOST_PASSES):
+            if not (gain > least_gain and change - threshold < policy.patience * gain):
+                break
             step, tried = sweep(source, frame, region, members, rows, NO_CLUSTER, tile)
             change, gain = change + step, -step
             spent += rows * per_row + tried * per_move + members * per_move
