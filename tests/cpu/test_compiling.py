@@ -50,19 +50,24 @@ def test_an_edit_to_any_kernel_source_changes_the_folder(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "variables",
+    ("variables", "more_files"),
     [
-        pytest.param({"NUMBA_CPU_NAME": "generic"}, id="generic"),
+        pytest.param({"NUMBA_CPU_NAME": "generic"}, [], id="generic"),
         pytest.param(
             {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"},
+            [],
             id="avx2",
             marks=pytest.mark.skipif("avx2" not in FEATURES, reason="needs AVX2"),
         ),
-        pytest.param({"NUMBA_BOUNDSCHECK": "1"}, id="bounds checked"),
+        pytest.param(
+            {"NUMBA_BOUNDSCHECK": "1"},
+            ["cpu/test_guards.py", "estimators/test_properties.py"],
+            id="bounds checked",
+        ),
     ],
 )
-def test_kernels_compiled_otherwise(variables):
-    files = ["cpu/test_strategies.py", "cpu/test_sparse.py", "cpu/test_limited.py", "search"]
+def test_kernels_compiled_otherwise(variables, more_files):
+    files = ["cpu/test_strategies.py", "cpu/test_sparse.py", "cpu/test_limited.py", "search", *more_files]
     assert " passed" in run(
         "-m", "pytest", "-qx", "-p", "no:cacheprovider", *(str(TESTS / name) for name in files), **variables
     )

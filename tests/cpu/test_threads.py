@@ -2,8 +2,8 @@ import multiprocessing
 import os
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from scipy import sparse
@@ -42,9 +42,16 @@ def small_fit(_=None):
     return outcome(KMeans(12, max_iter=4, effort="plain", random_state=0, n_jobs=2))
 
 
-def test_fits_from_several_threads():
-    with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(small_fit, range(16))) == {small_fit()}
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_fits_side_by_side_equal_fits_in_turn(backend):
+    """Worker processes get the rows as a read-only memory map."""
+    jobs = [
+        (kind(9, max_iter=4, random_state=seed, n_jobs=2), rows)
+        for seed, rows in enumerate([ROWS, WIDE, np.asfortranarray(ROWS, np.float16)])
+        for kind in (KMeans, MiniBatchKMeans, BisectingKMeans, KMedians)
+    ]
+    found = joblib.Parallel(3, backend)(joblib.delayed(outcome)(*job) for job in jobs)
+    assert found == [outcome(*job) for job in jobs]
 
 
 @pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
