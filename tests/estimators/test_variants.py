@@ -95,6 +95,11 @@ def test_the_tree_gives_the_fitted_labels_and_the_cost_is_theirs(form, problem):
     assert len(set(model.labels_)) == min(model.n_clusters, len(np.unique(rows, axis=0)))
 
 
+def test_a_split_that_runs_out_of_rounds_still_has_two_sides():
+    model = BisectingKMeans(4, init=lambda rows, count, random_state: np.zeros((count, 4)), max_iter=1)
+    assert model.fit(np.eye(4)).cluster_sizes_.tolist() == [1] * 4
+
+
 @pytest.mark.parametrize("strategy", ["biggest_inertia", "largest_cluster"])
 def test_one_more_cluster_splits_the_one_that_the_strategy_names(strategy):
     rows = np.vstack([blobs([[0, 0]], 500, 0.1)[0], blobs([[100, 0]], 50, 5)[0]])

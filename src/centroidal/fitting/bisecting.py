@@ -10,6 +10,7 @@ from centroidal.core.checks import check_scale
 from centroidal.core.lloyd import rounds
 from centroidal.core.shard import Totals
 from centroidal.core.stopping import small_for_each
+from centroidal.core.update import can_refill, fill_last_gaps
 from centroidal.cpu.dense import DenseShard
 from centroidal.cpu.shard import MemoryShard
 from centroidal.execution.memory import open_rows
@@ -110,6 +111,10 @@ def split_once(part: MemoryShard, leaf: Leaf, settings: Settings, rng: np.random
             latest.shifts, latest.totals, settings.tol
         ):
             break
+    if can_refill(latest.totals):  # the rounds ran out with one side empty
+        pivots = fill_last_gaps(part, latest.updated)
+        totals = part.assign(pivots)
+        return Split(pivots, part.labels(), totals, False)
     return Split(latest.centres, part.labels(), latest.totals, bool(converged or latest.converged))
 
 
