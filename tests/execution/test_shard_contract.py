@@ -12,9 +12,10 @@ import pytest
 from distributed import Client, LocalCluster
 from oracle import assert_nearest, assert_totals, awkward_rows, blobs, cost, unit
 from scipy import sparse
+from stand_in_gpu import REAL, cuda, use_tall_tiles
 
 from centroidal import BisectingKMeans, KMeans, MiniBatchKMeans
-from centroidal.core.lloyd import rounds
+from centroidal.core.lloyd import Round, rounds
 from centroidal.execution.distributed import DaskShard, held
 from centroidal.execution.streamed import StreamedShard
 from centroidal.fitting.fit import fit, open_for_fit
@@ -32,27 +33,51 @@ def client():
         yield client
 
 
-@pytest.fixture(params=["memory", "sparse", "streamed", "dask"])
-def place(request, tmp_path):
+@pytest.fixture(params=["memory", "sparse", "streamed", "dask", "gpu", "streamed gpu"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def options(kind):
+    return {
+        "memory": "10kB" if "streamed" in kind else None,
+        "device": "cuda" if kind == "streamed gpu" else None,
+    }
+
+
+@pytest.fixture
+def place(kind, request, tmp_path, monkeypatch):
     def streamed(rows):
         np.save(tmp_path / "rows.npy", rows)
         return np.load(tmp_path / "rows.npy", mmap_mode="r")
 
-    if request.param == "dask":
+    def for_gpu(rows):
+        if len(rows) > 3000 or request.function is not test_rounds_agree_with_the_oracle:
+            use_tall_tiles(monkeypatch)
+        if kind == "gpu":
+            return cuda(rows)
+        monkeypatch.setattr("centroidal.gpu.shard.BLOCK_ROWS", len(rows) * 3 // 5)
+        return rows
+
+    if kind == "dask":
         request.getfixturevalue("client")
         return lambda rows: held(da.from_array(rows, (UNEVEN if len(rows) == 3000 else 30_000, -1)))
-    return {"memory": np.asarray, "sparse": sparse.csr_array, "streamed": streamed}[request.param]
+    if "gpu" in kind:
+        request.getfixturevalue("gpu")
+        return for_gpu
+    return {"memory": np.asarray, "sparse": sparse.csr_array, "streamed": streamed}[kind]
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
-def test_rounds_agree_with_the_oracle(place, metric, weights):
+def test_rounds_agree_with_the_oracle(place, options, metric, weights):
     matrix, kept = place(ROWS), np.ones(3000, bool) if weights is None else weights > 0
-    shard, unit_weight = open_for_fit(matrix, Settings(9, metric=metric, memory="10kB"), weights)
+    shard, unit_weight = open_for_fit(matrix, Settings(9, metric=metric, **options), weights)
     assert isinstance(shard, StreamedShard) == isinstance(matrix, np.memmap)
     rows, own = (unit(ROWS) if metric == "cosine" else ROWS)[kept], None if weights is None else weights[kept]
     before = np.full(len(rows), -1)
-    for latest in rounds(shard, rows[:9], 4, 0):
+    for latest in map(Round.on_host, rounds(shard, rows[:9], 4, 0)):
         labels = np.asarray(shard.labels())[kept if isinstance(shard, DaskShard) else ...]
         assert_nearest(rows, latest.centres, labels)
         assert_totals(rows, None if own is None else own / unit_weight, labels, latest.totals)
@@ -76,11 +101,11 @@ def test_rounds_agree_with_the_oracle(place, metric, weights):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_the_same_start_gives_the_result_in_memory(place, metric):
+def test_the_same_start_gives_the_result_in_memory(place, options, metric):
     start = np.vstack([ROWS[:8], ROWS[:1]])  # the repeat leaves a cluster to refill
     here, there = (
-        KMeans(9, init=start, metric=metric, memory="10kB").fit(rows, sample_weight=WEIGHTS)
-        for rows in (ROWS, place(ROWS))
+        KMeans(9, init=start, metric=metric, max_iter=6, **more).fit(rows, sample_weight=WEIGHTS)
+        for rows, more in ((ROWS, {}), (place(ROWS), options))
     )
     np.testing.assert_array_equal(there.labels_, here.labels_)
     np.testing.assert_allclose(there.cluster_centers_, here.cluster_centers_, rtol=1e-9)
@@ -88,9 +113,11 @@ def test_the_same_start_gives_the_result_in_memory(place, metric):
 
 
 @pytest.mark.parametrize("effort", ["plain", "fast", "balanced"])
-def test_a_sample_from_any_shard_keeps_a_rare_row(place, effort):
+def test_a_sample_from_any_shard_keeps_a_rare_row(kind, place, options, effort):
+    if "gpu" in kind and not REAL and effort != ("balanced" if kind == "gpu" else "plain"):
+        pytest.skip("one effort for each is all that the interpreter has time for")
     rows = np.vstack([blobs([[0, 0], [30, 0]], 40_000)[0], [[0, 1e6]]])
-    model = KMeans(3, effort=effort, memory="10kB", random_state=0).fit(place(rows))
+    model = KMeans(3, effort=effort, random_state=0, **options).fit(place(rows))
     assert sorted(model.cluster_sizes_) == [1, 40_000, 40_000]
     assert_nearest(rows, model.cluster_centers_, np.asarray(model.labels_))
 

@@ -23,7 +23,7 @@ def describe_fault(value: float, row: int, column: int) -> str:
     )
 
 
-def refuse_rows(matrix: np.ndarray) -> NoReturn:
+def refuse_rows(matrix: Any) -> NoReturn:
     """Called when a distance was not finite. Rows are checked only then, which spares every fit a pass."""
     step = max(1, BLOCK_VALUES // matrix.shape[1])
     for start in range(0, len(matrix), step):

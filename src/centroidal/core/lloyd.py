@@ -1,10 +1,11 @@
 """Lloyd's algorithm: the one loop that every back end and variant runs."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from centroidal.core.arrays import on_host
 from centroidal.core.shard import Shard, Totals
 from centroidal.core.stopping import squared_shifts, within_tolerance
 from centroidal.core.update import can_refill, fill_last_gaps, update
@@ -13,15 +14,19 @@ from centroidal.core.update import can_refill, fill_last_gaps, update
 class Round(NamedTuple):
     """One assignment and one update."""
 
-    centres: np.ndarray  # that the rows were assigned to
+    centres: Any  # that the rows were assigned to; on a GPU, these and the next stay there
     totals: Totals
-    updated: np.ndarray
+    updated: Any
     shifts: np.ndarray  # the squared distance that each centre moved
     converged: bool
 
     @property
     def shift(self) -> float:
         return float(self.shifts.sum())
+
+    def on_host(self) -> "Round":
+        totals = self.totals._replace(means=on_host(self.totals.means))
+        return self._replace(centres=on_host(self.centres), totals=totals, updated=on_host(self.updated))
 
 
 def rounds(shard: Shard, centres: np.ndarray, max_iter: int, tol: float) -> Iterator[Round]:
@@ -44,4 +49,5 @@ def lloyd(
     for last in rounds(shard, centres, max_iter, tol):
         if watch:
             watch(last)
-    return last.updated if last.shift == 0 else fill_last_gaps(shard, last.updated)
+    centres = on_host(last.updated)
+    return centres if last.shift == 0 else fill_last_gaps(shard, centres)

@@ -11,7 +11,7 @@ Rule = Literal["mean", "direction", "median"]
 class Totals(NamedTuple):
     """One assignment, summed up by cluster in float64. An empty cluster's mean means nothing."""
 
-    means: np.ndarray  # (clusters, columns), in either order
+    means: Any  # (clusters, columns), in either order; from a GPU, a tensor that stays there
     weights: np.ndarray
     counts: np.ndarray
     spreads: np.ndarray  # Σ weight × squared distance to the mean
@@ -96,7 +96,7 @@ class Shard(Protocol):
         """A sample in memory, each row's weight divided by its chance. The seed decides which rows."""
 
     def collect(self) -> Any:
-        """All the rows, as a shard in this process's memory."""
+        """All the rows, as a shard of this process."""
 
     def locate(self, fractions: np.ndarray) -> np.ndarray:
         """The rows at these fractions of the cumulative weight."""

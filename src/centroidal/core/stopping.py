@@ -1,17 +1,21 @@
 """When the centres have moved little enough to stop."""
 
+from typing import Any
+
 import numpy as np
 
+from centroidal.core.arrays import beside, on_host, squared_lengths
 from centroidal.core.shard import Totals
 
 #: Centres are compared this many values at a time, to stay in cache when they are very wide.
 BLOCK_VALUES = 2**16
 
 
-def squared_shifts(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+def squared_shifts(old: Any, new: Any) -> np.ndarray:
+    if not isinstance(new, np.ndarray):
+        return on_host(squared_lengths(new.double() - beside(old, new)))
     if new.size <= BLOCK_VALUES or min(new.shape) == 1:
-        steps = np.subtract(new, old, dtype=np.float64)
-        return np.einsum("ij,ij->i", steps, steps)
+        return squared_lengths(np.subtract(new, old, dtype=np.float64))
     if new.strides[0] > new.strides[1]:
         half = len(new) // 2
         return np.concatenate(
@@ -35,9 +39,7 @@ def within_tolerance(shifts: np.ndarray, totals: Totals, tol: float) -> bool:
     """
     if tol == 0 or not small_for_each(shifts, totals, tol):
         return False
-    shares = totals.weights / totals.weights.sum()
-    middle = np.broadcast_to(np.einsum("i,ij->j", shares, totals.means), totals.means.shape)
-    variance = (
-        totals.spreads.sum() / totals.weights.sum() + (shares * squared_shifts(middle, totals.means)).sum()
-    )
+    shares, means = totals.weights / totals.weights.sum(), on_host(totals.means)
+    middle = np.broadcast_to(np.einsum("i,ij->j", shares, means), means.shape)
+    variance = totals.spreads.sum() / totals.weights.sum() + (shares * squared_shifts(middle, means)).sum()
     return bool(shifts.sum() <= tol * variance / middle.shape[1])

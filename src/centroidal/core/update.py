@@ -1,9 +1,11 @@
 """The update step: each centre goes to its cluster's mean, and empty clusters are refilled."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from centroidal.core.arrays import beside, library, on_host, squared_lengths
 from centroidal.core.sampling import distinct_rows
 from centroidal.core.shard import Shard, Totals
 
@@ -31,29 +33,37 @@ def spare_rows(
                 return
 
 
-def directions(means: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    """The means at unit length, in place. Rows that cancel out leave no direction, and `otherwise` stands."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", means, means))
+def directions(means: Any, otherwise: Any) -> Any:
+    """The means at unit length. Rows that cancel out leave no direction, and `otherwise` stands."""
+    lengths, where = squared_lengths(means) ** 0.5, library(means).where
     lost = lengths < 2.0**-40
-    means /= np.where(lost | (np.abs(lengths - 1) < 2.0**-50), 1, lengths)[:, None]  # a unit row stays itself
-    means[lost] = otherwise[lost]
+    units = (
+        means / where(lost | (abs(lengths - 1) < 2.0**-50), 1, lengths)[:, None]
+    )  # a unit row stays itself
+    return where(lost[:, None], otherwise, units) if lost.any() else units
+
+
+def refilled(shard: Shard, centres: np.ndarray, totals: Totals) -> np.ndarray:
+    """The means, with a far row for each empty cluster that can have one, and its old centre for the rest."""
+    means, weights, empty = on_host(totals.means).copy("K"), totals.weights.copy(), totals.counts == 0
+    means[empty] = centres[empty]
+    for cluster, row, weight, donor in spare_rows(shard, centres, totals) if can_refill(totals) else ():
+        means[cluster] = row
+        weights[donor] -= weight
+        # The donor's mean loses the row, unless what is left of it would be lost in rounding.
+        if shard.rule != "median" and weights[donor] > weight * 2**-20:
+            means[donor] += (means[donor] - row) * (weight / weights[donor])
     return means
 
 
-def update(shard: Shard, centres: np.ndarray, totals: Totals) -> np.ndarray:
-    means, empty = totals.means, totals.counts == 0
-    if empty.any():
-        means, weights = means.copy("K"), totals.weights.copy()
-        means[empty] = centres[empty]
-        for cluster, row, weight, donor in spare_rows(shard, centres, totals) if can_refill(totals) else ():
-            means[cluster] = row
-            weights[donor] -= weight
-            # The donor's mean loses the row, unless what is left of it would be lost in rounding.
-            if shard.rule != "median" and weights[donor] > weight * 2**-20:
-                means[donor] += (means[donor] - row) * (weight / weights[donor])
+def update(shard: Shard, centres: Any, totals: Totals) -> Any:
+    """The next centres, in the memory that the means are in."""
+    means, centres = totals.means, beside(centres, totals.means)
+    if not totals.counts.all():
+        means = beside(refilled(shard, on_host(centres), totals), means)
     if shard.rule == "direction":
-        means = directions(means.copy("K"), centres)
-    return means.astype(centres.dtype, copy=False)
+        means = directions(means, centres)
+    return library(means).asarray(means, dtype=centres.dtype, device=means.device)
 
 
 def fill_last_gaps(shard: Shard, centres: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from centroidal.core.checks import LARGEST_VALUE, refuse_rows
+from centroidal.core.checks import refuse_rows
 from centroidal.core.shard import Costs, Totals
 from centroidal.cpu import threads
 from centroidal.cpu.bounds import GAP, NEAREST, NOTHING, SCORES
@@ -158,35 +158,12 @@ class DenseShard(MemoryShard):
         self.label(centres, NEAREST)
         return Rough(self.labeller.bounds.labels, self.labeller.bounds.margins, self.frame.scale)
 
-    def squared_norms(self) -> np.ndarray:
-        return self.own_squares(np.zeros((1, self.columns)), np.zeros(self.rows, np.int32))
-
-    def summary(self, representatives: np.ndarray) -> "DenseShard":
-        """A small shard that has the mean and weight of the rows nearest to each representative.
-
-        Any clustering of it costs what the same clustering of these rows does, less a constant.
-        """
-        totals = self.assign_once(representatives)
-        self.reset()
-        lengths = np.ones(len(representatives))
-        if self.rule == "direction":
-            lengths = np.sqrt(np.einsum("ij,ij->i", totals.means, totals.means))
-        kept = (totals.counts > 0) & (lengths > 2.0**-40)
-        factors = 1 / lengths[kept] if self.rule == "direction" else None
-        return DenseShard(
-            totals.means[kept], (totals.weights * lengths)[kept], factors=factors, n_jobs=self.n_jobs
-        )
-
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
         # Scores depend on the strategy, so a memory budget has no say in it.
         strategy = DenseShard.strategy_for(self, most, repeated=True)._replace(group_size=0)
         placeholders = np.empty((most, 0))
         labeller = Labeller(self.matrix, self.source, self.frame, placeholders, strategy, SCORES, self.n_jobs)
         return lambda indices: labeller.scores(self.gather(indices).rows)
-
-    def copy_rows(self, stored: np.ndarray) -> np.ndarray:
-        rows = np.asarray(self.matrix[stored]).astype(np.float64, "C", copy=False)
-        return rows if np.abs(rows).max(initial=0) <= LARGEST_VALUE else refuse_rows(self.matrix)
 
     def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
         clusters, span = len(centres), max(TAIL, min(256, 2**15 // self.columns) // TAIL * TAIL)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from centroidal.core.checks import LARGEST_VALUE, refuse_rows
 from centroidal.core.shard import Costs, Rates, Rule, Sample, Survey, Totals, centre_type
 from centroidal.cpu import threads
 from centroidal.cpu.measure import TASK_ROWS, translate
@@ -72,18 +73,19 @@ class MemoryShard(ABC):
     def rough_distances(self, centres: np.ndarray) -> Rough: ...
 
     @abstractmethod
-    def squared_norms(self) -> np.ndarray: ...
-
-    @abstractmethod
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
         """A function from up to `most` row numbers to those rows' rough squared distances to all rows.
 
         They come as float32 on any one scale, with zeros for equal rows, and padded to whole tiles.
         """
 
-    @abstractmethod
     def copy_rows(self, stored: np.ndarray) -> np.ndarray:
         """Rows of the whole matrix, dense and in float64."""
+        rows = np.asarray(self.matrix[stored]).astype(np.float64, "C", copy=False)
+        return rows if np.abs(rows).max(initial=0) <= LARGEST_VALUE else refuse_rows(self.matrix)
+
+    def squared_norms(self) -> np.ndarray:
+        return self.own_squares(np.zeros((1, self.columns)), np.zeros(self.rows, np.int32))
 
     def measure(self, centres: np.ndarray) -> Costs:
         return self.measure_labels(centres, self.labels())
@@ -135,6 +137,10 @@ class MemoryShard(ABC):
         )
 
     def collect(self) -> Self:
+        return self
+
+    def on_host(self) -> "MemoryShard":
+        """The same rows where the CPU can read them."""
         return self
 
     def cluster_weights(self, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -14,8 +14,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from centroidal.core.arrays import is_tensor
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import Round
+from centroidal.execution.devices import answer_in_kind, is_placed, lies_on_gpu, placed
 from centroidal.execution.memory import is_distributed
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
@@ -85,6 +87,14 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
                 skip_check_array=True,
             )
             return blocks
+        if type(X) is not np.ndarray and (is_tensor(X) or lies_on_gpu(X)):
+            if X.ndim != 2 or 0 in X.shape:
+                raise InputError(
+                    f"Expected a 2D array with rows and columns, not the shape {tuple(X.shape)}."
+                )
+            if is_placed(X := placed(X)):
+                validate_data(self, np.empty((1, X.shape[1])), reset=reset, skip_check_array=True)
+                return X
         plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
         if plain and not hasattr(self, "feature_names_in_"):
             if reset:
@@ -131,8 +141,9 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         state = check_random_state(self.random_state)
 
         def call(shard: Any, count: int) -> Any:
+            whole = rows.values if is_placed(rows) else rows
             return self.init(
-                rows if shard.subset is None else shard.matrix[shard.subset], count, random_state=state
+                whole if shard.subset is None else shard.matrix[shard.subset], count, random_state=state
             )
 
         return call
@@ -190,12 +201,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def predict(self, X: Any) -> np.ndarray:
         """The index of each row's nearest centre; the lowest, among equally near ones."""
         rows, centres = self._new_rows(X)
-        return centres.nearest(rows)
+        return answer_in_kind(centres.nearest(rows), X)
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's Euclidean distance to each centre, with the shape (n_samples, n_clusters)."""
         rows, centres = self._new_rows(X)
-        return centres.distances(rows)
+        return answer_in_kind(centres.distances(rows), X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""

@@ -43,7 +43,10 @@ class KMeans(Clusterer):
         Threads. None is the cores that this process may use, up to OMP_NUM_THREADS; -1 is all of them.
     memory : int, str or None, default=None
         The budget, in bytes or as "2GB", above which a file or a memory map is streamed. None is a
-        quarter of the available memory. It changes the speed, and never the result.
+        quarter of the available memory. On a GPU it is the budget there, by default 60% of what is free.
+        It changes the speed, and never the result.
+    device : "cpu", "cuda", "cuda:N" or None, default=None
+        Where `fit` runs. None is where X lies. The fitted model works on new rows wherever those lie.
     track_costs : bool, default=False
         Add each round's "inertia" and "mean_distance" to `history_`, at the price of reading every row.
 
@@ -75,6 +78,7 @@ class KMeans(Clusterer):
         "size_min": [None, Interval(Integral, 0, None, closed="left")],
         "size_max": [None, AT_LEAST_ONE],
         "memory": [None, str, Interval(Real, 1, None, closed="left")],
+        "device": [None, str],
         "track_costs": ["boolean"],
     }
 
@@ -96,6 +100,7 @@ class KMeans(Clusterer):
         size_max: int | None = None,
         n_jobs: int | None = None,
         memory: int | str | None = None,
+        device: str | None = None,
         track_costs: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
@@ -113,10 +118,11 @@ class KMeans(Clusterer):
         self.size_max = size_max
         self.n_jobs = n_jobs
         self.memory = memory
+        self.device = device
         self.track_costs = track_costs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a frame, a sparse matrix, a Dask collection, or the path of files.
+        """Cluster the rows of X: an array, a frame, a sparse matrix, a tensor, a Dask collection, or a path.
 
         A row of weight zero counts as absent, and one of weight two as two copies."""
         self._validate_params()
@@ -124,7 +130,5 @@ class KMeans(Clusterer):
             warnings.warn(
                 "algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=2
             )
-        limits = {"size_min": self.size_min, "size_max": self.size_max}
-        return self._fit_by_rounds(
-            X, sample_weight, effort=self.effort, memory=self.memory, track_costs=self.track_costs, **limits
-        )
+        own = ("effort", "size_min", "size_max", "memory", "device", "track_costs")
+        return self._fit_by_rounds(X, sample_weight, **{name: getattr(self, name) for name in own})

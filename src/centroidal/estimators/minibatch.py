@@ -12,7 +12,7 @@ from centroidal.execution.memory import open_rows
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.minibatch import Batching, Stream, fit_in_batches
-from centroidal.fitting.refusals import refuse_distributed
+from centroidal.fitting.refusals import refuse_elsewhere
 
 
 class MiniBatchKMeans(Clusterer):
@@ -112,7 +112,7 @@ class MiniBatchKMeans(Clusterer):
         """Take in the rows of X as one batch. The first must have at least `n_clusters` rows."""
         started = hasattr(self, "_stream")
         rows = self._new_rows(X)[0] if started else self._rows(X, reset=True)
-        refuse_distributed(rows, "mini-batches")
+        refuse_elsewhere(rows, "mini-batches")
         if started:
             batch, weight_unit = open_rows(rows, sample_weight, self.n_jobs)
             # float32 centres could not hold the means of every float64 batch.

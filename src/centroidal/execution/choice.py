@@ -6,12 +6,18 @@ import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.core.shard import Shard
+from centroidal.execution.devices import placed
 from centroidal.execution.memory import is_distributed, open_rows
 from centroidal.execution.streamed import StreamedShard, budget_if_exceeded, parse_memory
 
 
 def open_shard(
-    matrix: Any, sample_weight: Any, n_jobs: int | None, metric: str, memory: int | str | None
+    matrix: Any,
+    sample_weight: Any,
+    n_jobs: int | None,
+    metric: str,
+    memory: int | str | None,
+    device: str | None,
 ) -> tuple[Shard, float]:
     """The rows that count, and what a weight of 1 among them stands for."""
     if is_distributed(matrix):
@@ -19,6 +25,7 @@ def open_shard(
 
         return DaskShard(matrix, sample_weight, metric, n_jobs), 1.0
     memory = None if memory is None else parse_memory(memory)
+    matrix = placed(matrix, device, memory)
     shard, weight_unit = open_rows(matrix, sample_weight, n_jobs, metric)
     if not shard.rows:
         raise InputError(

@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from centroidal.core.arrays import beside, library
 from centroidal.core.checks import LARGEST_VALUE, check_weights, describe_fault
 from centroidal.core.errors import InputError
 from centroidal.cpu.dense import DenseShard
 from centroidal.cpu.shard import MemoryShard
+from centroidal.execution.devices import is_placed
 
 #: Rows with a smaller squared norm may have lost digits to underflow, and are measured again, enlarged.
 TINY_SQUARE, ENLARGEMENT = 2.0**-900, 2.0**500
@@ -43,6 +45,10 @@ def canonical(matrix: Any) -> Any:
 def whole(matrix: Any, n_jobs: int | None) -> MemoryShard:
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"Input X holds values of type {matrix.dtype}. k-means needs real numbers.")
+    if is_placed(matrix):
+        from centroidal.gpu.shard import GpuShard
+
+        return GpuShard(matrix, n_jobs=n_jobs)
     if matrix.dtype.itemsize > 8:
         matrix = matrix.astype(np.float64)
     if not is_sparse(matrix):
@@ -95,12 +101,13 @@ def open_rows(
     return Opened(with_rows(shard, weights, subset, factors), unit)
 
 
-def spread_out(shard: MemoryShard, values: np.ndarray, absent: float) -> np.ndarray:
+def spread_out(shard: MemoryShard, values: Any, absent: float) -> Any:
     """Values for the shard's rows, among `absent` for the rest of its matrix."""
     if shard.subset is None:
         return values
-    everything = np.full((shard.matrix.shape[0], *values.shape[1:]), absent, values.dtype)
-    everything[shard.subset] = values
+    shape = (shard.matrix.shape[0], *values.shape[1:])
+    everything = library(values).full(shape, absent, dtype=values.dtype, device=values.device)
+    everything[beside(shard.subset, values)] = values
     return everything
 
 
@@ -124,7 +131,9 @@ def with_limits(shard: Any, smallest: int, largest: int) -> MemoryShard:
     return LimitedShard(shard, smallest, largest)
 
 
-def beside(points: np.ndarray, weights: np.ndarray, shard: MemoryShard, weight_unit: float) -> MemoryShard:
+def after_points(
+    points: np.ndarray, weights: np.ndarray, shard: MemoryShard, weight_unit: float
+) -> MemoryShard:
     """A new shard of some weighted points, followed by a copy of a shard's rows."""
     everyone = np.arange(shard.rows)
     rows = shard.matrix[shard.stored(everyone)]

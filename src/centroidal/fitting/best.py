@@ -21,7 +21,7 @@ from centroidal.search.improve import improve
 BEST_CYCLES, MOST_BEST_CYCLES = 1.5e5, 2e11
 #: Its stages: the searches that go on, their share of the cycles, and their heat.
 STAGES = ((8, 0.4, 0.08), (4, 0.3, 0.04), (2, 0.3, 0.02))
-#: Searches are judged on all rows if those are in memory, and at most this many times the sample.
+#: Searches are judged on all rows if those are in the host's memory, and at most this many times the sample.
 JUDGED_SAMPLES = 64
 BEST_SAMPLE = Size(65_536, 512, 262_144, 256)
 
@@ -60,9 +60,11 @@ class Chain:
 
 def best_start(shard: Shard, init: Init, clusters: int, rng: np.random.Generator) -> np.ndarray:
     """Anneal several starts, then the better half again more gently, and so on."""
-    sample = sample_of(shard, BEST_SAMPLE.rows(clusters), rng)
+    sample = sample_of(shard, BEST_SAMPLE.rows(clusters), rng).on_host()
     cycles = min(BEST_CYCLES * math.sqrt(16 * clusters * pass_cycles(sample, clusters)), MOST_BEST_CYCLES)
-    judge = shard if isinstance(shard, MemoryShard) and shard.rows <= JUDGED_SAMPLES * sample.rows else sample
+    judge = (
+        shard if isinstance(shard, type(sample)) and shard.rows <= JUDGED_SAMPLES * sample.rows else sample
+    )
     affordable = max(2, int(cycles / (20 * pass_cycles(judge, clusters))))
     chains = [
         Chain(sample, judge, init, clusters, stream) for stream in rng.spawn(min(STAGES[0][0], affordable))

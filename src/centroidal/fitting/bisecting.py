@@ -16,7 +16,7 @@ from centroidal.cpu.shard import MemoryShard
 from centroidal.execution.memory import open_rows
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.recipes import pass_cycles
-from centroidal.fitting.refusals import refuse_distributed
+from centroidal.fitting.refusals import refuse_elsewhere
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.fitting.starts import first_centres, sample_of
 from centroidal.search.dense_search import DenseSearch
@@ -38,7 +38,7 @@ class Tree(NamedTuple):
 
     def labels(self, matrix: Any, n_jobs: int | None) -> np.ndarray:
         """Send each row down, to the nearer child at each node."""
-        refuse_distributed(matrix, "bisecting")
+        refuse_elsewhere(matrix, "bisecting")
         shard = open_rows(matrix, None, n_jobs).shard
         labels, pending = np.empty(shard.rows, np.int32), [(0, np.arange(shard.rows))]
         if not self.children[0]:
@@ -164,7 +164,7 @@ def fit_by_bisecting(
     sample_weight: Any = None,
     say: Callable[[str], None] = lambda _: None,
 ) -> tuple[Clustering, Tree]:
-    refuse_distributed(matrix, "bisecting")
+    refuse_elsewhere(matrix, "bisecting", settings.device)
     shard, weight_unit = open_for_fit(matrix, settings, sample_weight)
     nodes, children, leaves, converged = grow(shard, settings, by_size, say)
     order, labels = leaves_in_order(children), np.empty(shard.rows, np.int32)

@@ -34,12 +34,13 @@ def balanced_start(
         shard, BALANCED.sample.rows(clusters) * (SPARSE_SAMPLE if isinstance(shard, SparseShard) else 1), rng
     )
     centres = searched(sample, init, clusters, BALANCED, rng)
-    if not isinstance(sample, DenseShard) or sample.rows <= 2 * BALANCED.summary.base:
+    if isinstance(sample, SparseShard) or sample.rows <= 2 * BALANCED.summary.base:
         return centres
     if sample is not shard:  # rounds over all rows are left to the fit, which counts them
         centres = fitted_sample(sample, centres, BALANCED)
     # On all rows, the second search is worth several rounds, which a low `max_iter` has ruled out.
-    if clusters >= REFINED_FROM and (sample is not shard or max_iter > BALANCED.refinement.passes):
+    affordable = sample is not shard or max_iter > BALANCED.refinement.passes
+    if clusters >= REFINED_FROM and affordable and isinstance(sample, DenseShard):
         centres = improve(sample, centres, rng, BALANCED.refinement.total(sample, sample, clusters))
     return centres
 
@@ -60,7 +61,7 @@ def choose_start(
     if effort == "fast":
         return fast_start(shard, init, clusters, rng)
     if shard.columns == 1 and shard.rule == "mean" and shard.rows * max(clusters, 64) <= MOST_EXACT_WORK:
-        return exact_start(shard.collect(), clusters), False
+        return exact_start(shard.collect().on_host(), clusters), False
     if effort == "best":
         return best_start(shard, init, clusters, rng), False
     return balanced_start(shard, init, clusters, max_iter, rng), False

@@ -12,6 +12,7 @@ from centroidal.core.shard import Costs, Shard
 from centroidal.core.update import fill_last_gaps
 from centroidal.cpu.shard import MemoryShard
 from centroidal.execution.choice import open_shard
+from centroidal.execution.devices import fetched
 from centroidal.execution.memory import is_distributed, with_limits, with_medians
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.efforts import choose_start
@@ -52,7 +53,7 @@ class Run:
     def after_round(self, latest: Round) -> None:
         self.converged = latest.converged
         if self.watch:
-            self.watch(len(self.records), latest, self.weight_unit)
+            self.watch(len(self.records), latest.on_host(), self.weight_unit)
         self.record(latest.totals.moved, latest.shift, latest.centres)
 
     def iterate(self, start: np.ndarray, max_iter: int, tol: float) -> Clustering:
@@ -132,7 +133,9 @@ def open_for_fit(matrix: Any, settings: Settings, sample_weight: Any) -> tuple[A
     """The shard of the rows that count, and what a weight of 1 in it stands for."""
     check_shape(matrix, settings.clusters)
     check_combination(matrix, settings, sample_weight is not None)
-    shard, weight_unit = open_shard(matrix, sample_weight, settings.n_jobs, settings.metric, settings.memory)
+    shard, weight_unit = open_shard(
+        matrix, fetched(sample_weight), settings.n_jobs, settings.metric, settings.memory, settings.device
+    )
     return with_medians(shard) if settings.medians else shard, weight_unit
 
 
@@ -141,7 +144,9 @@ def with_absent_rows(matrix: Any, shard: Shard, settings: Settings, found: Clust
     found = found._replace(centres=np.ascontiguousarray(found.centres))
     if not isinstance(shard, MemoryShard) or shard.subset is None:
         return found
-    labels = Centres(found.centres, settings.metric, settings.n_jobs).nearest(matrix)
+    labels = fetched(
+        Centres(found.centres, settings.metric, settings.n_jobs, settings.device).nearest(matrix)
+    )
     labels[shard.subset] = found.labels
     return found._replace(labels=labels)
 

@@ -11,10 +11,10 @@ from centroidal.core.merging import absorb
 from centroidal.core.shard import Totals
 from centroidal.core.stopping import squared_shifts, within_tolerance
 from centroidal.cpu.shard import MemoryShard
-from centroidal.execution.memory import beside
+from centroidal.execution.memory import after_points
 from centroidal.fitting.fit import Run, open_for_fit, with_absent_rows
 from centroidal.fitting.recipes import FAST, pass_cycles
-from centroidal.fitting.refusals import refuse_distributed
+from centroidal.fitting.refusals import refuse_elsewhere
 from centroidal.fitting.searching import FIRST_ROUNDS, ROUGH, fitted_sample, searched
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.fitting.starts import first_centres, sample_of
@@ -86,7 +86,7 @@ class Stream:
         """Cluster the old clusters, as weighted points, with the batch. Close ones merge to free a centre."""
         used, clusters = self.weights > 0, len(self.means)
         sample = sample_of(batch, FAST.sample.rows(clusters), self.search_rng)
-        both = beside(self.means[used], self.weights[used], sample, weight_unit)
+        both = after_points(self.means[used], self.weights[used], sample, weight_unit)
         centres = lloyd(both, self.means, FIRST_ROUNDS, ROUGH)
         centres = improve(
             both, centres, self.search_rng, REPAIR_CYCLES + REPAIR_PASSES * pass_cycles(both, clusters)
@@ -133,7 +133,7 @@ def fit_in_batches(
     say: Callable[[str], None] = lambda _: None,
 ) -> tuple[Clustering, Stream, int]:
     """The clustering, the stream that can take more batches, and how many passes the batches made."""
-    refuse_distributed(matrix, "mini-batches")
+    refuse_elsewhere(matrix, "mini-batches", settings.device)
     rows, weight_unit = open_for_fit(matrix, settings, sample_weight)
     stream = Stream(rows, settings, batching)
     stream.count_sample()

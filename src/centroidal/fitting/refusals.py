@@ -3,6 +3,7 @@
 from typing import Any
 
 from centroidal.core.errors import InputError
+from centroidal.execution.devices import wants_gpu
 from centroidal.execution.memory import is_distributed, is_sparse
 from centroidal.fitting.settings import Settings
 
@@ -28,7 +29,12 @@ def check_shape(matrix: Any, clusters: int) -> None:
 
 def check_combination(matrix: Any, settings: Settings, weighted: bool) -> None:
     sparse, limits = is_sparse(matrix), "size_min and size_max"
+    gpu = wants_gpu(matrix, settings.device)
     clashes = [
+        (gpu and sparse, "a GPU", "sparse input"),
+        (gpu and is_distributed(matrix), "a GPU", "Dask input"),
+        (gpu and settings.limited, "a GPU", limits),
+        (gpu and settings.medians, "a GPU", "k-medians"),
         (settings.limited and sparse, limits, "sparse input"),
         (settings.limited and is_distributed(matrix), limits, "Dask input"),
         (settings.medians and is_distributed(matrix), "k-medians", "Dask input"),
@@ -49,11 +55,11 @@ def check_combination(matrix: Any, settings: Settings, weighted: bool) -> None:
             raise InputError(f"Cannot combine {first} with {second}. Leave out one of them.")
 
 
-def refuse_distributed(matrix: Any, method: str) -> None:
-    if is_distributed(matrix):
+def refuse_elsewhere(matrix: Any, method: str, device: str | None = None) -> None:
+    """For a method that needs its rows in the host's memory."""
+    if place := "Dask input" if is_distributed(matrix) else "a GPU" if wants_gpu(matrix, device) else None:
         raise InputError(
-            f"Cannot combine {method} with Dask input. Use KMeans, "
-            "whose effort='fast' also works from a sample."
+            f"Cannot combine {method} with {place}. Use KMeans, whose effort='fast' also works from a sample."
         )
 
 

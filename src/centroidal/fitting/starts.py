@@ -8,6 +8,7 @@ from centroidal.core.sampling import random_rows, sensitive_sample
 from centroidal.core.shard import Shard
 from centroidal.core.update import directions
 from centroidal.cpu.shard import MemoryShard
+from centroidal.execution.devices import fetched
 from centroidal.fitting.settings import Init
 from centroidal.search.seeding import plus_plus
 
@@ -18,7 +19,9 @@ ROUGH_CENTRES = 8
 
 
 def check_start(start: object, clusters: int, shard: Shard) -> np.ndarray:
-    centres = np.array(start.toarray() if hasattr(start, "toarray") else start, np.float64, order="C")
+    centres = np.array(
+        start.toarray() if hasattr(start, "toarray") else fetched(start), np.float64, order="C"
+    )
     mismatch = f"The shape of the initial centers {centres.shape} does not match the number of"
     if centres.ndim != 2 or len(centres) != clusters:
         raise InputError(f"{mismatch} clusters {clusters}.")

@@ -1,0 +1,34 @@
+"""Centres are NumPy arrays or, between the rounds of a GPU shard, PyTorch tensors. These serve for both."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+
+def is_tensor(values: Any) -> bool:
+    return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def library(values: Any) -> Any:
+    return np if isinstance(values, np.ndarray) else sys.modules["torch"]
+
+
+def on_host(values: Any) -> Any:
+    """A tensor as a NumPy array, which has no bfloat16. Anything else comes back as it is."""
+    if not is_tensor(values):
+        return values
+    return (values.float() if values.dtype == library(values).bfloat16 else values).numpy(force=True)
+
+
+def beside(values: Any, other: Any) -> Any:
+    """The values, in the memory that `other` is in."""
+    if isinstance(other, np.ndarray):
+        return values if isinstance(values, np.ndarray) else on_host(values)
+    return (
+        values.to(other.device) if is_tensor(values) else library(other).tensor(values, device=other.device)
+    )
+
+
+def squared_lengths(rows: Any) -> Any:
+    return np.einsum("ij,ij->i", rows, rows) if isinstance(rows, np.ndarray) else (rows * rows).sum(1)
