@@ -1,6 +1,9 @@
 import json
+import os
 import shutil
+import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -139,6 +142,10 @@ def test_predict_names_missing_columns_and_notices_other_units(run):
         ("fit p.csv --ignore=, --memory 1", "--ignore names no column"),
         ("fit p.csv --weight=", "no column '', which --weight names"),
         ("fit p.csv -k 3 --size-min 0 --weight year --memory 1", "--weight with --size-min"),
+        ("fit p.csv --device gpu", "'gpu' is not known"),
+        ("fit p.csv --device cuda --method minibatch", "--device cuda with --method minibatch"),
+        ("fit p.csv --device cuda:1 --method bisecting", "--device cuda:1 with --method bisecting"),
+        ("fit p.csv -k 3 --device cuda --size-max 200", "--device cuda with --size-max"),
         ("fit p.csv --tol inf", "--tol"),
         ("fit p.csv -k 343", "342 rows to cluster"),
         ("fit p.parquet --no-header", "--no-header has no meaning"),
@@ -188,3 +195,27 @@ def test_wide_data_and_many_clusters_print_briefly(run, name):
     lines = run(f"fit {name} -k 50 --effort plain").out.splitlines()
     assert 20 < len(lines) < 110
     assert max(map(len, lines)) < 120
+
+
+def test_a_gpu_gives_the_cpus_clusters_and_its_model_predicts_anywhere(run, gpu):
+    run("fit p.csv -k 3 --model start.npz")
+    sizes = []
+    for line in ("fit p.csv --init start.npz --model m.npz --out o.csv", "predict m.npz p.csv"):
+        launched = gpu and len(gpu.launches)
+        sizes.append(run(f"{line} --device cuda --json").json["sizes"])
+        assert not gpu or len(gpu.launches) > launched
+    assert sizes == [run(f"predict {model} p.csv --json").json["sizes"] for model in ("start.npz", "m.npz")]
+
+
+def test_a_tree_does_not_predict_on_a_gpu(run):
+    run("fit p.csv -k 3 --method bisecting --model m.npz")
+    assert "--device cuda with a model of --method bisecting" in run("predict m.npz p.csv --device cuda").err
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="Triton is for Linux")
+def test_streaming_through_a_gpu_ends_quietly(run):
+    sizes = run("fit p.csv -k 3 --model m.npz --json").json["sizes"]
+    for line in ("fit p.csv --init m.npz", "predict m.npz p.csv"):
+        command = [sys.executable, "-m", "centroidal", *f"{line} --device cuda --memory 1 --json".split()]
+        ran = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True)
+        assert (ran.stderr, json.loads(ran.stdout)["sizes"]) == (b"", sizes)

@@ -52,3 +52,8 @@ def test_parameters_that_are_objects_return_to_their_defaults(tmp_path):
 def test_an_unfitted_estimator_is_refused(tmp_path):
     with pytest.raises(NotFittedError):
         KMeans().save(tmp_path / "m.npz")
+
+
+def test_the_device_is_not_saved(tmp_path):
+    KMeans(2).fit(ROWS).set_params(device="cuda:1").save(tmp_path / "m.npz")
+    assert load(tmp_path / "m.npz").device is None

@@ -59,6 +59,7 @@ def fit(
     tol: Tol = None,
     jobs: shared.Jobs = None,
     memory: shared.Memory = None,
+    device: shared.Device = "cpu",
     scheduler: Scheduler = None,
     sheet: shared.Sheet = None,
     separator: shared.Separator = None,
@@ -78,7 +79,7 @@ def fit(
     from centroidal.io.write import check_format, check_streamable, check_writable
 
     options = FitOptions(
-        k, seed, method, effort, metric, size_min, size_max, init, n_init, max_iter, tol, jobs, memory
+        k, seed, method, effort, metric, size_min, size_max, init, n_init, max_iter, tol, jobs, memory, device
     )
     check_outputs([out, model, report], files_of(data))
     check_outputs([out, report], [options.start_file])  # a fit may go on in the model that it starts from

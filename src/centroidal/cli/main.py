@@ -58,7 +58,8 @@ def main() -> None:
             app(prog_name="centroidal")
         finally:
             print(end="", flush=True)
-            gc.freeze()  # spares the exit a last search of Numba's many objects for cycles
+            if "triton" not in sys.modules:  # it reports what is not collected as leaks
+                gc.freeze()  # spares the exit a last search of Numba's many objects for cycles
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except BrokenPipeError:

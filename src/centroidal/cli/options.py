@@ -17,6 +17,9 @@ Data = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Threads. Default: every core available.")]
+Device = Annotated[
+    str, Option(metavar="NAME", help="Where to compute: cpu, or a GPU such as cuda or cuda:1.")
+]
 Memory = Annotated[
     str | None,
     Option(

@@ -18,6 +18,7 @@ def predict(
     as_json: shared.AsJson = False,
     jobs: shared.Jobs = None,
     memory: shared.Memory = None,
+    device: shared.Device = "cpu",
     sheet: shared.Sheet = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
@@ -37,6 +38,7 @@ def predict(
     if out:
         check_format(out)
     fitted = TableModel.load(model)
+    fitted.check_device(device)
     reading = ReadOptions(sheet, separator, decimal, encoding, header, header_row)
     with progress() as step:
         step(f"Reading {data}")
@@ -45,13 +47,13 @@ def predict(
 
             if out:
                 check_streamable(out)
-            result: Assignment = predict_large(fitted, data, reading, out, jobs)
+            result: Assignment = predict_large(fitted, data, reading, out, jobs, device)
         else:
             table = read_whole(data, reading)
             if out:
                 check_writable(table, out)
             step("Finding each row's cluster")
-            result = fitted.assign(table, n_jobs=jobs)
+            result = fitted.assign(table, n_jobs=jobs, device=device)
             if out:
                 step(f"Writing {out}")
                 result.write(out)

@@ -29,6 +29,7 @@ RESULTS = ("inertia", "mean_distance", "converged", "n_iter", "n_steps")
 
 
 def save_estimator(estimator: Clusterer, path: str | Path) -> None:
+    """The device is left out, so that a model from a GPU predicts anywhere."""
     check_is_fitted(estimator, "cluster_centers_")
     fitted = {name: _plain(value) for name, value in vars(estimator).items()}
     model = Model(
@@ -38,7 +39,7 @@ def save_estimator(estimator: Clusterer, path: str | Path) -> None:
         {
             name: _plain(value)
             for name, value in estimator.get_params().items()
-            if isinstance(_plain(value), str | int | float | None)
+            if name != "device" and isinstance(_plain(value), str | int | float | None)
         },
         {name: fitted[f"{name}_"] for name in RESULTS if f"{name}_" in fitted},
         list(fitted["feature_names_in_"]) if "feature_names_in_" in fitted else None,

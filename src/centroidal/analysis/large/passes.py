@@ -18,7 +18,7 @@ from centroidal.analysis.large.readers import ClusterReader, LocalReader, connec
 from centroidal.analysis.workflow.engine import Progress, run_engine
 from centroidal.analysis.workflow.fit import TableClustering, as_model, cautions_about, settle
 from centroidal.analysis.workflow.model import Assignment, Counts, TableModel
-from centroidal.analysis.workflow.options import FitOptions
+from centroidal.analysis.workflow.options import FitOptions, refuse_clashes
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
 from centroidal.io.pieces import decoded_size
@@ -81,6 +81,7 @@ def fit_large(
     checkpoint: Path | None,
 ) -> LargeClustering:
     options.check_weight(handling.weight)
+    refuse_clashes((scheduler and options.gpu, f"--device {options.device}", "--scheduler"))
     if source == "-":
         raise InputError("Standard input can be read only once. Save it to a file to use --scheduler.")
     local = LocalReader(source, reading)
@@ -127,7 +128,7 @@ class LargeAssignment(Assignment):
 
 
 def predict_large(
-    model: TableModel, source: str, reading: ReadOptions, out: Path | None, n_jobs: int | None
+    model: TableModel, source: str, reading: ReadOptions, out: Path | None, n_jobs: int | None, device: str
 ) -> LargeAssignment:
     """One pass, which also writes `out`."""
     counts: list[Counts] = []
@@ -135,7 +136,7 @@ def predict_large(
     cautions: list[str] = []
 
     def assign(table: Table) -> Assignment:
-        return model.assign(table, n_jobs=n_jobs)
+        return model.assign(table, n_jobs=n_jobs, device=device)
 
     def parts() -> Iterator[Labelled]:
         nonlocal last

@@ -81,7 +81,8 @@ class TableClustering(Assignment):
 
     def predict(self, data: Any, *, reading: ReadOptions | None = None) -> np.ndarray:
         """The cluster of each row of another table, or -1."""
-        return self.model.predict(data, reading=reading, n_jobs=self.settings.n_jobs)
+        device = self.settings.device or "cpu"
+        return self.model.predict(data, reading=reading, n_jobs=self.settings.n_jobs, device=device)
 
 
 def cluster_table(
@@ -99,7 +100,7 @@ def cluster_table(
     """Cluster a pandas or Polars frame, a matrix or a file. Without `k`, it is chosen from the data.
 
     The arguments mean what the flags of `centroidal fit` do. The further options are `seed`, `method`,
-    `effort`, `metric`, `size_min`, `size_max`, `init`, `n_init`, `max_iter`, `tol` and `n_jobs`.
+    `effort`, `metric`, `size_min`, `size_max`, `init`, `n_init`, `max_iter`, `tol`, `n_jobs` and `device`.
     """
     fitting = FitOptions(k, **options)
     handling = ColumnOptions(_names(columns), _names(ignore), weight, _names(log), scale)

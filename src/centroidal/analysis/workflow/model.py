@@ -11,6 +11,7 @@ import numpy as np
 from centroidal.analysis.columns.plan import Column, ColumnPlan
 from centroidal.analysis.columns.prepare import Prepared, apply_plan
 from centroidal.analysis.workflow.drift import drift_warnings
+from centroidal.analysis.workflow.options import check_present, gpu_named, refuse_clashes
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
@@ -122,31 +123,37 @@ class TableModel:
         save_model(path, self.stored)
 
     def assign(
-        self, data: Any, *, reading: ReadOptions | None = None, n_jobs: int | None = None
+        self, data: Any, *, reading: ReadOptions | None = None, n_jobs: int | None = None, device: str = "cpu"
     ) -> Assignment:
         """Give a cluster and a distance to each row of a frame, a matrix or a file."""
+        self.check_device(device)
         table = open_table(data, reading)
         prepared = apply_plan(self.plan, table)
-        labels = self.labels(prepared.features, n_jobs)
+        labels = self.labels(prepared.features, n_jobs, gpu_named(device))
         distances = self.centres(n_jobs).distances_to(prepared.features, labels)
         drift = drift_warnings(self.stored, self.plan, prepared.features, distances)
         return Assignment(self, table, prepared, labels, distances, drift)
 
     def predict(
-        self, data: Any, *, reading: ReadOptions | None = None, n_jobs: int | None = None
+        self, data: Any, *, reading: ReadOptions | None = None, n_jobs: int | None = None, device: str = "cpu"
     ) -> np.ndarray:
         """The cluster of each row, or -1. Warns if the rows are unlike the training data."""
-        assignment = self.assign(data, reading=reading, n_jobs=n_jobs)
+        assignment = self.assign(data, reading=reading, n_jobs=n_jobs, device=device)
         for warning in assignment.warnings:
             warnings.warn(warning, stacklevel=2)
         return assignment.labels
 
-    def centres(self, n_jobs: int | None) -> Centres:
-        return Centres(self.stored.centres, self.stored.metric, n_jobs)
+    def check_device(self, device: str) -> None:
+        on_tree = gpu_named(device) and self.stored.method == "bisecting"
+        refuse_clashes((on_tree, f"--device {device}", "a model of --method bisecting"))
+        check_present(device)
 
-    def labels(self, features: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    def centres(self, n_jobs: int | None, gpu: str | None = None) -> Centres:
+        return Centres(self.stored.centres, self.stored.metric, n_jobs, gpu)
+
+    def labels(self, features: np.ndarray, n_jobs: int | None, gpu: str | None = None) -> np.ndarray:
         if self.stored.method != "bisecting":
-            return self.centres(n_jobs).nearest(features)
+            return self.centres(n_jobs, gpu).nearest(features)
         from centroidal.fitting.bisecting import Tree
 
         return Tree(*(self.stored.arrays[name] for name in TREE)).labels(features, n_jobs)

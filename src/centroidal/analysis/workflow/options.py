@@ -6,7 +6,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from centroidal.core.errors import InputError
+from centroidal.execution.devices import placed, wants_gpu
 from centroidal.fitting.settings import EFFORTS, METRICS, Init, Settings
 from centroidal.io.model import METHODS
 
@@ -47,6 +50,7 @@ class FitOptions:
     tol: float | None = None
     n_jobs: int | None = None
     memory: str | None = None
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         for name, known in (("method", METHODS), ("effort", EFFORTS), ("metric", METRICS)):
@@ -63,6 +67,7 @@ class FitOptions:
         if self.limit_flag and self.k is None and not self.start_file:
             raise InputError(f"{self.limit_flag} needs -k: the choice of k takes no account of size limits.")
         self._check_combination()
+        check_present(self.device)
 
     def _check_combination(self) -> None:
         method, variant = f"--method {self.method}", self.method != "kmeans"
@@ -71,6 +76,8 @@ class FitOptions:
             (variant and self.effort not in efforts, method, f"--effort {self.effort}"),
             (variant and self.metric != "euclidean", method, f"--metric {self.metric}"),
             (variant and self.limit_flag, method, self.limit_flag),
+            (self.gpu and variant, f"--device {self.device}", method),
+            (self.gpu and self.limit_flag, f"--device {self.device}", self.limit_flag),
             (self.method == "bisecting" and self.init is not None, method, "--init"),
             (self.start_file and self.n_init not in (None, 1), "--init MODEL", f"--n-init {self.n_init}"),
         )
@@ -82,6 +89,10 @@ class FitOptions:
     def tunes_nothing(self) -> bool:
         """Whether all is at its default, but for what `choose_k` takes too."""
         return self == FitOptions(seed=self.seed, metric=self.metric, n_jobs=self.n_jobs, memory=self.memory)
+
+    @property
+    def gpu(self) -> str | None:
+        return gpu_named(self.device)
 
     @property
     def limit_flag(self) -> str:
@@ -110,7 +121,18 @@ class FitOptions:
             size_max=None if self.size_max is None else int(self.size_max),
             medians=self.method == "medians",
             memory=self.memory,
+            device=self.gpu,
         )
+
+
+def gpu_named(device: str) -> str | None:
+    """The engine's `device`: a GPU's name, or None for the CPU."""
+    return str(device) if wants_gpu(None, str(device)) else None
+
+
+def check_present(device: str) -> None:
+    """Refuse a GPU that is not there, before any data is read."""
+    placed(np.zeros((1, 1)), gpu_named(device))
 
 
 def refuse_clashes(*clashes: tuple[object, str, str]) -> None:
