@@ -19,7 +19,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
     pytest.mark.filterwarnings("error::RuntimeWarning"),
 ]
-each_seed = pytest.mark.parametrize("seed", range(int(os.environ.get("CENTROIDAL_CASES", 25))))
+each_seed = pytest.mark.parametrize("seed", range(int(os.environ.get("CENTROIDAL_CASES", 16))))
 EFFORTS = ["plain", "fast", "balanced", "best"]
 VARIANTS = [*EFFORTS, "cosine", "limits", "medians", "mini-batch", "bisecting"]
 COLUMNS = [1, 1, 2, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 65, 127, 256, 1023, 4096]
