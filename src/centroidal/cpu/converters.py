@@ -17,8 +17,10 @@ from centroidal.cpu.codegen import F32, F64, I32, I64, Code
 
 #: (address of the row, bytes between its values, columns, address to write to)
 CONVERTER = ir.FunctionType(ir.VoidType(), [I64] * 4)
+IN_PLACE = (np.dtype(np.float32), np.dtype(np.float64))
 
 
+@functools.cache
 def fits_float32(dtype: np.dtype) -> bool:
     return bool(np.can_cast(dtype, np.float32))
 
@@ -70,6 +72,6 @@ def build(dtype: np.dtype, adjacent: bool) -> tuple[int, Any]:
 def converter_for(matrix: np.ndarray) -> int:
     """The address of the converter for a matrix's rows, or 0 where kernels can read them in place."""
     adjacent = matrix.shape[1] == 1 or matrix.strides[1] == matrix.itemsize
-    if adjacent and matrix.dtype in (np.float32, np.float64):
+    if adjacent and matrix.dtype in IN_PLACE:
         return 0
     return build(matrix.dtype, adjacent)[0]

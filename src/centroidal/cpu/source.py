@@ -42,12 +42,14 @@ class Row(NamedTuple):
 
 
 def describe(
-    matrix: np.ndarray, subset: np.ndarray | None, factors: np.ndarray | None, weights: np.ndarray | None
+    matrix: np.ndarray,
+    subset: np.ndarray | None = None,
+    factors: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> Source:
     return Source(
         matrix.ctypes.data,
-        matrix.strides[0],
-        matrix.strides[1],
+        *matrix.strides,
         len(matrix if subset is None else subset),
         matrix.shape[1],
         fits_float32(matrix.dtype),

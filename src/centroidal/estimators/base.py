@@ -114,8 +114,6 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             raise InputError(
                 f"X has {rows.shape[1]} features, but cluster_centers_ has the shape {centres.shape}."
             )
-        if not np.isfinite(centres).all():
-            raise InputError("cluster_centers_ contains NaN or infinity.")
         return rows, Centres(centres, self._metric(), self.n_jobs)
 
     def _metric(self) -> str:

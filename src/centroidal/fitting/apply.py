@@ -6,10 +6,9 @@ import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.core.shard import centre_type
+from centroidal.cpu.direct import is_small, nearest_directly
 from centroidal.execution.devices import fetched, is_placed, placed
 from centroidal.execution.memory import Opened, is_distributed, is_sparse, label_all, open_rows, spread_out
-
-FIRST = np.zeros(1, np.int64)
 
 
 class Centres(NamedTuple):
@@ -23,7 +22,12 @@ class Centres(NamedTuple):
     n_jobs: int | None = None
     device: str | None = None  # None is where the rows are
 
+    def check(self) -> None:
+        if not np.isfinite(self.values).all():
+            raise InputError("cluster_centers_ contains NaN or infinity.")
+
     def opened(self, matrix: Any, sample_weight: Any = None) -> Opened:
+        self.check()
         if self.device not in (None, "cpu") and is_sparse(matrix):
             raise InputError("Cannot combine a GPU with sparse input. Leave out one of them.")
         return open_rows(placed(matrix, self.device), fetched(sample_weight), self.n_jobs, self.metric)
@@ -34,23 +38,22 @@ class Centres(NamedTuple):
             from centroidal.execution.distributed import map_rows
 
             return map_rows(matrix, self._replace(n_jobs=1).nearest, np.int32)
-        if (
-            matrix.shape[0] == 1
-            and self.metric == "euclidean"
-            and isinstance(matrix, np.ndarray)
-            and not self.device
-        ):
-            # Measuring the centres against one row is quicker than preparing them for a scan.
-            row = open_rows(matrix).shard.gather(FIRST).rows
-            squares = open_rows(self.values, None, self.n_jobs).shard.own_squares(
-                row, np.zeros(len(self.values), np.int32)
-            )
-            return np.array([squares.argmin()], np.int32)
+        if (labels := self.nearest_of_few(matrix)) is not None:
+            return labels
         shard: Any = self.opened(matrix).shard
         if is_placed(shard.matrix) and shard.matrix.resident and shard.rows:
             shard.label(self.values)
             return spread_out(shard, shard.present.to(shard.device), 0)
         return label_all(shard, self.values)
+
+    def nearest_of_few(self, matrix: Any) -> np.ndarray | None:
+        """None if the rows are not few, or need a closer look."""
+        if self.metric != "euclidean" or self.device not in (None, "cpu"):
+            return None
+        if is_sparse(matrix):
+            return nearest_directly(matrix.toarray(), self.values) if matrix.shape[0] == 1 else None
+        few = isinstance(matrix, np.ndarray) and is_small(len(matrix), *self.values.shape)
+        return nearest_directly(matrix, self.values) if few else None
 
     def distances_to(self, matrix: Any, labels: np.ndarray) -> np.ndarray:
         """Each row's distance to the centre that it is labelled with."""
@@ -71,6 +74,7 @@ class Centres(NamedTuple):
         if is_distributed(matrix):
             from centroidal.execution.distributed import DaskShard, held
 
+            self.check()
             shard: Any = DaskShard(held(matrix), sample_weight, self.metric, self.n_jobs)
             weight_unit = 1.0
         else:
