@@ -29,7 +29,8 @@ UNEVEN = (700, 0, 1, 299, 1000, *[100] * 10)
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
+    with LocalCluster(**options) as cluster, Client(cluster) as client, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("centroidal.execution.distributed.FETCHED_BYTES", 0)
         yield client
 
 
@@ -143,6 +144,18 @@ def test_lazy_results_from_frames_and_unknown_chunks(client):
         model.transform(frame).compute() ** 2, oracle.squared_distances(rows, model.cluster_centers_)
     )
     np.testing.assert_allclose(-model.score(frame), cost(rows, model.cluster_centers_))
+
+
+def test_a_small_array_is_fitted_by_the_client(client, monkeypatch):
+    monkeypatch.setattr("centroidal.execution.distributed.FETCHED_BYTES", ROWS.nbytes)
+    monkeypatch.delattr("centroidal.execution.distributed.DaskShard")
+    here = KMeans(4, random_state=0).fit(ROWS, sample_weight=WEIGHTS)
+    there = KMeans(4, random_state=0).fit(
+        da.from_array(ROWS, (UNEVEN, -1)), sample_weight=da.from_array(WEIGHTS)
+    )
+    np.testing.assert_array_equal(there.labels_.compute(), here.labels_)
+    with pytest.raises(ValueError, match="with Dask input"):
+        KMeans(2, size_min=1).fit(da.from_array(ROWS))
 
 
 def test_what_dask_cannot_do_is_refused(client):

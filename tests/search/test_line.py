@@ -40,3 +40,12 @@ def test_kmeans_uses_it(effort):
     np.testing.assert_allclose(
         KMeans(30, effort=effort).fit(rows).inertia_, least_cost(rows[:, 0], np.ones(120), 30)
     )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_coarse_solution_prunes_no_optimum(kind, monkeypatch):
+    monkeypatch.setattr("centroidal.search.line.COARSE", 2)
+    rows = awkward_rows(kind, 130, 1, np.random.default_rng(0))
+    for clusters in (1, 2, 7):
+        found = cost(rows, optimal_centres(rows[:, 0], None, clusters)[:, None])
+        np.testing.assert_allclose(found, least_cost(rows[:, 0], np.ones(130), clusters), rtol=1e-8)

@@ -55,13 +55,11 @@ def silhouette_rows(clusters: int) -> int:
 class Silhouette:
     """Scores any labels of one sample, from distances that are measured once."""
 
-    def __init__(self, sample: RowSample) -> None:
-        from scipy.spatial.distance import cdist
-
+    def __init__(self, sample: RowSample, n_jobs: int | None = None) -> None:
         count = len(sample.rows)
         self.sample, self.scored = sample, sample_indices(count, max(MOST_PAIRS // count, LEAST_SCORED))
         self.weights = sample.weights[self.scored]
-        self.distances = cdist(sample.rows, sample.rows[self.scored])
+        self.distances = Centres(sample.rows[self.scored], n_jobs=n_jobs).distances(sample.rows)
 
     def of_rows(self, labels: np.ndarray) -> np.ndarray:
         """A value for each scored row, given the labels of the whole matrix. A row on its own gets 0."""
@@ -137,7 +135,7 @@ def measure_quality(
     def sample(size: int) -> RowSample:
         return draw_sample(features, size, rng, weights, settings.metric, settings.n_jobs)
 
-    silhouette = Silhouette(sample(silhouette_rows(clusters)))
+    silhouette = Silhouette(sample(silhouette_rows(clusters)), settings.n_jobs)
     scores = silhouette.mean(labels), silhouette.of_clusters(labels, clusters)
     if settings.limited:
         return Quality(*scores, None, np.full(clusters, np.nan))

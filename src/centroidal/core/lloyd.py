@@ -34,7 +34,9 @@ def rounds(shard: Shard, centres: np.ndarray, max_iter: int, tol: float) -> Iter
         totals = shard.assign(centres)
         updated = update(shard, centres, totals)
         shifts = squared_shifts(centres, updated)
-        converged = not shifts.any() or (within_tolerance(shifts, totals, tol) and not can_refill(totals))
+        converged = not np.count_nonzero(shifts) or (
+            within_tolerance(shifts, totals, tol) and not can_refill(totals)
+        )
         yield Round(centres, totals, updated, shifts, converged)
         if converged:
             return

@@ -8,14 +8,18 @@ from centroidal.core.shard import Costs, Survey, Totals
 from centroidal.core.stopping import squared_shifts
 
 
-def absorb(first: Totals, second: Totals) -> Totals:
-    """Chan's pairwise update: the means move in proportion, and the spreads gain what lies between them."""
+def absorb(first: Totals, second: Totals, gaps: np.ndarray | None = None) -> Totals:
+    """Chan's pairwise update: the means move in proportion, and the spreads gain what lies between them.
+
+    `gaps` are the squared distances between the two sets of means, if they are known.
+    """
     weights = first.weights + second.weights
     shares = np.divide(second.weights, weights, out=np.zeros(len(weights)), where=second.weights > 0)
-    between = first.weights * shares * squared_shifts(first.means, second.means)
-    means = np.where(
-        shares[:, None] == 1, second.means, first.means + shares[:, None] * (second.means - first.means)
-    )
+    between = first.weights * shares * (squared_shifts(first.means, second.means) if gaps is None else gaps)
+    means = second.means - first.means
+    means *= shares[:, None]
+    means += first.means
+    means[shares == 1] = second.means[shares == 1]
     return Totals(
         means,
         weights,

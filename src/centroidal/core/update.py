@@ -59,7 +59,7 @@ def refilled(shard: Shard, centres: np.ndarray, totals: Totals) -> np.ndarray:
 def update(shard: Shard, centres: Any, totals: Totals) -> Any:
     """The next centres, in the memory that the means are in."""
     means, centres = totals.means, beside(centres, totals.means)
-    if not totals.counts.all():
+    if np.count_nonzero(totals.counts) < len(centres):
         means = beside(refilled(shard, on_host(centres), totals), means)
     if shard.rule == "direction":
         means = directions(means, centres)

@@ -27,6 +27,7 @@ from centroidal.core.errors import InputError
 from centroidal.cpu import spans  # noqa: F401 (it teaches Numba to index spans)
 from centroidal.cpu.codegen import Code, Definition, Span, register
 from centroidal.cpu.host import TARGET
+from centroidal.cpu.records import is_record
 from centroidal.io.atomic import atomic_write
 
 # No fast-math: the error bounds count on IEEE rounding, and on NaN staying NaN. No reference counts:
@@ -108,10 +109,29 @@ class KernelCompiler(compiler.Compiler):
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls: on first use, cached on disk, without the GIL."""
+    """Compile a function that Python calls: on first use, cached on disk, without the GIL.
+
+    Numba types every field of every record at each call, which takes longer than a small round. A kind of
+    record always has the same field types, so its class is enough to find the machine code.
+    """
     dispatcher: Any = numba.njit(**POLICY, nogil=True, pipeline_class=KernelCompiler)(function)
-    dispatcher._cache = KernelCache(function)
-    return dispatcher
+    dispatcher._cache, entries = KernelCache(function), {}
+    if numba.config.BOUNDSCHECK or not any(map(is_record, function.__annotations__.values())):
+        return dispatcher
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        key = tuple(
+            [
+                (one.dtype, one.ndim, one.flags.c_contiguous) if type(one) is np.ndarray else type(one)
+                for one in arguments
+            ]
+        )
+        if (entry := entries.get(key)) is None:
+            entry = entries[key] = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+        return entry(*arguments)
+
+    return call
 
 
 def plain_type(kind: Any) -> Any:

@@ -23,6 +23,8 @@ from numba.extending import (
 from centroidal.cpu.codegen import Code, Span
 
 T = TypeVar("T")
+#: The types of each kind of record's fields, once one has been seen.
+LAYOUTS: dict[type, Any] = {}
 
 
 class Reference(types.Type):
@@ -89,10 +91,22 @@ def unpack_record(reference: Reference, instance: Any, c: Any) -> NativeValue:
 
 
 def record(cls: type[T]) -> type[T]:
-    """Have kernels take this kind of named tuple by reference. They cannot build one themselves."""
+    """Have kernels take this kind of named tuple by reference. They cannot build one themselves.
+
+    Its fields must always have the same types. With bounds checks on, each call makes sure of that.
+    """
+    LAYOUTS[cls] = None
 
     @typeof_impl.register(cls)
     def describe(instance: Any, _: Any) -> Reference:
-        return Reference(cls.__name__, dict(zip(instance._fields, map(typeof, instance), strict=True)))
+        reference = Reference(cls.__name__, dict(zip(instance._fields, map(typeof, instance), strict=True)))
+        LAYOUTS[cls] = layout = LAYOUTS[cls] or reference.fields
+        if layout != reference.fields:
+            raise TypeError(f"{reference} does not have the fields {layout}")
+        return reference
 
     return cls
+
+
+def is_record(cls: Any) -> bool:
+    return cls in LAYOUTS

@@ -1,6 +1,7 @@
 """What all the estimators share: reading input, and using fitted centres."""
 
 import functools
+import inspect
 import os
 import warnings
 from numbers import Integral, Real
@@ -11,7 +12,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from centroidal.core.arrays import is_tensor
@@ -24,12 +25,19 @@ from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import Clustering, Init, Settings
 
 AT_LEAST_ONE = Interval(Integral, 1, None, closed="left")
+FEW_ROWS = 1000
 
 
 def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, Integral):
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31))
+
+
+@functools.cache
+def defaults_of(kind: Any) -> dict[str, Any]:
+    parameters = inspect.signature(kind.__init__).parameters
+    return {name: parameters[name].default for name in kind._get_param_names()}
 
 
 def print_round(means: bool, number: int, latest: Round, weight_unit: float) -> None:
@@ -70,6 +78,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     random_state: Any
     n_jobs: int | None
 
+    def _validate_params(self) -> None:
+        """Only those that were set. Checking them all takes a quarter of a small fit."""
+        defaults = defaults_of(type(self))  # type: ignore[arg-type]
+        given = {name: getattr(self, name) for name in defaults if getattr(self, name) is not defaults[name]}
+        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
+
     def _rows(self, X: Any, reset: bool) -> Any:
         """X as a matrix, not copied. Its values are checked as they are read."""
         if isinstance(X, str | os.PathLike):
@@ -101,9 +115,22 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == getattr(self, "n_features_in_", X.shape[1]):
                 return X
+        if not reset and (few := self._few_named_rows(X)) is not None:
+            return few
         if np.ma.is_masked(X):
             raise InputError("Input X has masked values. Fill them in, or drop their rows.")
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+
+    def _few_named_rows(self, X: Any) -> np.ndarray | None:
+        """A short frame of numbers with the fitted columns, without scikit-learn's millisecond of checks."""
+        if (
+            type(X).__name__ != "DataFrame"
+            or not 0 < len(X) <= FEW_ROWS
+            or not hasattr(self, "feature_names_in_")
+        ):
+            return None
+        rows = X.to_numpy()
+        return rows if rows.dtype.kind in "biuf" and list(X.columns) == list(self.feature_names_in_) else None
 
     def _new_rows(self, X: Any) -> tuple[Any, Centres]:
         """X as a matrix, and the centres that it fits."""

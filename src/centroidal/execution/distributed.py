@@ -20,6 +20,8 @@ from centroidal.execution.piece import Piece, Turn
 
 #: Results are merged this many at a time, on the workers, until the client can take the rest at once.
 FAN_IN = 8
+#: An array is fitted by the client if it has at most this many bytes, and a round this many products.
+FETCHED_BYTES, FETCHED_WORK = 2**27, 2e9
 
 
 def current_client() -> Client:
@@ -74,6 +76,19 @@ def map_rows(
 
 def nearest_in(centres: np.ndarray, metric: str, block: np.ndarray) -> np.ndarray:
     return label_all(open_rows(block, None, 1, metric).shard, centres)
+
+
+def lazy_labels(array: da.Array, centres: np.ndarray, metric: str) -> Any:
+    return map_rows(array, functools.partial(nearest_in, centres, metric), np.int32)
+
+
+def quicker_here(array: da.Array, clusters: int) -> bool:
+    """Whether to fetch the rows, because a round on them takes less time than a trip through the scheduler."""
+    return array.nbytes <= FETCHED_BYTES and array.shape[0] * clusters * (array.shape[1] + 16) <= FETCHED_WORK
+
+
+def computed(values: Any) -> Any:
+    return np.asarray(values.compute()) if dask.is_dask_collection(values) else values
 
 
 def ask(piece: Piece, request: str, *arguments: Any) -> Any:
@@ -164,7 +179,7 @@ class DaskShard:
 
     def labels(self) -> Any:
         """Lazy, and worked out from the centres when asked for, so that no piece need be kept."""
-        return map_rows(self.array, functools.partial(nearest_in, self.centres, self.metric), np.int32)
+        return lazy_labels(self.array, self.centres, self.metric)
 
     def measure(self, centres: np.ndarray) -> Costs:
         return self.merged(merge_costs, self.ask_all("measure", self.turn))

@@ -25,6 +25,7 @@ from centroidal.fitting.settings import Clustering, Settings
 Watch = Callable[[int, Round, float], None]
 #: Reordering centres can hand a tied row to another cluster, and so change the order again, this often.
 REORDERINGS = 3
+SORTED_COLUMNS = 4
 
 
 class Run:
@@ -86,12 +87,13 @@ class Run:
 
 
 def canonical_order(centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """By falling weight, then by the centres' coordinates."""
-    order = np.argsort(-weights, kind="stable")
-    if len(np.unique(weights)) < len(order):
-        for tied in np.split(order, np.flatnonzero(np.diff(weights[order])) + 1):
-            if len(tied) > 1:
-                tied[:] = sorted(tied, key=functools.cmp_to_key(functools.partial(compare, centres)))
+    """By falling weight, then by the centres' coordinates. Their first few nearly always settle it."""
+    keys = np.vstack([-weights, centres[:, :SORTED_COLUMNS].T])
+    order = np.lexsort(keys[::-1])
+    steps = np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1
+    if len(steps) < len(order) - 1:
+        for tied in np.split(order, steps):
+            tied[:] = sorted(tied, key=functools.cmp_to_key(functools.partial(compare, centres)))
     return order
 
 
@@ -153,9 +155,13 @@ def with_absent_rows(matrix: Any, shard: Shard, settings: Settings, found: Clust
 
 def fit(matrix: Any, settings: Settings, sample_weight: Any = None, watch: Watch | None = None) -> Clustering:
     if is_distributed(matrix):
-        from centroidal.execution.distributed import held
+        from centroidal.execution import distributed
 
-        matrix = held(matrix)
+        matrix = distributed.held(matrix)
+        if distributed.quicker_here(matrix, settings.clusters):
+            check_combination(matrix, settings, sample_weight is not None)
+            found = fit(matrix.compute(), settings, distributed.computed(sample_weight), watch)
+            return found._replace(labels=distributed.lazy_labels(matrix, found.centres, settings.metric))
     shard, weight_unit = open_for_fit(matrix, settings, sample_weight)
     rng = np.random.default_rng(settings.seed)
     runs = (fit_once(shard, settings, weight_unit, rng, watch) for _ in range(settings.restarts))

@@ -46,7 +46,7 @@ class Stream:
         starts = [self.start(sample, settings) for _ in range(settings.restarts)]
         self.means = starts[0]
         if len(starts) > 1:
-            self.means = min(starts, key=lambda start: cost_of(sample.assign_once(start), start))
+            self.means = min(starts, key=lambda start: start_cost(sample, start))
         self.weights, self.spreads = np.zeros((2, clusters))
         self.sample_totals = sample.assign_once(self.means) if self.searched else None
 
@@ -69,18 +69,16 @@ class Stream:
         before = self.means
         totals = batch.assign_once(before)  # first, so that a batch that is refused changes nothing
         self.steps, self.sample_totals = self.steps + 1, None
-        cost = cost_of(totals, before) / batch.weight
+        gaps = squared_shifts(before, totals.means)
+        cost = cost_of(totals, gaps) / batch.weight
         surprised = cost * self.weights.sum() > SURPRISE * self.spreads.sum()
         due = not self.searched and self.steps.bit_count() == 1 and self.steps > 1
         if self.repair and (surprised or due or not (self.weights + totals.weights).all()):
             self.rearrange(batch, weight_unit)
-        else:
-            self.absorb(totals, weight_unit)
-        return cost, squared_shifts(before, self.means)
-
-    def absorb(self, totals: Totals, weight_unit: float) -> None:
-        batch = totals._replace(weights=totals.weights * weight_unit, spreads=totals.spreads * weight_unit)
-        self.means, self.weights, _, self.spreads, _ = absorb(self.totals(), batch)
+            return cost, squared_shifts(before, self.means)
+        added = totals._replace(weights=totals.weights * weight_unit, spreads=totals.spreads * weight_unit)
+        self.means, self.weights, _, self.spreads, _ = absorb(self.totals(), added, gaps)
+        return cost, gaps * np.square(added.weights / np.where(self.weights > 0, self.weights, 1))
 
     def rearrange(self, batch: MemoryShard, weight_unit: float) -> None:
         """Cluster the old clusters, as weighted points, with the batch. Close ones merge to free a centre."""
@@ -99,8 +97,14 @@ class Stream:
         return Totals(self.means, self.weights, self.weights, self.spreads, 0)
 
 
-def cost_of(totals: Totals, centres: np.ndarray) -> float:
-    return float(totals.spreads.sum() + (totals.weights * squared_shifts(centres, totals.means)).sum())
+def cost_of(totals: Totals, gaps: np.ndarray) -> float:
+    """Around centres that are at these squared distances from the means."""
+    return float(totals.spreads.sum() + (totals.weights * gaps).sum())
+
+
+def start_cost(sample: MemoryShard, centres: np.ndarray) -> float:
+    totals = sample.assign_once(centres)
+    return cost_of(totals, squared_shifts(centres, totals.means))
 
 
 def run_batches(

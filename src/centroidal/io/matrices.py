@@ -31,13 +31,16 @@ def matrix_of(table: Table) -> np.ndarray:
         vectors, filled = read_vectors(table, lists[0])
         refuse_cells(table, lists[0], ~filled, "the list is missing")
         return vectors
+    if set(table.cells.dtypes) in ({pl.Float32}, {pl.Float64}):
+        floats = table.cells.to_numpy(order="c")
+        if np.isfinite(floats).all():
+            return floats
     reader = NumberReader(table)
     numbers = pl.DataFrame([reader.read(name) for name in table.cells.columns])
     for column in numbers:
         if column.null_count():
             refuse_cells(table, column.name, column.is_null().to_numpy(), "the number is missing")
-    single = set(table.cells.dtypes) == {pl.Float32}
-    return numbers.cast(pl.Float32 if single else pl.Float64).to_numpy(order="c")
+    return numbers.to_numpy(order="c")
 
 
 def blocks_of(source: str | os.PathLike[str]) -> Iterator[np.ndarray]:

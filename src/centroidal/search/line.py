@@ -26,6 +26,8 @@ from centroidal.cpu.vectors import (
 
 #: The rows of the running sums, each followed by what rounding took from it.
 WEIGHTS, FIRSTS, SECONDS = 0, 2, 4
+#: A first solution, which bounds the cost, may cut only at every so many values.
+COARSE = 64
 
 
 @inline
@@ -67,29 +69,65 @@ def costs_of(sums: np.ndarray, begin: int, end: int) -> Any:
     return (product - square + lost) / (weight + weight_low)
 
 
+@inline
+def best_begin(sums: np.ndarray, before: np.ndarray, low: int, high: int, end: int) -> tuple[float, int]:
+    """The least cost of a prefix whose last cluster begins from `low` to `high`, and where that is."""
+    least, best_place = np.inf, low
+    for begin in range(low, high + 1, DOUBLES):
+        places = lane_numbers(DOUBLES) + begin
+        costs = where(places == end - 1, 0, costs_of(sums, begin, end)) + load(before, begin, DOUBLES)
+        costs = where((places <= high) & (costs == costs), costs, np.inf)
+        best = smallest(costs)
+        if best < least:
+            least, best_place = best, np.int64(extract(places, lowest_bit(bits(costs == best))))
+    return least, best_place
+
+
+@kernel
+def last_cluster(sums: np.ndarray, before: np.ndarray, low: int, count: int) -> tuple[float, int]:
+    return best_begin(sums, before, low, count - 1, count)
+
+
 @kernel
 def add_layer(
-    sums: np.ndarray, before: np.ndarray, after: np.ndarray, begins: np.ndarray, stride: int
+    sums: np.ndarray, before: np.ndarray, after: np.ndarray, begins: np.ndarray, stride: int, limit: float
 ) -> None:
     """From the least costs of each prefix with some clusters, those with one more. `stride` is a power of 2.
 
     `begins` goes from where the last cluster began before, which is a lower limit, to where it does now.
+    A prefix that costs more than `limit` is in no optimum, and nor is a longer one.
     """
     count = len(begins) - 1
     while stride:
         for end in range(stride, count + 1, 2 * stride):
+            if after[end - stride] > limit:
+                after[end], begins[end] = np.inf, begins[end - stride]
+                continue
             high = minimum(begins[end + stride] if end + stride <= count else count, end - 1)
             low = minimum(begins[end] if begins[end] > begins[end - stride] else begins[end - stride], high)
-            least, begins[end] = np.inf, low
-            for begin in range(low, high + 1, DOUBLES):
-                places = lane_numbers(DOUBLES) + begin
-                costs = where(places == end - 1, 0, costs_of(sums, begin, end)) + load(before, begin, DOUBLES)
-                costs = where((places <= high) & (costs == costs), costs, np.inf)
-                best = smallest(costs)
-                if best < least:
-                    least, begins[end] = best, extract(places, lowest_bit(bits(costs == best)))
-            after[end] = least
+            after[end], begins[end] = best_begin(sums, before, low, high, end)
         stride >>= 1
+
+
+def best_starts(sums: np.ndarray, clusters: int) -> tuple[np.ndarray, float]:
+    """Where each cluster begins, and their cost."""
+    count, limit = sums.shape[1] - 1 - DOUBLES, np.inf
+    if count > 4 * COARSE * clusters:
+        cuts = np.r_[0:count:COARSE, count : count + 1 + DOUBLES]
+        rounding = 2.0**-70 * np.abs(sums[SECONDS]).max()
+        limit = 1.001 * best_starts(np.ascontiguousarray(sums[:, cuts]), clusters)[1] + rounding
+    costs, begins, layers = np.full((2, count + 1 + DOUBLES), np.inf), np.zeros(count + 1, np.int64), []
+    costs[:, 0], ends = 0, np.arange(count + 1)
+    for layer in range(clusters - 1):
+        add_layer(sums, costs[layer % 2], costs[1 - layer % 2], begins, 1 << count.bit_length() - 1, limit)
+        marks = np.zeros(2 * count + 1, bool)  # a rising sequence takes two bits for each entry
+        marks[begins + ends] = True
+        layers.append(np.packbits(marks))
+    cost, start = last_cluster(sums, costs[(clusters - 1) % 2], int(begins[-1]), count)
+    starts = [start]
+    for packed in reversed(layers):
+        starts.append(int(np.flatnonzero(np.unpackbits(packed).view(bool))[starts[-1]]) - starts[-1])
+    return np.unique(starts), cost
 
 
 def optimal_centres(values: np.ndarray, weights: np.ndarray | None, clusters: int) -> np.ndarray:
@@ -105,16 +143,6 @@ def optimal_centres(values: np.ndarray, weights: np.ndarray | None, clusters: in
         return values
     sums = np.zeros((6, count + 1 + DOUBLES))
     running_sums(values - values[count // 2], masses, count // 2, sums)
-    costs, begins, layers = np.full((2, count + 1 + DOUBLES), np.inf), np.zeros(count + 1, np.int64), []
-    costs[:, 0], ends = 0, np.arange(count + 1)
-    for layer in range(clusters):
-        add_layer(sums, costs[layer % 2], costs[1 - layer % 2], begins, 1 << count.bit_length() - 1)
-        marks = np.zeros(2 * count + 1, bool)  # a rising sequence takes two bits for each entry
-        marks[begins + ends] = True
-        layers.append(np.packbits(marks))
-    cuts = [count]
-    for packed in reversed(layers):
-        cuts.append(int(np.flatnonzero(np.unpackbits(packed).view(bool))[cuts[-1]]) - cuts[-1])
-    starts = np.unique(cuts[1:])
+    starts, _ = best_starts(sums, clusters)
     offsets = values - np.repeat(values[starts], np.diff(starts, append=count))
     return values[starts] + np.add.reduceat(offsets * masses, starts) / np.add.reduceat(masses, starts)

@@ -51,7 +51,7 @@ def scan(
     costs = np.maximum([found.inertia / total for found in fits], EXACT_FIT)
     slopes = np.maximum(np.append(-np.diff(np.log(costs)) / np.diff(np.log(steps)), 0), EXACT_FIT)
     silhouette = Silhouette(
-        draw_sample(sample.rows, silhouette_rows(steps[-1]), rng, sample.weights, n_jobs=n_jobs)
+        draw_sample(sample.rows, silhouette_rows(steps[-1]), rng, sample.weights, n_jobs=n_jobs), n_jobs
     )
 
     def score(k: int, step: int) -> Score:
