@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from centroidal.cpu.source import CACHE_LINE
+from centroidal.cpu.source import CACHE_LINE, start_of
 
-#: Smaller arrays are not worth the two microseconds that aligning takes.
+#: Smaller arrays are not worth the microsecond that aligning takes.
 ALIGNED_FROM = 512
 
 
@@ -21,7 +21,7 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     if size < ALIGNED_FROM:
         return np.zeros(shape, dtype)
     block = np.zeros(size + CACHE_LINE, dtype)
-    skip = -block.ctypes.data % CACHE_LINE // block.itemsize
+    skip = -start_of(block) % CACHE_LINE // block.itemsize
     return block[skip : skip + size].reshape(shape)
 
 

@@ -12,6 +12,7 @@ from centroidal.core.shard import Totals
 from centroidal.core.stopping import small_for_each
 from centroidal.core.update import can_refill, fill_last_gaps
 from centroidal.cpu.dense import DenseShard
+from centroidal.cpu.measure import part_in_two
 from centroidal.cpu.shard import MemoryShard
 from centroidal.execution.memory import open_rows
 from centroidal.fitting.fit import open_for_fit
@@ -69,8 +70,9 @@ class Split(NamedTuple):
 
 
 def halves(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    second = labels.astype(bool)
-    return rows.compress(~second), rows.compress(second)
+    parted = np.empty(len(rows), np.int64)
+    middle = part_in_two(rows, labels, parted)
+    return parted[:middle].copy(), parted[middle:].copy()  # a view would keep both alive
 
 
 def as_leaf(shard: MemoryShard) -> Leaf:

@@ -6,7 +6,7 @@ from centroidal.core.shard import Totals
 from centroidal.cpu.dense import DenseShard
 from centroidal.cpu.packing import make_tile
 from centroidal.search.region import COUNT, LOSS, SPREAD, WEIGHT, make_clusters, make_region
-from centroidal.search.swaps import END, Partition, Policy, search
+from centroidal.search.swaps import END, Partition, Policy, link_rows, search
 
 #: The most that a region's tiles take. A region with more rows is passed over.
 REGION_BYTES = 2**25
@@ -26,18 +26,18 @@ class DenseSearch:
         for column, values in ((WEIGHT, totals.weights), (COUNT, totals.counts), (SPREAD, totals.spreads)):
             clusters.tallies[:, column] = values
         clusters.tallies[:, LOSS] = np.inf
-        order = np.argsort(labels.astype(np.min_scalar_type(count)), kind="stable").astype(np.int32)
-        ends, links = totals.counts.cumsum().astype(int), np.empty(shard.rows, np.int32)
-        links[order[:-1]], links[order[ends - 1]] = order[1:], END
-        heads = order.take(ends - totals.counts.astype(int), mode="clip")
+        heads, links = np.full(count, END, np.int32), np.empty(shard.rows, np.int32)
+        link_rows(labels, heads, links)
         unsettled = np.full(count, totals.counts[0] > 0, np.int8)
         if not totals.counts[0]:
-            heads[0], clusters.tallies[0, LOSS] = END, 0
-        state = rng.integers(2**63, size=1).astype(np.uint64)
+            clusters.tallies[0, LOSS] = 0
+        state = rng.bit_generator.random_raw(1) >> np.uint64(1)
         self.partition = Partition(clusters, heads, links, unsettled, np.empty(count), state)
         members = 2 * self.policy.most + 1
         rows = min(
-            int(np.sort(totals.counts)[-members:].sum() * 2), shard.rows, REGION_BYTES // (4 * shard.columns)
+            int(2 * np.sort(totals.counts)[-members:].sum()) if count > members else shard.rows,
+            shard.rows,
+            REGION_BYTES // (4 * shard.columns),
         )
         self.region, self.tile = make_region(members, rows, shard.columns), make_tile(shard.source, 0, False)
 
@@ -46,7 +46,9 @@ class DenseSearch:
 
     def run(self, cycles: float, heat: float) -> float:
         """Search for about so long, and return the change in cost. `heat` is in mean costs of a cluster."""
-        policy = self.policy._replace(heat=heat * float(self.partition.clusters.tallies[:, SPREAD].mean()))
+        policy = self.policy
+        if heat:
+            policy = policy._replace(heat=heat * float(self.partition.clusters.tallies[:, SPREAD].mean()))
         return search(
             self.shard.source, self.shard.frame, self.partition, policy, cycles, self.region, self.tile
         )

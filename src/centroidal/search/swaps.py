@@ -54,6 +54,13 @@ class Policy(NamedTuple):
     heat: float  # the mean threshold
 
 
+@kernel
+def link_rows(labels: np.ndarray, heads: np.ndarray, links: np.ndarray) -> None:
+    """Chain each cluster's rows, in rising order. `heads` start as END."""
+    for row in range(len(links) - 1, -1, -1):
+        links[row], heads[labels[row]] = heads[labels[row]], row
+
+
 @inline
 def uniform(state: np.ndarray) -> float:
     """A number in [0, 1) from Knuth's 64-bit linear congruential generator."""
