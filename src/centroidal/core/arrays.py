@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+#: NumPy is slow down short columns, so fewer rows than this are walked along, however they are stored.
+FEW_ROWS = 8
+
 
 def is_tensor(values: Any) -> bool:
     return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
@@ -31,4 +34,6 @@ def beside(values: Any, other: Any) -> Any:
 
 
 def squared_lengths(rows: Any) -> Any:
-    return np.einsum("ij,ij->i", rows, rows) if isinstance(rows, np.ndarray) else (rows * rows).sum(1)
+    if not isinstance(rows, np.ndarray):
+        return (rows * rows).sum(1)
+    return np.einsum("ij,ij->i", rows, rows, order="C" if len(rows) < FEW_ROWS else "K")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from centroidal.core.arrays import squared_lengths
 from centroidal.core.shard import Costs, Totals
 from centroidal.cpu import sparse_kernels as kernels
 from centroidal.cpu.host import ROWS
@@ -39,18 +40,15 @@ class SparseShard(MemoryShard):
         super().__init__(matrix, weights, subset, factors, n_jobs)
         self.own = own = matrix if subset is None else matrix[subset]
         values, ones = np.ascontiguousarray(own.data, np.float64), np.ones(self.rows)
-        owners = np.repeat(np.arange(self.rows, dtype=np.min_scalar_type(self.rows)), np.diff(own.indptr))
-        squares = np.bincount(
-            owners, np.square(values if factors is None else values * factors[owners]), self.rows
-        )
         self.entries = SparseRows(
             own.indptr.astype(np.int64),
             np.ascontiguousarray(own.indices, np.int32),
             values,
             ones if factors is None else factors,
             ones if weights is None else weights,
-            squares.astype(np.float64, copy=False),
+            np.empty(self.rows),
         )
+        kernels.measure_norms(self.entries)
 
     def reset(self) -> None:
         self.table: Table | None = None
@@ -95,9 +93,7 @@ class SparseShard(MemoryShard):
         weights = np.bincount(labels, entries.weights, clusters)
         kernels.average(entries, labels, weights, means, np.full(clusters, -1), varied)
         squares = np.bincount(labels, entries.weights * entries.squares, clusters)
-        spreads = (
-            np.maximum(squares - weights * np.einsum("ij,ij->j", means, means), np.finfo(float).tiny) * varied
-        )
+        spreads = np.maximum(squares - weights * squared_lengths(means.T), np.finfo(float).tiny) * varied
         return Totals(means.T, weights, np.bincount(labels, minlength=clusters), spreads, moved)
 
     def measure_labels(

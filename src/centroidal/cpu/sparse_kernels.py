@@ -25,6 +25,8 @@ from centroidal.cpu.vectors import (
 
 #: Rows in a task.
 TASK_ROWS = 256
+#: Columns whose sums stay in registers, and whose part of a table stays in cache.
+TABLE_BLOCK = 64
 #: The rows of `Table.norms`: ‖c‖² as a sum of two floats, the count of c's nonzeros, and how far c moved.
 HIGH, LOW, NONZEROS, DRIFT = range(4)
 
@@ -56,25 +58,46 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
 
 
 @kernel
+def measure_norms(rows: SparseRows) -> None:
+    """Fill in the rows' `squares`."""
+    for row in range(len(rows.squares)):
+        square = 0.0
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            value = rows.values[entry] * rows.factors[row]
+            square += value * value
+        rows.squares[row] = square
+
+
+@kernel
 def measure_table(table: Table, previous: np.ndarray) -> None:
     """Fill in the norms, which start at zero. DRIFT gets the squared distance from the previous table."""
     norms, (columns, clusters) = table.norms, table.values.shape
-    for column in range(columns):
+    for start in range(0, columns, TABLE_BLOCK):
         for at in range(0, clusters, DOUBLES):
-            values = load_first(table.values, (column, at), DOUBLES, clusters - at)
-            step = values - load_first(previous, (column, at), DOUBLES, clusters - at)
-            high, low = two_sum(load(norms, (HIGH, at), DOUBLES), values * values)
+            high, low = load(norms, (HIGH, at), DOUBLES), load(norms, (LOW, at), DOUBLES)
+            count, drift = load(norms, (NONZEROS, at), DOUBLES), load(norms, (DRIFT, at), DOUBLES)
+            for column in range(start, minimum(start + TABLE_BLOCK, columns)):
+                values = load_first(table.values, (column, at), DOUBLES, clusters - at)
+                step = values - load_first(previous, (column, at), DOUBLES, clusters - at)
+                high, lost = two_sum(high, values * values)
+                low, count, drift = low + lost, where(values == 0, count, count + 1), fma(step, step, drift)
             store(norms, (HIGH, at), high)
-            store(norms, (LOW, at), load(norms, (LOW, at), DOUBLES) + low)
-            count = load(norms, (NONZEROS, at), DOUBLES)
-            store(norms, (NONZEROS, at), where(values == 0, count, count + 1))
-            store(norms, (DRIFT, at), fma(step, step, load(norms, (DRIFT, at), DOUBLES)))
+            store(norms, (LOW, at), low)
+            store(norms, (NONZEROS, at), count)
+            store(norms, (DRIFT, at), drift)
 
 
 @helper
 def dot_products(rows: SparseRows, row: int, table: np.ndarray, products: np.ndarray) -> None:
     """The row's dot product with each centre."""
     clusters = table.shape[1]
+    if clusters == 2:  # as in bisecting
+        pair = splat(0.0, 2)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            pair = fma(load(table, (rows.columns[entry], 0), 2), rows.values[entry], pair)
+        store(products, 0, splat(0.0, DOUBLES))
+        store(products, 0, pair * rows.factors[row])
+        return
     for at in range(0, clusters, WIDE):
         sums = splat(0.0, WIDE)
         for entry in range(rows.starts[row], rows.starts[row + 1]):

@@ -14,12 +14,14 @@ from centroidal.core.update import can_refill, fill_last_gaps
 from centroidal.cpu.dense import DenseShard
 from centroidal.cpu.measure import part_in_two
 from centroidal.cpu.shard import MemoryShard
+from centroidal.cpu.sparse import SparseShard
 from centroidal.execution.memory import open_rows
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.recipes import pass_cycles
 from centroidal.fitting.refusals import refuse_elsewhere
-from centroidal.fitting.settings import Clustering, Settings
+from centroidal.fitting.settings import Clustering, Init, Settings
 from centroidal.fitting.starts import first_centres, sample_of
+from centroidal.search.columns import column_start
 from centroidal.search.dense_search import DenseSearch
 from centroidal.search.improve import improve
 
@@ -101,12 +103,17 @@ def searched_pair(part: MemoryShard, leaf: Leaf, rng: np.random.Generator) -> np
     return centres[::-1] if centres[0].tolist() > centres[1].tolist() else centres
 
 
-def split_once(part: MemoryShard, leaf: Leaf, settings: Settings, rng: np.random.Generator) -> Split:
-    start = (
-        searched_pair(part, leaf, rng)
-        if isinstance(settings.init, str)
-        else first_centres(part, settings.init, 2, rng)
-    )
+def start_pair(
+    part: MemoryShard, leaf: Leaf, init: Init, first: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """For sparse rows, the `first` try is to part them by their most telling column."""
+    if not isinstance(init, str):
+        return first_centres(part, init, 2, rng)
+    by_column = column_start(part, 2) if first and isinstance(part, SparseShard) else None
+    return searched_pair(part, leaf, rng) if by_column is None else by_column
+
+
+def split_once(part: MemoryShard, start: np.ndarray, settings: Settings) -> Split:
     part.reset()
     for latest in rounds(part, start, settings.max_iter, 0.0):
         if converged := latest.totals.counts.all() and small_for_each(
@@ -129,7 +136,8 @@ def grow(
     while queue and len(leaves) < settings.clusters:
         node = heapq.heappop(queue)[1]
         part = shard.part(leaves[node].rows) if node else shard
-        splits = (split_once(part, leaves[node], settings, rng) for _ in range(settings.restarts))
+        starts = (start_pair(part, leaves[node], settings.init, not n, rng) for n in range(settings.restarts))
+        splits = (split_once(part, start, settings) for start in starts)
         best = min(splits, key=lambda split: split.totals.spreads.sum())
         if not best.totals.counts.all():
             continue

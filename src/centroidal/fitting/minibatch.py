@@ -23,7 +23,7 @@ from centroidal.search.improve import improve
 #: A batch that costs this many times what earlier rows did, for its weight, lies where no centre is.
 SURPRISE = 1.5
 #: The search that then moves centres there takes this many cycles, and this many passes' worth.
-REPAIR_CYCLES, REPAIR_PASSES = 1e6, 50
+REPAIR_CYCLES, REPAIR_PASSES = 2e5, 10
 
 
 class Batching(NamedTuple):

@@ -5,25 +5,41 @@ Short texts gather around single words, and a random row seldom has the right on
 
 import numpy as np
 
+from centroidal.cpu.jit import kernel
 from centroidal.cpu.sparse import SparseShard
+from centroidal.cpu.sparse_kernels import SparseRows
+
+
+@kernel
+def add_up_columns(rows: SparseRows, masses: np.ndarray, sums: np.ndarray) -> None:
+    """The weight of the rows that have each column, and their weighted values in it."""
+    for row in range(len(rows.weights)):
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            masses[rows.columns[entry]] += rows.weights[row]
+            sums[rows.columns[entry]] += rows.weights[row] * (rows.values[entry] * rows.factors[row])
+
+
+@kernel
+def follow_strongest(rows: SparseRows, cluster_of: np.ndarray, labels: np.ndarray) -> None:
+    """Label each row by its largest entry in a column that has a cluster, or with 0."""
+    for row in range(len(labels)):
+        labels[row], strongest = 0, -1.0
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            if cluster_of[rows.columns[entry]] and abs(rows.values[entry]) > strongest:
+                labels[row], strongest = cluster_of[rows.columns[entry]], abs(rows.values[entry])
 
 
 def column_start(shard: SparseShard, clusters: int) -> np.ndarray | None:
     """None if the columns do not give that many clusters."""
-    entries = shard.entries
-    owners = np.repeat(np.arange(shard.rows), np.diff(entries.starts))
-    values, weights = entries.values * entries.factors[owners], entries.weights[owners]
-    masses = np.bincount(entries.columns, weights, shard.columns)
-    sums = np.bincount(entries.columns, weights * values, shard.columns)
+    if not 1 < clusters <= shard.columns + 1:
+        return None
+    masses, sums = np.zeros((2, shard.columns))
+    add_up_columns(shard.entries, masses, sums)
     # What that column alone gains by parting the rows that have it from those that do not.
     gains = sums**2 / np.maximum(masses, np.finfo(float).tiny) * (1 - masses / shard.weight)
-    cluster_of = np.zeros(shard.columns, np.int32)
-    chosen = np.argsort(-gains, kind="stable")[: clusters - 1]
-    cluster_of[chosen] = 1 + np.arange(len(chosen))
-    claims = np.flatnonzero(cluster_of[entries.columns])
-    claims = claims[np.argsort(-np.abs(values[claims]), kind="stable")]
-    rows, strongest = np.unique(owners[claims], return_index=True)
-    labels = np.zeros(shard.rows, np.int32)
-    labels[rows] = cluster_of[entries.columns[claims[strongest]]]
+    chosen = np.flatnonzero(gains >= np.partition(gains, 1 - clusters)[1 - clusters])
+    cluster_of, labels = np.zeros(shard.columns, np.int32), np.empty(shard.rows, np.int32)
+    cluster_of[chosen[np.argsort(-gains[chosen], kind="stable")[: clusters - 1]]] = np.arange(1, clusters)
+    follow_strongest(shard.entries, cluster_of, labels)
     totals = shard.totals(labels, clusters, 0)
     return totals.means if totals.counts.all() else None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from centroidal.core.arrays import squared_lengths
 from centroidal.core.shard import Totals
 from centroidal.cpu.host import DOUBLES
 from centroidal.cpu.jit import inline, kernel
@@ -112,7 +113,7 @@ class SparseSearch:
         self.sums = totals.means.T
         self.sums *= totals.weights
         self.tallies = np.zeros((3, round_up(count, WIDE)))
-        self.tallies[:, :count] = totals.weights, totals.counts, np.einsum("ij,ij->j", self.sums, self.sums)
+        self.tallies[:, :count] = totals.weights, totals.counts, squared_lengths(self.sums.T)
         self.cost, self.settled = float(totals.spreads.sum()), False
         self.least_gain = self.cost * PRECISION
         self.cycles_per_row = (len(shard.entries.values) / shard.rows + 4) * (8 + count / 4)
