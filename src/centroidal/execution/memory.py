@@ -1,5 +1,6 @@
 """Rows in memory, as a shard."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,8 +68,10 @@ def with_rows(
 def unit_factors(shard: MemoryShard) -> np.ndarray:
     """What gives each row the length 1; 0 for a row of zeros."""
     squares = shard.squared_norms()
-    factors = 1 / np.sqrt(np.maximum(squares, TINY_SQUARE))
-    if len(tiny := np.flatnonzero(squares < TINY_SQUARE)):
+    tiny, factors = np.flatnonzero(squares < TINY_SQUARE), np.sqrt(squares)
+    factors[tiny] = 1
+    np.reciprocal(factors, out=factors)
+    if len(tiny):
         enlarged = np.sqrt(with_rows(shard, None, tiny, np.full(len(tiny), ENLARGEMENT)).squared_norms())
         factors[tiny] = np.divide(ENLARGEMENT, enlarged, out=np.zeros(len(tiny)), where=enlarged > 2.0**-500)
     return factors
@@ -91,7 +94,9 @@ def open_rows(
         return Opened(shard, 1.0)
     weights, unit = (None, 1.0) if sample_weight is None else scaled_weights(sample_weight, shard.rows)
     factors = unit_factors(shard) if metric == "cosine" else None
-    present = np.logical_and.reduce([values > 0 for values in (weights, factors) if values is not None])
+    present = functools.reduce(
+        np.logical_and, [values > 0 for values in (weights, factors) if values is not None]
+    )
     subset = None if present.all() else np.flatnonzero(present)
     if subset is not None:
         weights = None if weights is None else weights[subset]

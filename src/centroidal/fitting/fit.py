@@ -13,7 +13,7 @@ from centroidal.core.update import fill_last_gaps
 from centroidal.cpu.shard import MemoryShard
 from centroidal.execution.choice import open_shard
 from centroidal.execution.devices import fetched
-from centroidal.execution.memory import is_distributed, with_limits, with_medians
+from centroidal.execution.memory import is_distributed, spread_out, with_limits, with_medians
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.efforts import choose_start
 from centroidal.fitting.recipes import FAST
@@ -141,11 +141,15 @@ def open_for_fit(matrix: Any, settings: Settings, sample_weight: Any) -> tuple[A
     return with_medians(shard) if settings.medians else shard, weight_unit
 
 
-def with_absent_rows(matrix: Any, shard: Shard, settings: Settings, found: Clustering) -> Clustering:
+def with_absent_rows(
+    matrix: Any, shard: Shard, settings: Settings, found: Clustering, weighted: bool
+) -> Clustering:
     """Rows that did not count still get a label."""
     found = found._replace(centres=np.ascontiguousarray(found.centres))
     if not isinstance(shard, MemoryShard) or shard.subset is None:
         return found
+    if not weighted:  # they are rows of zeros, under the cosine metric
+        return found._replace(labels=spread_out(shard, found.labels, 0))
     labels = fetched(
         Centres(found.centres, settings.metric, settings.n_jobs, settings.device).nearest(matrix)
     )
@@ -166,4 +170,4 @@ def fit(matrix: Any, settings: Settings, sample_weight: Any = None, watch: Watch
     rng = np.random.default_rng(settings.seed)
     runs = (fit_once(shard, settings, weight_unit, rng, watch) for _ in range(settings.restarts))
     best = min(runs, key=lambda run: run.mean_distance if settings.medians else run.inertia)
-    return with_absent_rows(matrix, shard, settings, best)
+    return with_absent_rows(matrix, shard, settings, best, sample_weight is not None)

@@ -147,4 +147,4 @@ def fit_in_batches(
     per_row = rows.weight * weight_unit / rows.rows  # later batches come with the caller's own weights
     stream.means = found.centres.astype(np.float64)
     stream.weights, stream.spreads = stream.weights * per_row, stream.spreads * per_row
-    return with_absent_rows(matrix, rows, settings, found), stream, passes
+    return with_absent_rows(matrix, rows, settings, found, sample_weight is not None), stream, passes

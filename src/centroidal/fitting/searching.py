@@ -8,7 +8,7 @@ from centroidal.cpu.dense import DenseShard
 from centroidal.cpu.shard import MemoryShard
 from centroidal.cpu.sparse import SparseShard
 from centroidal.cpu.strategy import SMALL_BUDGET
-from centroidal.fitting.recipes import Recipe
+from centroidal.fitting.recipes import Recipe, pass_cycles
 from centroidal.fitting.settings import Init
 from centroidal.fitting.starts import first_centres, sample_of
 from centroidal.search.columns import column_start
@@ -19,6 +19,8 @@ from centroidal.search.improve import as_centres, improve
 SUMMARY_BYTES = 48
 #: Rounds between seeding and the search, and the tolerance of all rounds that only prepare for others.
 FIRST_ROUNDS, ROUGH = 5, 1e-2
+#: With fewer cycles than this in a pass, starting those rounds takes longer than the search's own descent.
+CHEAP_PASS = 1e5
 
 
 def summary_of(sample: MemoryShard, representatives: np.ndarray) -> DenseShard:
@@ -60,9 +62,9 @@ def searched(
         return hierarchical_start(sample, clusters, rng)
     rows = summarised(sample, clusters, recipe, rng) if seeded else sample
     centres = first_centres(rows, init, clusters, rng)
-    if not isinstance(rows, SparseShard):
+    if not isinstance(rows, SparseShard) and (not seeded or pass_cycles(rows, clusters) > CHEAP_PASS):
         centres = lloyd(rows, centres, FIRST_ROUNDS, ROUGH)
-    elif seeded and (by_column := column_start(rows, clusters)) is not None:
+    elif seeded and isinstance(rows, SparseShard) and (by_column := column_start(rows, clusters)) is not None:
         starts = (centres, as_centres(rows, by_column, centres))
         centres = min(starts, key=lambda start: rows.assign_once(start).spreads.sum())
     return improve(rows.on_host(), centres, rng, recipe.search.total(rows, sample, clusters))

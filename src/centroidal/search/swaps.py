@@ -203,7 +203,8 @@ def search(
         for member in range(members if members == count else 1):
             partition.unsettled[region.members[member]] = False
         rows = copy_out(source, frame, partition, region, members, tile)
-        per_move, per_row = 30 + columns, members * (columns + 4) / LANES
+        per_move = (70 if len(source.factors) else 30) + columns  # directions take four square roots more
+        per_row = members * (columns + 4) / LANES
         spent += 200 + count * (20 + columns / 2) + rows * (8 + columns / 2)
         if rows == 0:
             continue
