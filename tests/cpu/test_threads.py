@@ -2,6 +2,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import types
 
 import joblib
 import numpy as np
@@ -50,7 +51,8 @@ def test_fits_side_by_side_equal_fits_in_turn(backend):
         for seed, rows in enumerate([ROWS, WIDE, np.asfortranarray(ROWS, np.float16)])
         for kind in (KMeans, MiniBatchKMeans, BisectingKMeans, KMedians)
     ]
-    found = joblib.Parallel(3, backend)(joblib.delayed(outcome)(*job) for job in jobs)
+    by_value = types.FunctionType(outcome.__code__, {})  # a worker process cannot import this module
+    found = joblib.Parallel(3, backend)(joblib.delayed(by_value)(*job) for job in jobs)
     assert found == [outcome(*job) for job in jobs]
 
 

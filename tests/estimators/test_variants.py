@@ -137,3 +137,21 @@ def test_outliers_do_not_drag_medians():
     rows, _ = blobs([[0, 0], [10, 0]], 300)
     model = KMedians(2, random_state=0).fit(np.vstack([rows, [[0, 400]]]))
     assert cost([[0, 0], [10, 0]], model.cluster_centers_) < 0.02
+
+
+def test_partial_fit_goes_on_from_centres_that_were_set():
+    rows = blobs([[0, 0], [9, 9]], 50)[0]
+    model = MiniBatchKMeans(2, init=[[0, 0], [9, 9]]).partial_fit(rows)
+    model.cluster_centers_ = model.cluster_centers_[::-1]
+    assert model.partial_fit(rows).predict([[0, 0], [9, 9]]).tolist() == [1, 0]
+    model.cluster_centers_ = model.cluster_centers_[:1]
+    with pytest.raises(ValueError, match="must keep the shape"):
+        model.partial_fit(rows)
+
+
+def test_bisecting_parts_sparse_rows_by_their_telling_column():
+    rng = np.random.default_rng(0)
+    rows = sparse.random_array((300, 400), density=0.02, rng=rng).tolil()
+    rows[:, 7] = 2.0 * (np.arange(300) % 3 == 0)[:, None]
+    labels = BisectingKMeans(2, random_state=0).fit(rows).labels_
+    np.testing.assert_array_equal(labels == labels[0], np.arange(300) % 3 == 0)

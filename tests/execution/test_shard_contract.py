@@ -115,7 +115,7 @@ def test_the_same_start_gives_the_result_in_memory(place, options, metric):
 
 @pytest.mark.parametrize("effort", ["plain", "fast", "balanced"])
 def test_a_sample_from_any_shard_keeps_a_rare_row(kind, place, options, effort):
-    if "gpu" in kind and not REAL and effort != ("balanced" if kind == "gpu" else "plain"):
+    if "gpu" in kind and not REAL and effort != ("fast" if kind == "gpu" else "plain"):
         pytest.skip("one effort for each is all that the interpreter has time for")
     rows = np.vstack([blobs([[0, 0], [30, 0]], 40_000)[0], [[0, 1e6]]])
     model = KMeans(3, effort=effort, random_state=0, **options).fit(place(rows))
@@ -163,6 +163,8 @@ def test_what_dask_cannot_do_is_refused(client):
     rows[2345, 1] = np.nan
     with pytest.raises(ValueError, match=r"starts at row 2,000.*NaN, first at row 345"):
         KMeans(2, init=ROWS[:2]).fit(da.from_array(rows, (1000, -1)))
+    with pytest.raises(ValueError, match="sparse blocks"):
+        KMeans(2).fit(da.from_array(ROWS).map_blocks(sparse.csr_matrix))
     for model in (MiniBatchKMeans(2), BisectingKMeans(2), KMeans(2, size_min=1)):
         with pytest.raises(ValueError, match="with Dask input"):
             model.fit(da.from_array(ROWS))

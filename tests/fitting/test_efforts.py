@@ -6,6 +6,7 @@ from hypothesis import given
 from oracle import assert_nearest, blobs, cost, problems, quick, squared_distances
 
 from centroidal import KMeans
+from centroidal.fitting.fit import canonical_order
 
 SEARCHES = ["fast", "balanced", "best"]
 GRID = np.array(list(itertools.product(range(7), repeat=2)), float)
@@ -77,3 +78,10 @@ def test_more_starts_never_cost_more(effort):
         KMeans(30, effort=effort, n_init=starts, random_state=1).fit(rows).inertia_ for starts in (1, 3, 12)
     ]
     assert costs[0] >= costs[1] >= costs[2] != costs[0]
+
+
+def test_equal_weights_are_ordered_by_every_coordinate():
+    rng = np.random.default_rng(0)
+    centres, weights = rng.integers(2, size=(200, 9)).astype(float), rng.integers(1, 3, 200)
+    expected = sorted(range(200), key=lambda at: (-weights[at], centres[at].tolist()))
+    assert canonical_order(centres, weights).tolist() == expected

@@ -35,7 +35,14 @@ def test_a_tensor_selects_the_gpu_and_gets_tensors_back(gpu, dtype):
 
 
 @pytest.mark.parametrize(
-    "rows", [ROWS.astype(">f4"), ROWS[::-1, ::-1], np.broadcast_to(ROWS, ROWS.shape), ROWS > 25]
+    "rows",
+    [
+        ROWS.astype(">f4"),
+        ROWS[::-1, ::-1],
+        np.broadcast_to(ROWS, ROWS.shape),
+        ROWS > 25,
+        np.flip(ROWS[:, :1].copy(), 1),
+    ],
 )
 def test_host_arrays_of_any_layout(gpu, rows):
     here, there = (KMeans(3, init=rows[:3], device=device).fit(rows) for device in ("cpu", "cuda"))
@@ -55,7 +62,9 @@ def test_rows_that_do_not_count_still_get_labels(gpu, capsys):
     assert on_host(there.predict(cuda(np.zeros((2, 3))))).tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("options", [{"effort": "best"}, {"init": "random", "n_init": 3}, {"effort": "fast"}])
+@pytest.mark.parametrize(
+    "options", [{"effort": "best"}, {"init": "random", "n_init": 3}, {"effort": "balanced"}]
+)
 def test_efforts_and_starts(gpu, options):
     model = KMeans(3, random_state=0, **options).fit(cuda(ROWS))
     assert len({*zip(model.labels_, PLANTED, strict=True)}) == 3
@@ -131,6 +140,15 @@ def test_a_bad_value_is_named(gpu, value):
     for method in (model.predict, model.transform, model.score, model.fit):
         with pytest.raises(ValueError, match="row 77, column 2"):
             method(cuda(rows))
+
+
+def test_assigned_centres_may_be_a_tensor_but_not_too_large(gpu):
+    model = KMeans(3)
+    model.cluster_centers_ = cuda(START)
+    np.testing.assert_array_equal(on_host(model.predict(cuda(ROWS))), PLANTED)
+    model.cluster_centers_ = START * 1e150
+    with pytest.raises(ValueError, match="cluster_centers_ contains"):
+        model.predict(cuda(ROWS))
 
 
 def test_what_a_gpu_cannot_do_is_refused(gpu):

@@ -43,9 +43,12 @@ def test_kmeans_uses_it(effort):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_coarse_solution_prunes_no_optimum(kind, monkeypatch):
-    monkeypatch.setattr("centroidal.search.line.COARSE", 2)
-    rows = awkward_rows(kind, 130, 1, np.random.default_rng(0))
-    for clusters in (1, 2, 7):
-        found = cost(rows, optimal_centres(rows[:, 0], None, clusters)[:, None])
-        np.testing.assert_allclose(found, least_cost(rows[:, 0], np.ones(130), clusters), rtol=1e-8)
+@pytest.mark.parametrize("power", [1, 3])
+def test_a_coarse_solution_prunes_no_optimum(kind, power, monkeypatch):
+    rng = np.random.default_rng(0)
+    values, weights = awkward_rows(kind, 5000, 1, rng)[:, 0], rng.exponential(size=5000) ** 3
+    values *= np.abs(rng.standard_cauchy(5000)) ** (power - 1)
+    pruned = [optimal_centres(values, weights, clusters) for clusters in (1, 2, 5, 16)]
+    monkeypatch.setattr("centroidal.search.line.COARSE", 5000)
+    for centres in pruned:
+        np.testing.assert_array_equal(centres, optimal_centres(values, weights, len(centres)))

@@ -42,7 +42,7 @@ def test_the_reported_change_in_cost_is_the_true_one(kind, form, metric, columns
     seen = unit(rows) if spherical else dense(rows)
     totals = shard.assign(seen[:20])
     before = partition_cost(seen, shard.weights, shard.labels(), spherical)
-    search = kind(shard, shard.labels().copy(), totals, rng, False)
+    search = kind(shard, shard.labels().copy(), totals, rng, *[False] * (kind is DenseSearch))
     change = search.run(5e6, 0.0)
     labels = labels_of(search, 400)
     assert set(labels) == set(range(20))

@@ -115,8 +115,9 @@ def kernel(function: Callable[..., Any]) -> Any:
     record always has the same field types, so its class is enough to find the machine code.
     """
     dispatcher: Any = numba.njit(**POLICY, nogil=True, pipeline_class=KernelCompiler)(function)
-    dispatcher._cache, entries = KernelCache(function), {}
-    if numba.config.BOUNDSCHECK or not any(map(is_record, function.__annotations__.values())):
+    dispatcher._cache = KernelCache(function)
+    entries: dict[tuple[Any, ...], Any] = {}
+    if vars(numba.config)["BOUNDSCHECK"] or not any(map(is_record, function.__annotations__.values())):
         return dispatcher
 
     @functools.wraps(function)

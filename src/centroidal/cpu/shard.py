@@ -139,6 +139,10 @@ class MemoryShard(ABC):
     def collect(self) -> Self:
         return self
 
+    def labels_beside_rows(self) -> Any:
+        """The labels, in the kind of memory that the rows were given in."""
+        return self.labels()
+
     def on_host(self) -> "MemoryShard":
         """The same rows where the CPU can read them."""
         return self

@@ -42,7 +42,7 @@ class Row(NamedTuple):
     factor: float
 
 
-def start_of(array: np.ndarray) -> int:
+def start_of(array: Any) -> int:
     """Where an array starts. Asking for its buffer, where that is allowed, takes a quarter of the time."""
     return (
         ctypes.addressof(ctypes.c_char.from_buffer(array))
@@ -59,7 +59,8 @@ def describe(
 ) -> Source:
     return Source(
         start_of(matrix),
-        *matrix.strides,
+        matrix.strides[0],
+        matrix.strides[1],
         len(matrix if subset is None else subset),
         matrix.shape[1],
         fits_float32(matrix.dtype),

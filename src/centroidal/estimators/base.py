@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from centroidal.core.arrays import is_tensor
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import Round
-from centroidal.execution.devices import answer_in_kind, is_placed, lies_on_gpu, placed
+from centroidal.execution.devices import answer_in_kind, fetched, is_placed, lies_on_gpu, placed
 from centroidal.execution.memory import is_distributed
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
@@ -36,8 +36,10 @@ def draw_seed(random_state: Any) -> int:
 
 @functools.cache
 def defaults_of(kind: Any) -> dict[str, Any]:
+    """The parameters' values that need no check. Of another package's subclass, there are none."""
     parameters = inspect.signature(kind.__init__).parameters
-    return {name: parameters[name].default for name in kind._get_param_names()}
+    defaults = {name: parameters[name].default for name in kind._get_param_names()}
+    return defaults if kind.__module__.startswith("centroidal.") else dict.fromkeys(defaults, object())
 
 
 def print_round(means: bool, number: int, latest: Round, weight_unit: float) -> None:
@@ -136,7 +138,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """X as a matrix, and the centres that it fits."""
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
-        rows, centres = self._rows(X, reset=False), np.asarray(self.cluster_centers_)
+        rows, centres = self._rows(X, reset=False), self.cluster_centers_
+        centres = centres if type(centres) is np.ndarray else np.asarray(fetched(centres))
         if centres.ndim != 2 or centres.shape[1] != rows.shape[1] or not len(centres):
             raise InputError(
                 f"X has {rows.shape[1]} features, but cluster_centers_ has the shape {centres.shape}."

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
+from centroidal.core.errors import InputError
 from centroidal.estimators.base import AT_LEAST_ONE, Clusterer
 from centroidal.execution.memory import open_rows
 from centroidal.fitting.apply import Centres
@@ -108,6 +109,16 @@ class MiniBatchKMeans(Clusterer):
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
 
+    def _followed_stream(self) -> Stream:
+        """The stream, moved to any centres that the caller has put in `cluster_centers_`."""
+        stream, given = self._stream, np.asarray(self.cluster_centers_)
+        if given.shape != stream.means.shape:
+            raise InputError(f"cluster_centers_ must keep the shape {stream.means.shape}, not {given.shape}.")
+        if given.dtype.kind != "f" or not np.array_equal(given, stream.means.astype(given.dtype, copy=False)):
+            Centres(given).check()
+            stream.means = given.astype(np.float64)
+        return stream
+
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take in the rows of X as one batch. The first must have at least `n_clusters` rows."""
         started = hasattr(self, "_stream")
@@ -116,7 +127,10 @@ class MiniBatchKMeans(Clusterer):
         if started:
             batch, weight_unit = open_rows(rows, sample_weight, self.n_jobs)
             # float32 centres could not hold the means of every float64 batch.
-            stream, dtype = self._stream, np.result_type(self.cluster_centers_, batch.dtype)
+            stream, dtype = (
+                self._followed_stream(),
+                np.result_type(np.asarray(self.cluster_centers_), batch.dtype),
+            )
         else:
             self._validate_params()
             settings = self._settings(rows)

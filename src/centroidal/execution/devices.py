@@ -1,6 +1,7 @@
 """Whether rows go to a GPU. Nothing here imports PyTorch unless they do."""
 
 import re
+import sys
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,7 @@ def lies_on_gpu(values: Any) -> bool:
 
 
 def is_placed(matrix: Any) -> bool:
-    """Whether it is a `gpu.matrix.DeviceMatrix`."""
-    return hasattr(matrix, "resident") and hasattr(type(matrix), "source")
+    return isinstance(matrix, getattr(sys.modules.get("centroidal.gpu.matrix"), "DeviceMatrix", ()))
 
 
 def wants_gpu(matrix: Any, device: str | None) -> bool:

@@ -45,6 +45,8 @@ def as_blocks(data: Any) -> da.Array:
             "Expected a 2D array of numbers with a known width, "
             f"not the shape {array.shape} of {array.dtype}."
         )
+    if hasattr(array._meta, "tocsr"):
+        raise InputError("Cannot combine Dask input with sparse blocks. Pass one SciPy matrix instead.")
     return array if array.numblocks[1] == 1 else array.rechunk({1: -1})
 
 
@@ -83,7 +85,7 @@ def lazy_labels(array: da.Array, centres: np.ndarray, metric: str) -> Any:
 
 
 def quicker_here(array: da.Array, clusters: int) -> bool:
-    """Whether to fetch the rows, because a round on them takes less time than a trip through the scheduler."""
+    """Whether a round on the rows takes less time than a trip through the scheduler."""
     return array.nbytes <= FETCHED_BYTES and array.shape[0] * clusters * (array.shape[1] + 16) <= FETCHED_WORK
 
 
@@ -128,6 +130,8 @@ class DaskShard:
         self.reset()
 
     def aligned(self, sample_weight: Any) -> da.Array:
+        if np.isscalar(sample_weight):
+            sample_weight = da.full(self.array.shape[0], sample_weight, dtype=np.float64)
         weights = (
             held(sample_weight)
             if dask.is_dask_collection(sample_weight)

@@ -116,12 +116,12 @@ def spread_out(shard: MemoryShard, values: Any, absent: float) -> Any:
     return everything
 
 
-def label_all(shard: MemoryShard, centres: np.ndarray) -> np.ndarray:
+def label_all(shard: MemoryShard, centres: np.ndarray) -> Any:
     """The nearest centre of each row of the shard's matrix; 0 for a row that is not in the shard."""
     if not shard.rows:
         return np.zeros(shard.matrix.shape[0], np.int32)
     shard.label(centres)
-    return spread_out(shard, shard.labels(), 0)
+    return spread_out(shard, shard.labels_beside_rows(), 0)
 
 
 def with_medians(shard: Any) -> MemoryShard:

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.core.shard import centre_type
 from centroidal.cpu.direct import is_small, nearest_directly
-from centroidal.execution.devices import fetched, is_placed, placed
+from centroidal.execution.devices import fetched, placed
 from centroidal.execution.memory import Opened, is_distributed, is_sparse, label_all, open_rows, spread_out
 
 
@@ -23,8 +24,13 @@ class Centres(NamedTuple):
     device: str | None = None  # None is where the rows are
 
     def check(self) -> None:
-        if not np.isfinite(self.values).all():
-            raise InputError("cluster_centers_ contains NaN or infinity.")
+        real = self.values.dtype.kind in "biuf"
+        if not (
+            real and float(self.values.min()) >= -LARGEST_VALUE and float(self.values.max()) <= LARGEST_VALUE
+        ):
+            raise InputError(
+                f"cluster_centers_ contains NaN, infinity or other than numbers below {LARGEST_VALUE:g}."
+            )
 
     def opened(self, matrix: Any, sample_weight: Any = None) -> Opened:
         self.check()
@@ -40,18 +46,15 @@ class Centres(NamedTuple):
             return map_rows(matrix, self._replace(n_jobs=1).nearest, np.int32)
         if (labels := self.nearest_of_few(matrix)) is not None:
             return labels
-        shard: Any = self.opened(matrix).shard
-        if is_placed(shard.matrix) and shard.matrix.resident and shard.rows:
-            shard.label(self.values)
-            return spread_out(shard, shard.present.to(shard.device), 0)
-        return label_all(shard, self.values)
+        return label_all(self.opened(matrix).shard, self.values)
 
     def nearest_of_few(self, matrix: Any) -> np.ndarray | None:
         """None if the rows are not few, or need a closer look."""
         if self.metric != "euclidean" or self.device not in (None, "cpu"):
             return None
         if is_sparse(matrix):
-            return nearest_directly(matrix.toarray(), self.values) if matrix.shape[0] == 1 else None
+            one = matrix.shape[0] == 1 and matrix.dtype.kind == "f"  # repeated integers could overflow
+            return nearest_directly(matrix.toarray(), self.values) if one else None
         few = isinstance(matrix, np.ndarray) and is_small(len(matrix), *self.values.shape)
         return nearest_directly(matrix, self.values) if few else None
 

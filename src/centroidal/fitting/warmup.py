@@ -6,6 +6,7 @@ import numpy as np
 
 from centroidal.cpu.threads import Crew
 from centroidal.fitting.apply import Centres
+from centroidal.fitting.bisecting import fit_by_bisecting
 from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import Settings
 
@@ -25,7 +26,8 @@ def warm_up() -> Iterator[str]:
         centres.distances(rows.astype(dtype))
     yield "one column"
     fit(rows[:, :1], settings)
-    yield "size limits"
+    yield "bisecting and size limits"
+    fit_by_bisecting(rows, settings, by_size=False)
     fit(rows[:64], settings._replace(size_max=16))
     yield "sparse rows"
     fit(sparse.csr_array(rows), settings)

@@ -48,7 +48,8 @@ def moved_to(device: torch.device, values: Any, dtype: torch.dtype | None = None
     if isinstance(values, torch.Tensor):
         return values.to(device, dtype)
     native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
-    return torch.tensor(native, dtype=dtype, device=device)
+    forward = native.reshape(-1).reshape(native.shape)  # an axis of length 1 can still have a negative stride
+    return torch.tensor(forward, dtype=dtype, device=device)
 
 
 def launch(kernel: Any, grid: tuple[int, ...], device: torch.device, *arguments: Any, **sizes: int) -> None:

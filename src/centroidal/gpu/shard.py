@@ -166,6 +166,9 @@ class GpuShard(MemoryShard):
             self.fetched = self.present.to("cpu", copy=True).numpy()
         return self.fetched
 
+    def labels_beside_rows(self) -> Any:
+        return self.present.to(self.device) if self.matrix.resident else self.labels()
+
     def ties_possible(self) -> bool:
         return self.labeller.tallies()[2] > 0  # bounds never skip a tied row
 

@@ -1,7 +1,9 @@
 """Improve centres on rows in memory, within a budget of work."""
 
+import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -33,12 +35,14 @@ def improve(
 
     With `heat`, worse swaps are accepted at first, by about that share of a cluster's cost.
     """
-    kind = DenseSearch if isinstance(shard, DenseShard) else SparseSearch
     totals, labels = shard.assign_once(centres), shard.labels()
     shard.reset()
     if len(centres) == 1 or not totals.counts.all() or not totals.spreads.any():
         return centres
-    search = kind(shard, labels, totals, rng, thorough=heat > 0)  # type: ignore[arg-type]
+    kind: Any = (
+        functools.partial(DenseSearch, thorough=heat > 0) if isinstance(shard, DenseShard) else SparseSearch
+    )
+    search = kind(shard, labels, totals, rng)
     heats = [*(heat * COOLED ** np.linspace(0, 1, COOLING_STEPS)), 0, 0] if heat else [0]
     slices = math.ceil(cycles / len(heats) / SLICE_CYCLES)
     change, least, best = 0.0, np.inf, centres

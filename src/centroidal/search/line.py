@@ -79,13 +79,13 @@ def best_begin(sums: np.ndarray, before: np.ndarray, low: int, high: int, end: i
         costs = where((places <= high) & (costs == costs), costs, np.inf)
         best = smallest(costs)
         if best < least:
-            least, best_place = best, np.int64(extract(places, lowest_bit(bits(costs == best))))
+            least, best_place = best, int(extract(places, lowest_bit(bits(costs == best))))
     return least, best_place
 
 
 @kernel
-def last_cluster(sums: np.ndarray, before: np.ndarray, low: int, count: int) -> tuple[float, int]:
-    return best_begin(sums, before, low, count - 1, count)
+def last_begin(sums: np.ndarray, before: np.ndarray, low: int, count: int) -> int:
+    return best_begin(sums, before, low, count - 1, count)[1]
 
 
 @kernel
@@ -95,7 +95,8 @@ def add_layer(
     """From the least costs of each prefix with some clusters, those with one more. `stride` is a power of 2.
 
     `begins` goes from where the last cluster began before, which is a lower limit, to where it does now.
-    A prefix that costs more than `limit` is in no optimum, and nor is a longer one.
+    A prefix that costs more than `limit` is in no optimum, and nor is a longer one. They all count as
+    infinite, which can only move a beginning left, so it stays a lower limit.
     """
     count = len(begins) - 1
     while stride:
@@ -105,17 +106,14 @@ def add_layer(
                 continue
             high = minimum(begins[end + stride] if end + stride <= count else count, end - 1)
             low = minimum(begins[end] if begins[end] > begins[end - stride] else begins[end - stride], high)
-            after[end], begins[end] = best_begin(sums, before, low, high, end)
+            least, begins[end] = best_begin(sums, before, low, high, end)
+            after[end] = least if least <= limit else np.inf
         stride >>= 1
 
 
-def best_starts(sums: np.ndarray, clusters: int) -> tuple[np.ndarray, float]:
-    """Where each cluster begins, and their cost."""
-    count, limit = sums.shape[1] - 1 - DOUBLES, np.inf
-    if count > 4 * COARSE * clusters:
-        cuts = np.r_[0:count:COARSE, count : count + 1 + DOUBLES]
-        rounding = 2.0**-70 * np.abs(sums[SECONDS]).max()
-        limit = 1.001 * best_starts(np.ascontiguousarray(sums[:, cuts]), clusters)[1] + rounding
+def best_starts(sums: np.ndarray, clusters: int, limit: float) -> np.ndarray:
+    """Where each cluster begins. The least cost must be no more than `limit`."""
+    count = sums.shape[1] - 1 - DOUBLES
     costs, begins, layers = np.full((2, count + 1 + DOUBLES), np.inf), np.zeros(count + 1, np.int64), []
     costs[:, 0], ends = 0, np.arange(count + 1)
     for layer in range(clusters - 1):
@@ -123,11 +121,26 @@ def best_starts(sums: np.ndarray, clusters: int) -> tuple[np.ndarray, float]:
         marks = np.zeros(2 * count + 1, bool)  # a rising sequence takes two bits for each entry
         marks[begins + ends] = True
         layers.append(np.packbits(marks))
-    cost, start = last_cluster(sums, costs[(clusters - 1) % 2], int(begins[-1]), count)
-    starts = [start]
+    starts = [last_begin(sums, costs[(clusters - 1) % 2], int(begins[-1]), count)]
     for packed in reversed(layers):
         starts.append(int(np.flatnonzero(np.unpackbits(packed).view(bool))[starts[-1]]) - starts[-1])
-    return np.unique(starts), cost
+    return np.unique(starts)
+
+
+def means_of(values: np.ndarray, masses: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    offsets = values - np.repeat(values[starts], np.diff(starts, append=len(values)))
+    return values[starts] + np.add.reduceat(offsets * masses, starts) / np.add.reduceat(masses, starts)
+
+
+def cost_limit(values: np.ndarray, masses: np.ndarray, sums: np.ndarray, clusters: int) -> float:
+    """Above the least cost: the true cost of a clustering that may cut only at every COARSE values."""
+    count = len(values)
+    if count <= 4 * COARSE * clusters:
+        return np.inf
+    cuts = np.r_[0:count:COARSE, count : count + 1 + DOUBLES]
+    starts = cuts[best_starts(np.ascontiguousarray(sums[:, cuts]), clusters, np.inf)]
+    errors = values - np.repeat(means_of(values, masses, starts), np.diff(starts, append=count))
+    return float(1.001 * (masses * errors**2).sum() + 2.0**-70 * np.abs(sums[SECONDS]).max())
 
 
 def optimal_centres(values: np.ndarray, weights: np.ndarray | None, clusters: int) -> np.ndarray:
@@ -143,6 +156,4 @@ def optimal_centres(values: np.ndarray, weights: np.ndarray | None, clusters: in
         return values
     sums = np.zeros((6, count + 1 + DOUBLES))
     running_sums(values - values[count // 2], masses, count // 2, sums)
-    starts, _ = best_starts(sums, clusters)
-    offsets = values - np.repeat(values[starts], np.diff(starts, append=count))
-    return values[starts] + np.add.reduceat(offsets * masses, starts) / np.add.reduceat(masses, starts)
+    return means_of(values, masses, best_starts(sums, clusters, cost_limit(values, masses, sums, clusters)))

@@ -106,7 +106,7 @@ def sweep(
 
 class SparseSearch:
     def __init__(
-        self, shard: SparseShard, labels: np.ndarray, totals: Totals, rng: np.random.Generator, thorough: bool
+        self, shard: SparseShard, labels: np.ndarray, totals: Totals, rng: np.random.Generator
     ) -> None:
         self.shard, self.rng, self.labels, count = shard, rng, labels, len(totals.means)
         self.slack, self.order = np.zeros(shard.rows), np.arange(shard.rows)

@@ -100,7 +100,8 @@ def cluster_table(
     """Cluster a pandas or Polars frame, a matrix or a file. Without `k`, it is chosen from the data.
 
     The arguments mean what the flags of `centroidal fit` do. The further options are `seed`, `method`,
-    `effort`, `metric`, `size_min`, `size_max`, `init`, `n_init`, `max_iter`, `tol`, `n_jobs` and `device`.
+    `effort`, `metric`, `size_min`, `size_max`, `init`, `n_init`, `max_iter`, `tol`, `n_jobs`, `device`
+    and `memory`, the budget on that device.
     """
     fitting = FitOptions(k, **options)
     handling = ColumnOptions(_names(columns), _names(ignore), weight, _names(log), scale)
