@@ -13,8 +13,8 @@ class BisectingKMeans(Clusterer):
     """k-means by repeated splits, with the interface of scikit-learn's `BisectingKMeans`.
 
     A row's label comes from the tree of splits, in `fit` and in `predict`, and is not always that of the
-    nearest centre. `init`, `n_init`, `max_iter` and `tol` apply to each split. Sparse rows are first
-    parted by their most telling column, whatever the seed; `n_init` above 1 adds random tries.
+    nearest centre. `init`, `n_init`, `max_iter` and `tol` apply to each split. Rows as sparse as
+    text are parted by their most telling column, whatever the seed; `n_init` above 1 adds random tries.
 
     Parameters that `KMeans` lacks
     ------------------------------

@@ -30,6 +30,8 @@ from centroidal.search.improve import improve
 SPLIT_ROWS, SPLIT_VALUES, SPLIT_THINNING = 1024, 200_000, 32
 #: The search takes this many cycles, and this many passes' worth over the sample and over the cluster.
 SPLIT_CYCLES, SPLIT_PASSES, PART_PASSES = 3e4, 4, 8
+#: Rows with at most this share of their columns filled gather around single columns, as short texts do.
+TEXT_DENSITY = 0.03
 
 
 class Tree(NamedTuple):
@@ -106,11 +108,14 @@ def searched_pair(part: MemoryShard, leaf: Leaf, rng: np.random.Generator) -> np
 def start_pair(
     part: MemoryShard, leaf: Leaf, init: Init, first: bool, rng: np.random.Generator
 ) -> np.ndarray:
-    """For sparse rows, the `first` try is to part them by their most telling column."""
+    """For rows as sparse as text, the `first` try is to part them by their most telling column."""
     if not isinstance(init, str):
         return first_centres(part, init, 2, rng)
-    by_column = column_start(part, 2) if first and isinstance(part, SparseShard) else None
-    return searched_pair(part, leaf, rng) if by_column is None else by_column
+    if first and isinstance(part, SparseShard) and part.own.nnz <= TEXT_DENSITY * part.rows * part.columns:
+        by_column = column_start(part, 2)
+        if by_column is not None:
+            return by_column
+    return searched_pair(part, leaf, rng)
 
 
 def split_once(part: MemoryShard, start: np.ndarray, settings: Settings) -> Split:
