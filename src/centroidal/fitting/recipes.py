@@ -9,6 +9,8 @@ from centroidal.cpu.sparse import SparseShard
 
 #: A search stays in proportion to the fit: its two parts take at most so many passes over the sample.
 MOST_FLAT_PASSES, MOST_WHOLE_PASSES = 1000, 30
+#: With fewer cycles than this in a pass over the sample, set-up is most of a fit, and the search is halved.
+CHEAP_PASS = 1e5
 
 
 def pass_cycles(shard: Shard, clusters: int) -> float:
@@ -39,7 +41,10 @@ class Budget(NamedTuple):
     def total(self, rows: MemoryShard, sample: MemoryShard, clusters: int) -> float:
         """`rows` are searched, and stand for the `sample`."""
         one_pass, whole_pass = pass_cycles(rows, clusters), pass_cycles(sample, clusters)
-        flat = min(self.cycles * math.sqrt(clusters), MOST_FLAT_PASSES * whole_pass)
+        flat = min(
+            self.cycles * math.sqrt(clusters) / (2 if whole_pass <= CHEAP_PASS else 1),
+            MOST_FLAT_PASSES * whole_pass,
+        )
         return min(flat + min(self.passes * one_pass, MOST_WHOLE_PASSES * whole_pass), self.most)
 
 
@@ -70,7 +75,7 @@ FAST = Recipe(
 BALANCED = Recipe(
     sample=Size(32_768, 512, 131_072, 128),
     summary=Size(512, 30, 2048, 8),
-    search=Budget(5e5, 200, 1e9),
+    search=Budget(1e6, 200, 1e9),
     hierarchy_from=4096,
     most_rounds=20,
     rounds_cycles=2e11,

@@ -8,7 +8,7 @@ from centroidal.cpu.dense import DenseShard
 from centroidal.cpu.shard import MemoryShard
 from centroidal.cpu.sparse import SparseShard
 from centroidal.cpu.strategy import SMALL_BUDGET
-from centroidal.fitting.recipes import Recipe, pass_cycles
+from centroidal.fitting.recipes import CHEAP_PASS, Recipe, pass_cycles
 from centroidal.fitting.settings import Init
 from centroidal.fitting.starts import first_centres, sample_of
 from centroidal.search.columns import column_start
@@ -19,8 +19,6 @@ from centroidal.search.improve import as_centres, improve
 SUMMARY_BYTES = 48
 #: Rounds between seeding and the search, and the tolerance of all rounds that only prepare for others.
 FIRST_ROUNDS, ROUGH = 5, 1e-2
-#: With fewer cycles than this in a pass, starting those rounds takes longer than the search's own descent.
-CHEAP_PASS = 1e5
 
 
 def summary_of(sample: MemoryShard, representatives: np.ndarray) -> DenseShard:
@@ -62,7 +60,8 @@ def searched(
         return hierarchical_start(sample, clusters, rng)
     rows = summarised(sample, clusters, recipe, rng) if seeded else sample
     centres = first_centres(rows, init, clusters, rng)
-    if not isinstance(rows, SparseShard) and (not seeded or pass_cycles(rows, clusters) > CHEAP_PASS):
+    cheap = seeded and pass_cycles(sample, clusters) <= CHEAP_PASS  # the search's own descent is then quicker
+    if not isinstance(rows, SparseShard) and not cheap:
         centres = lloyd(rows, centres, FIRST_ROUNDS, ROUGH)
     elif seeded and isinstance(rows, SparseShard) and (by_column := column_start(rows, clusters)) is not None:
         starts = (centres, as_centres(rows, by_column, centres))
