@@ -27,10 +27,10 @@ def on_host(values: Any) -> Any:
 def beside(values: Any, other: Any) -> Any:
     """The values, in the memory that `other` is in."""
     if isinstance(other, np.ndarray):
-        return values if isinstance(values, np.ndarray) else on_host(values)
-    return (
-        values.to(other.device) if is_tensor(values) else library(other).tensor(values, device=other.device)
-    )
+        return on_host(values)
+    if is_tensor(values):
+        return values.to(other.device)
+    return library(other).tensor(values, device=other.device)
 
 
 def squared_lengths(rows: Any) -> Any:

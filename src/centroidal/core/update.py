@@ -37,9 +37,8 @@ def directions(means: Any, otherwise: Any) -> Any:
     """The means at unit length. Rows that cancel out leave no direction, and `otherwise` stands."""
     lengths, where = squared_lengths(means) ** 0.5, library(means).where
     lost = lengths < 2.0**-40
-    units = (
-        means / where(lost | (abs(lengths - 1) < 2.0**-50), 1, lengths)[:, None]
-    )  # a unit row stays itself
+    as_is = lost | (abs(lengths - 1) < 2.0**-50)  # a unit row stays itself
+    units = means / where(as_is, 1, lengths)[:, None]
     return where(lost[:, None], otherwise, units) if lost.any() else units
 
 
