@@ -65,6 +65,22 @@ def blobs(centres, each, spread=0.3, seed=0):
     return centres[labels] + spread * rng.standard_normal((len(labels), centres.shape[1])), labels
 
 
+def planted(sizes, columns, apart, seed=0):
+    """Groups of these sizes with unit spread, and each row's group."""
+    return blobs(
+        apart * np.random.default_rng([seed, 1]).standard_normal((len(sizes), columns)), sizes, 1, seed
+    )
+
+
+def partition_cost(rows, labels, weights=None, spherical=False):
+    """The cost of some labels, around their means or their means' directions."""
+    rows, weights = dense(rows), np.ones(len(labels)) if weights is None else weights
+    labels = np.unique(labels, return_inverse=True)[1]
+    sums = np.column_stack([np.bincount(labels, weights * column) for column in rows.T])
+    centres = unit(sums) if spherical else sums / np.bincount(labels, weights)[:, None]
+    return float(weights @ ((rows - centres[labels]) ** 2).sum(axis=1))
+
+
 def awkward_rows(kind, count, columns, rng):
     rows = rng.standard_normal((count, columns))
     match kind:

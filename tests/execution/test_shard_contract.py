@@ -1,6 +1,7 @@
 """One contract for every kind of shard, and what only files and clusters can do wrong."""
 
 import os
+import pickle
 import signal
 
 import dask.array as da
@@ -9,7 +10,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, wait
 from oracle import assert_nearest, assert_totals, awkward_rows, blobs, cost, unit
 from scipy import sparse
 from stand_in_gpu import REAL, cuda, use_tall_tiles
@@ -17,6 +18,7 @@ from stand_in_gpu import REAL, cuda, use_tall_tiles
 from centroidal import BisectingKMeans, KMeans, MiniBatchKMeans
 from centroidal.core.lloyd import Round, rounds
 from centroidal.execution.distributed import DaskShard, held
+from centroidal.execution.piece import Piece, Turn
 from centroidal.execution.streamed import StreamedShard
 from centroidal.fitting.fit import fit, open_for_fit
 from centroidal.fitting.settings import Settings
@@ -88,7 +90,11 @@ def test_rounds_agree_with_the_oracle(place, options, metric, weights):
     np.testing.assert_allclose(
         shard.measure(latest.centres).squares * unit_weight, (squares * (1 if own is None else own)).sum()
     )
-    far, far_labels = shard.farthest(latest.centres, np.arange(9) != 2, 5)
+    costs, outliers = shard.find_outliers(latest.centres, np.sort(squares)[-8:-6].mean(), 20)
+    np.testing.assert_allclose(costs.squares, shard.measure(latest.centres).squares)
+    np.testing.assert_allclose(outliers.squares, np.sort(squares)[:-8:-1])
+    np.testing.assert_allclose(outliers.weights * unit_weight, 1 if own is None else own[outliers.rows])
+    _, (far, far_labels, _, _) = shard.find_outliers(latest.centres, 0, 5, np.arange(9) != 2)
     np.testing.assert_array_equal(far, np.argsort(-squares * (labels != 2))[:5])
     np.testing.assert_array_equal(far_labels, labels[far])
     np.testing.assert_allclose(shard.gather(far).rows, rows[far])
@@ -121,6 +127,39 @@ def test_a_sample_from_any_shard_keeps_a_rare_row(kind, place, options, effort):
     model = KMeans(3, effort=effort, random_state=0, **options).fit(place(rows))
     assert sorted(model.cluster_sizes_) == [1, 40_000, 40_000]
     assert_nearest(rows, model.cluster_centers_, np.asarray(model.labels_))
+
+
+@pytest.mark.parametrize("effort", ["plain", "fast", "balanced"])
+def test_rows_that_a_sample_misses_get_centres_on_any_shard(kind, place, options, effort):
+    if "gpu" in kind and not REAL and (kind, effort) != ("gpu", "fast"):
+        pytest.skip("one case is all that the interpreter has time for")
+    rows, truth = oracle.planted([5000] * 14 + [1] * 6, 3, 1e5)
+    model = KMeans(20, effort=effort, random_state=0, **options).fit(place(rows))
+    assert model.inertia_ < 1.01 * oracle.partition_cost(rows, truth)
+
+
+def test_dask_counts_a_blocks_bytes_once(client):
+    def managed(dask_scheduler):
+        return sum(worker.nbytes for worker in dask_scheduler.workers.values())
+
+    array = held(da.from_array(np.random.default_rng(0).random((40_000, 64)), (10_000, -1)))
+    wait(array)
+    before = client.run_on_scheduler(managed)
+    shard = DaskShard(array, None, "euclidean", None)
+    shard.assign(np.eye(3, 64))
+    assert client.run_on_scheduler(managed) - before < 0.3 * array.nbytes
+
+
+def test_a_piece_answers_alike_after_it_or_its_block_was_spilled():
+    first, second = Turn(0, ROWS[:4], None, True), Turn(1, ROWS[4:8], ROWS[:4], True)
+    piece = Piece(len(ROWS), 0, "euclidean", 1)
+    piece.answer(ROWS, None, "assign", first)
+    expected, spilled = piece.answer(ROWS, None, "assign", second), pickle.dumps(piece)
+    assert len(spilled) < 1000
+    for again in (piece, pickle.loads(spilled)):
+        totals = again.answer(ROWS.copy(), None, "assign", second)
+        np.testing.assert_array_equal(totals.means, expected.means)
+        assert totals.moved == expected.moved
 
 
 def test_the_memory_budget_does_not_change_the_result(tmp_path):

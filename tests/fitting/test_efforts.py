@@ -6,7 +6,7 @@ from hypothesis import given
 from oracle import assert_nearest, blobs, cost, problems, quick, squared_distances
 
 from centroidal import KMeans
-from centroidal.fitting.fit import canonical_order
+from centroidal.fitting.numbering import canonical_order
 
 SEARCHES = ["fast", "balanced", "best"]
 GRID = np.array(list(itertools.product(range(7), repeat=2)), float)
@@ -85,3 +85,31 @@ def test_equal_weights_are_ordered_by_every_coordinate():
     centres, weights = rng.integers(2, size=(200, 9)).astype(float), rng.integers(1, 3, 200)
     expected = sorted(range(200), key=lambda at: (-weights[at], centres[at].tolist()))
     assert canonical_order(centres, weights).tolist() == expected
+
+
+@pytest.mark.parametrize("effort", ["plain", *SEARCHES])
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_given_start_keeps_its_cluster_numbers(effort, columns):
+    start = np.array([[30.0, 0], [0, 5], [20, 0], [10, 5]])[:, :columns]
+    rows, truth = blobs(start, [10, 40, 20, 30])
+    np.testing.assert_array_equal(
+        KMeans(4, init=start, effort=effort, random_state=0).fit(rows).labels_, truth
+    )
+
+
+def test_a_centre_that_the_search_moves_leaves_the_others_their_numbers():
+    rows, truth = blobs([[0, 0], [10, 0], [20, 0], [30, 0]], [10, 40, 20, 30])
+    poor = [[0, 0], [0.5, 0], [17, 0], [30, 0]]
+    np.testing.assert_array_equal(
+        KMeans(4, init=poor, effort="balanced", random_state=0).fit(rows).labels_, truth
+    )
+
+
+@pytest.mark.parametrize("effort", ["plain", *SEARCHES])
+@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize(("shape", "fill"), [((2, 0), 0), ((3, 1), 0), ((3, 0), np.nan)])
+def test_a_given_start_is_checked(effort, columns, shape, fill):
+    start = np.full((shape[0], columns + shape[1]), fill)
+    for init in (start, lambda *_, **__: start):
+        with pytest.raises(ValueError, match="initial centers"):
+            KMeans(3, init=init, effort=effort).fit(GRID[:, :columns])

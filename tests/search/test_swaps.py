@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from oracle import awkward_rows, dense, unit
+from oracle import awkward_rows, dense, partition_cost, unit
 from scipy import sparse
 
 from centroidal import KMeans
@@ -11,15 +11,6 @@ from centroidal.search.dense_search import DenseSearch
 from centroidal.search.improve import improve
 from centroidal.search.seeding import plus_plus
 from centroidal.search.sparse_search import SparseSearch
-
-
-def partition_cost(rows, weights, labels, spherical):
-    total = 0.0
-    for cluster in np.unique(labels):
-        own, own_weights = rows[labels == cluster], weights[labels == cluster]
-        mean = np.average(own, axis=0, weights=own_weights)
-        total += own_weights @ ((own - (mean / np.linalg.norm(mean) if spherical else mean)) ** 2).sum(axis=1)
-    return total
 
 
 def labels_of(search, count):
@@ -41,14 +32,14 @@ def test_the_reported_change_in_cost_is_the_true_one(kind, form, metric, columns
     shard = open_rows(form(rows), rng.random(400) + 0.1, metric=metric).shard
     seen = unit(rows) if spherical else dense(rows)
     totals = shard.assign(seen[:20])
-    before = partition_cost(seen, shard.weights, shard.labels(), spherical)
+    before = partition_cost(seen, shard.labels(), shard.weights, spherical)
     search = kind(shard, shard.labels().copy(), totals, rng, *[False] * (kind is DenseSearch))
     change = search.run(5e6, 0.0)
     labels = labels_of(search, 400)
     assert set(labels) == set(range(20))
     assert change < -0.03 * before
     np.testing.assert_allclose(
-        before + change, partition_cost(seen, shard.weights, labels, spherical), rtol=1e-8
+        before + change, partition_cost(seen, labels, shard.weights, spherical), rtol=1e-8
     )
 
 
@@ -80,7 +71,7 @@ def test_small_cases_are_solved_optimally(effort, metric, seed):
         itertools.product([0], *[range(3)] * 7),
     )
     least = min(
-        partition_cost(seen, weights, np.array(labels), metric == "cosine") for labels in every_labelling
+        partition_cost(seen, np.array(labels), weights, metric == "cosine") for labels in every_labelling
     )
     model = KMeans(3, effort=effort, metric=metric, random_state=0).fit(rows, sample_weight=weights)
     np.testing.assert_allclose(model.inertia_, least)

@@ -37,3 +37,12 @@ def squared_lengths(rows: Any) -> Any:
     if not isinstance(rows, np.ndarray):
         return (rows * rows).sum(1)
     return np.einsum("ij,ij->i", rows, rows, order="C" if len(rows) < FEW_ROWS else "K")
+
+
+def find_largest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of up to `count` values, the largest first, and the earlier first among equals."""
+    if len(values) <= count:
+        return np.argsort(-values, kind="stable")
+    least = np.partition(values, -count)[-count]
+    places = np.concatenate([np.flatnonzero(values > least), np.flatnonzero(values == least)[:count]])
+    return places[np.argsort(-values[places], kind="stable")[:count]]

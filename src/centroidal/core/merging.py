@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from centroidal.core.shard import Costs, Survey, Totals
+from centroidal.core.arrays import find_largest
+from centroidal.core.shard import Costs, Outliers, Survey, Totals
 from centroidal.core.stopping import squared_shifts
 
 
@@ -36,6 +37,13 @@ def merge_totals(parts: Sequence[Totals]) -> Totals:
 
 def merge_costs(parts: Sequence[Costs]) -> Costs:
     return Costs(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
+
+
+def merge_outliers(count: int, parts: Sequence[tuple[Costs, Outliers]]) -> tuple[Costs, Outliers]:
+    costs, outliers = zip(*parts, strict=True)
+    joined = Outliers(*map(np.concatenate, zip(*outliers, strict=True)))
+    farthest = find_largest(joined.squares, count)
+    return merge_costs(costs), Outliers(*(field[farthest] for field in joined))
 
 
 def merge_surveys(parts: Sequence[Survey]) -> Survey:

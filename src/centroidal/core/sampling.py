@@ -44,9 +44,11 @@ def rate_per_cost(survey: Survey, rows: float) -> float:
     return float(((rows - above) / np.maximum(below, np.finfo(float).tiny * rows)).max())
 
 
-def sensitive_sample(shard: Shard, rough_centres: np.ndarray, size: int, rng: np.random.Generator) -> Any:
-    """About `size` weighted rows whose cost, for any centres, estimates that of all."""
-    survey = shard.survey(rough_centres)
+def sensitive_sample(shard: Shard, survey: Survey, size: int, rng: np.random.Generator) -> Any:
+    """About `size` weighted rows, by the shard's latest survey.
+
+    Their cost estimates that of all rows, for any centres that do not cost far less than the survey's.
+    """
     least = ROWS_PER_CLUSTER / np.maximum(survey.sizes, 1)
     rates = Rates(least, (1 - COST_SHARE) * size / shard.weight, rate_per_cost(survey, COST_SHARE * size))
     return shard.draw(rates, int(rng.integers(2**31)))

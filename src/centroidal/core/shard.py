@@ -27,6 +27,15 @@ class Costs(NamedTuple):
     weights: np.ndarray  # and their weight
 
 
+class Outliers(NamedTuple):
+    """Some rows that are far from their centres, the farthest first."""
+
+    rows: np.ndarray  # their numbers
+    labels: np.ndarray
+    squares: np.ndarray  # their squared distances
+    weights: np.ndarray
+
+
 class Sample(NamedTuple):
     rows: np.ndarray  # float64
     weights: np.ndarray
@@ -38,6 +47,10 @@ class Survey(NamedTuple):
     sizes: np.ndarray  # rows nearest to each
     costs: np.ndarray  # a ladder of values of weight × squared distance, rising
     counts: np.ndarray  # rows on each rung
+
+    @property
+    def cost(self) -> float:
+        return float((self.costs * self.counts).sum())
 
 
 class Rates(NamedTuple):
@@ -84,13 +97,16 @@ class Shard(Protocol):
     def measure(self, centres: np.ndarray) -> Costs:
         """The true costs of the present labels."""
 
-    def farthest(
-        self, centres: np.ndarray, clusters: np.ndarray, count: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers and labels of up to `count` rows of the masked clusters, the farthest first."""
+    def find_outliers(
+        self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
+    ) -> tuple[Costs, Outliers]:
+        """Like `measure`, and also up to `count` rows whose squared distance is above `beyond`.
 
-    def survey(self, centres: np.ndarray) -> Survey:
-        """Label the rows roughly, ahead of `draw`."""
+        A mask of `clusters` limits where they are looked for.
+        """
+
+    def survey(self, centres: np.ndarray, exact: bool) -> Survey:
+        """Label the rows, ahead of `draw`. Unless `exact`, very short distances come out too long."""
 
     def draw(self, rates: Rates, seed: int) -> Any:
         """A sample in memory, each row's weight divided by its chance. The seed decides which rows."""

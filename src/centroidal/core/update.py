@@ -23,7 +23,7 @@ def spare_rows(
 ) -> Iterator[tuple[int, np.ndarray, float, int]]:
     """Pair empty clusters with distinct far rows that leave no other empty: (cluster, row, weight, donor)."""
     empty = np.flatnonzero(totals.counts == 0).tolist()
-    far, donors = shard.farthest(centres, totals.spreads > 0, CANDIDATES * len(empty) + 64)
+    _, (far, donors, _, _) = shard.find_outliers(centres, 0, CANDIDATES * len(empty) + 64, totals.spreads > 0)
     left = totals.counts.copy()
     for place, row, weight in distinct_rows(shard, far):
         if left[donors[place]] > 1:

@@ -98,16 +98,27 @@ class DenseShard(MemoryShard):
         due = self.labeller.label(centres).due
         return self.totals(self.move(self.source, self.sums, before, due if before[0] < 0 else due // 8))
 
-    def move(self, source: Source, sums: Sums, before: np.ndarray, expected: int) -> int:
-        """Bring sums from the labels `before` to the present ones. Returns how many rows moved."""
+    def move(
+        self, source: Source, sums: Sums, before: np.ndarray, expected: int, after: np.ndarray | None = None
+    ) -> int:
+        """Bring sums from the labels `before` to `after`, by default the present. Returns the rows moved."""
         cycles = expected * (20 + self.columns)
         tasks = 1 if cycles < 2 * threads.CYCLES_PER_THREAD else threads.count_threads(self.n_jobs)
-        arguments = (tasks, source, before, self.labels(), sums)
+        arguments = (tasks, source, before, self.labels() if after is None else after, sums)
 
         def job(tickets: np.ndarray) -> int:
             return move_by_cluster(tickets, *arguments, np.empty(TASK_ROWS + LANES, np.int32), self.spare())
 
         return sum(self.run(job, tasks, cycles))
+
+    def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
+        examples = np.empty(clusters, np.int64)
+        examples[labels] = np.arange(self.rows)
+        sums = make_sums(self.gather(examples).rows, 1)
+        self.move(self.source, sums, np.full(self.rows, -1, np.int32), self.rows, labels)
+        means = np.empty_like(sums.anchors)
+        summarise(sums, means, np.empty((4, clusters)))
+        return means[:, : self.columns]
 
     def totals(self, moved: int) -> Totals:
         sums: Sums = self.sums

@@ -9,12 +9,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from centroidal.core.arrays import find_largest
 from centroidal.core.checks import LARGEST_VALUE, refuse_rows
-from centroidal.core.shard import Costs, Rates, Rule, Sample, Survey, Totals, centre_type
+from centroidal.core.shard import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
 from centroidal.cpu import threads
+from centroidal.cpu.host import ROWS
 from centroidal.cpu.measure import TASK_ROWS, translate
 from centroidal.cpu.sampling import LADDER, count_costs, draw_rows
 from centroidal.cpu.source import NO_FLOATS
+
+#: Distances are scaled to at most this, so that float32 holds their squares times any weight.
+FARTHEST = 2.0**30
 
 
 class Rough(NamedTuple):
@@ -70,9 +75,6 @@ class MemoryShard(ABC):
         """The distance from each row to each centre."""
 
     @abstractmethod
-    def rough_distances(self, centres: np.ndarray) -> Rough: ...
-
-    @abstractmethod
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
         """A function from up to `most` row numbers to those rows' rough squared distances to all rows.
 
@@ -95,6 +97,22 @@ class MemoryShard(ABC):
         squares = np.empty(self.rows)
         self.measure_labels(centres, labels, squares)
         return squares
+
+    def exact_distances(self, centres: np.ndarray) -> Rough:
+        self.label(centres)
+        distances, padding = self.own_squares(centres, self.labels()), (0, -self.rows % ROWS)
+        np.sqrt(distances, out=distances)
+        scale = FARTHEST / max(float(distances.max()), 1 / LARGEST_VALUE)
+        distances *= scale
+        return Rough(np.pad(self.labels(), padding), np.pad(distances.astype(np.float32), padding), scale)
+
+    def rough_distances(self, centres: np.ndarray) -> Rough:
+        """Like `exact_distances`, from whatever bounds labelling gives for free."""
+        return self.exact_distances(centres)
+
+    def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
+        """The mean of the rows with each label. Every label must have a row."""
+        return self.on_host().average(labels, clusters)
 
     def assign_once(self, centres: np.ndarray) -> Totals:
         """Like `assign`, from scratch, and keeping nothing for another round. Reset before the next."""
@@ -172,19 +190,19 @@ class MemoryShard(ABC):
             fractions * self.cumulative_weights[-1], side="right"
         )
 
-    def farthest(
-        self, centres: np.ndarray, clusters: np.ndarray, count: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        distances, count = self.own_squares(centres, self.labels()), min(count, self.rows)
-        distances *= clusters[self.labels()]
-        least = np.partition(distances, -count)[-count]
-        ties = np.flatnonzero(distances == least)[: count * (least > 0)]
-        far = np.concatenate([np.flatnonzero(distances > least), ties])
-        far = far[np.argsort(-distances[far], kind="stable")][:count]
-        return far, self.labels()[far]
+    def find_outliers(
+        self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
+    ) -> tuple[Costs, Outliers]:
+        squares, labels = np.empty(self.rows), self.labels()
+        costs = self.measure_labels(centres, labels, squares)
+        if clusters is not None:
+            squares *= clusters[labels]
+        far = np.flatnonzero(squares > beyond)
+        far = far[find_largest(squares[far], count)]
+        return costs, Outliers(far, labels[far], squares[far], self.weights_of(far))
 
-    def survey(self, centres: np.ndarray) -> Survey:
-        self.rough = rough = self.rough_distances(centres)
+    def survey(self, centres: np.ndarray, exact: bool) -> Survey:
+        self.rough = rough = self.exact_distances(centres) if exact else self.rough_distances(centres)
         weights = NO_FLOATS if self.weights is None else self.weights
 
         def job(tickets: np.ndarray) -> np.ndarray:

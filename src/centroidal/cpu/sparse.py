@@ -12,7 +12,7 @@ from centroidal.core.shard import Costs, Totals
 from centroidal.cpu import sparse_kernels as kernels
 from centroidal.cpu.host import ROWS
 from centroidal.cpu.memory import as_doubles, round_up
-from centroidal.cpu.shard import MemoryShard, Rough
+from centroidal.cpu.shard import MemoryShard
 from centroidal.cpu.source import NO_FLOATS, WIDE
 from centroidal.cpu.sparse_kernels import DRIFT, HIGH, TASK_ROWS, SparseRows, Table
 
@@ -119,15 +119,8 @@ class SparseShard(MemoryShard):
         )
         return out
 
-    def rough_distances(self, centres: np.ndarray) -> Rough:
-        self.label(centres)
-        squares = self.own_squares(centres, self.assigned)
-        padding = (0, round_up(self.rows, ROWS) - self.rows)
-        return Rough(
-            np.pad(self.assigned, padding),
-            np.pad(np.sqrt(squares * self.shrinking).astype(np.float32), padding),
-            self.shrinking**0.5,
-        )
+    def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
+        return self.totals(labels, clusters, 0).means
 
     @functools.cached_property
     def shrinking(self) -> float:

@@ -11,8 +11,7 @@ from centroidal.estimators.base import draw_seed
 from centroidal.estimators.kmeans import KMeans
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import Settings
-from centroidal.fitting.starts import seeding_sample
-from centroidal.search.seeding import plus_plus
+from centroidal.fitting.starts import seed_rows
 
 
 def k_means(
@@ -48,6 +47,6 @@ def kmeans_plusplus(
             f"n_samples {matrix.shape[0]}."
         )
     rng = np.random.default_rng(draw_seed(random_state))
-    sample = seeding_sample(open_for_fit(matrix, Settings(n_clusters), sample_weight)[0], n_clusters, rng)
-    chosen = plus_plus(sample, n_clusters, rng, n_local_trials)
+    shard, _ = open_for_fit(matrix, Settings(n_clusters), sample_weight)
+    sample, chosen = seed_rows(shard, n_clusters, rng, n_local_trials)
     return sample.gather(chosen).rows.astype(sample.dtype), sample.stored(chosen)

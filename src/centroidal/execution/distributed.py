@@ -12,8 +12,8 @@ import numpy as np
 from distributed import Client, default_client, futures_of
 
 from centroidal.core.errors import InputError
-from centroidal.core.merging import merge_costs, merge_surveys, merge_totals
-from centroidal.core.shard import Costs, Rates, Rule, Sample, Survey, Totals, centre_type
+from centroidal.core.merging import merge_costs, merge_outliers, merge_surveys, merge_totals
+from centroidal.core.shard import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
 from centroidal.cpu.shard import MemoryShard
 from centroidal.execution.memory import label_all, open_rows
 from centroidal.execution.piece import Piece, Turn
@@ -93,8 +93,13 @@ def computed(values: Any) -> Any:
     return np.asarray(values.compute()) if dask.is_dask_collection(values) else values
 
 
-def ask(piece: Piece, request: str, *arguments: Any) -> Any:
-    return piece.answer(request, *arguments)
+def make_piece(block: np.ndarray, start: int, metric: str, n_jobs: int) -> Piece:
+    """It takes the block, so that Dask makes the piece on the block's worker."""
+    return Piece(len(block), start, metric, n_jobs)
+
+
+def ask(piece: Piece, block: np.ndarray, weights: np.ndarray | None, request: str, *arguments: Any) -> Any:
+    return piece.answer(block, weights, request, *arguments)
 
 
 class DaskShard:
@@ -112,9 +117,11 @@ class DaskShard:
         slots = list(self.client.nthreads().values()) or [1]
         threads = max(1, min(min(slots), sum(slots) // len(blocks)))
         starts = [0, *itertools.accumulate(lengths[:-1])]
-        pieces = self.client.map(Piece, blocks, weights, starts, metric=metric, n_jobs=threads, pure=False)
-        sizes = self.client.gather(self.client.map(ask, pieces, request="size", pure=False))
-        self.pieces = [piece for piece, size in zip(pieces, sizes, strict=True) if size]
+        pieces = self.client.map(make_piece, blocks, starts, metric=metric, n_jobs=threads, pure=False)
+        #: For each block with rows that count: the futures of its piece, of itself and of its weights.
+        self.pieces = list(zip(pieces, blocks, weights, strict=True))
+        sizes = self.client.gather(self.ask_all("size"))
+        self.pieces = [piece for piece, size in zip(self.pieces, sizes, strict=True) if size]
         if not self.pieces:
             raise InputError(
                 "No row counts: all have weight zero or, under the cosine metric, are all zeros."
@@ -144,11 +151,13 @@ class DaskShard:
             )
         return self.client.persist(weights.rechunk(self.array.chunks[:1]))
 
+    def ask_each(self, request: str, arguments: dict[int, tuple[Any, ...]]) -> list[Any]:
+        """Ask some pieces, by number, each with its own arguments, in one message to the scheduler."""
+        calls = [(*self.pieces[number], request, *own) for number, own in arguments.items()]
+        return self.client.map(ask, *zip(*calls, strict=True), pure=False) if calls else []
+
     def ask_all(self, request: str, *arguments: Any) -> list[Any]:
-        # One call for all pieces is one message to the scheduler.
-        return self.client.map(
-            ask, self.pieces, *([value] * len(self.pieces) for value in (request, *arguments)), pure=False
-        )
+        return self.ask_each(request, dict.fromkeys(range(len(self.pieces)), arguments))
 
     def merged(self, merge: Callable[[Sequence[Any]], Any], results: list[Any]) -> Any:
         while len(results) > FAN_IN:
@@ -188,18 +197,16 @@ class DaskShard:
     def measure(self, centres: np.ndarray) -> Costs:
         return self.merged(merge_costs, self.ask_all("measure", self.turn))
 
-    def farthest(
-        self, centres: np.ndarray, clusters: np.ndarray, count: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        found = self.client.gather(self.ask_all("farthest", self.turn, clusters, count))
-        far = np.concatenate(
-            [part[0] + start for part, start in zip(found, [0, *self.ends[:-1]], strict=True)]
+    def find_outliers(
+        self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
+    ) -> tuple[Costs, Outliers]:
+        starts = enumerate([0, *self.ends[:-1].tolist()])
+        found = self.ask_each(
+            "find_outliers", {number: (start, self.turn, beyond, count, clusters) for number, start in starts}
         )
-        labels, squares = (np.concatenate([part[field] for part in found]) for field in (1, 2))
-        order = np.argsort(-squares, kind="stable")[:count]
-        return far[order], labels[order]
+        return self.merged(functools.partial(merge_outliers, count), found)
 
-    def survey(self, centres: np.ndarray) -> Survey:
+    def survey(self, centres: np.ndarray, exact: bool) -> Survey:
         self.reset()
         self.rough_centres = centres
         return self.merged(merge_surveys, self.ask_all("survey", centres))
@@ -229,12 +236,8 @@ class DaskShard:
         )
         asked = np.unique(owners).tolist()
         places = [np.flatnonzero(owners == owner) for owner in asked]
-        futures = self.client.map(
-            ask,
-            [self.pieces[owner] for owner in asked],
-            [request] * len(asked),
-            [local[some] for some in places],
-            pure=False,
+        futures = self.ask_each(
+            request, {owner: (local[some],) for owner, some in zip(asked, places, strict=True)}
         )
         return zip(asked, places, self.client.gather(futures), strict=True)
 

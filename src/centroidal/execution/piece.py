@@ -10,8 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.core.errors import InputError
-from centroidal.core.shard import Costs, Rates, Sample, Survey, Totals
+from centroidal.core.shard import Costs, Outliers, Rates, Sample, Survey, Totals
 from centroidal.execution.memory import open_rows
+
+#: What Dask is told that a piece takes: labels and one bound. It counts the block's own bytes already.
+BYTES_PER_ROW = 12
 
 
 class Turn(NamedTuple):
@@ -24,33 +27,35 @@ class Turn(NamedTuple):
 
 
 class Piece:
-    def __init__(self, block: Any, weights: Any, start: int, metric: str, n_jobs: int) -> None:
-        self.recipe = (block, weights, start, metric, n_jobs)
-        self.start, self.lock = start, threading.Lock()
+    """What a fit keeps for one block. The block is a Dask key of its own, and comes with each request."""
+
+    def __init__(self, rows: int, start: int, metric: str, n_jobs: int) -> None:
+        self.rows, self.start, self.metric, self.n_jobs = rows, start, metric, n_jobs
+        self.lock = threading.Lock()
+        self.block: Any = None
         self.turn: Any = None
         self.totals: Any = None
         self.shard: Any = None
         self.weight_unit = 1.0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Piece, self.recipe
+        return Piece, (self.rows, self.start, self.metric, self.n_jobs)
 
     def __sizeof__(self) -> int:
-        """Dask moves a task to its largest input, and must see that this is the rows."""
-        return int(self.recipe[0].nbytes) + 2**20
+        return BYTES_PER_ROW * self.rows
 
-    def answer(self, request: str, *arguments: Any) -> Any:
+    def answer(self, block: Any, weights: Any, request: str, *arguments: Any) -> Any:
         try:
             with self.lock:
-                return getattr(self, request)(*arguments) if self.open() else None
+                return getattr(self, request)(*arguments) if self.open(block, weights) else None
         except InputError as error:
             raise InputError(f"In the block that starts at row {self.start:,}: {error}") from None
 
-    def open(self) -> bool:
-        """Whether any of the rows count."""
-        block, weights, _, metric, n_jobs = self.recipe
-        if self.shard is None and len(block) and (weights is None or np.any(weights)):
-            self.shard, self.weight_unit = open_rows(block, weights, n_jobs, metric)
+    def open(self, block: Any, weights: Any) -> bool:
+        """Whether any of the rows count. A spilled block comes back as a copy, and is opened anew."""
+        if block is not self.block and len(block) and (weights is None or np.any(weights)):
+            self.shard, self.weight_unit = open_rows(block, weights, self.n_jobs, self.metric)
+            self.block, self.turn = block, None
         return self.shard is not None and self.shard.rows > 0
 
     def size(self) -> tuple[int, float]:
@@ -74,21 +79,26 @@ class Piece:
 
     def measure(self, turn: Turn) -> Costs:
         self.catch_up(turn)
-        squares, distances, sizes, weights = self.shard.measure(turn.centres)
-        return Costs(
-            squares * self.weight_unit, distances * self.weight_unit, sizes, weights * self.weight_unit
-        )
+        return self.in_given_weights(self.shard.measure(turn.centres))
 
-    def farthest(
-        self, turn: Turn, clusters: np.ndarray, count: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def in_given_weights(self, costs: Costs) -> Costs:
+        unit = self.weight_unit
+        return Costs(costs.squares * unit, costs.distances * unit, costs.sizes, costs.weights * unit)
+
+    def find_outliers(
+        self, counted_before: int, turn: Turn, beyond: float, count: int, clusters: np.ndarray | None
+    ) -> tuple[Costs, Outliers]:
         self.catch_up(turn)
-        far, labels = self.shard.farthest(turn.centres, clusters, count)
-        return far, labels, self.shard.part(far).own_squares(turn.centres, labels)
+        costs, outliers = self.shard.find_outliers(turn.centres, beyond, count, clusters)
+        outliers = outliers._replace(
+            rows=outliers.rows + counted_before, weights=outliers.weights * self.weight_unit
+        )
+        return self.in_given_weights(costs), outliers
 
     def survey(self, centres: np.ndarray) -> Survey:
+        """Always exact, so that a piece that is rebuilt before the draw can repeat it."""
         self.turn = None
-        survey = self.shard.survey(centres)
+        survey = self.shard.survey(centres, exact=True)
         return survey._replace(costs=survey.costs * self.weight_unit)
 
     def draw(self, centres: np.ndarray, rates: Rates, seed: int) -> Sample:

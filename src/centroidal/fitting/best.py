@@ -11,10 +11,11 @@ from centroidal.core.lloyd import lloyd
 from centroidal.core.shard import Shard
 from centroidal.cpu import threads
 from centroidal.cpu.shard import MemoryShard
+from centroidal.fitting.outliers import OutlierCheck, plan_check
 from centroidal.fitting.recipes import BALANCED, Size, pass_cycles
-from centroidal.fitting.searching import searched
+from centroidal.fitting.searching import fitted_sample, searched
 from centroidal.fitting.settings import Init
-from centroidal.fitting.starts import sample_of
+from centroidal.fitting.starts import draw_coreset, is_small, mean_cost
 from centroidal.search.improve import improve
 
 #: "best" has this many cycles for each unit of k·√(rows × (columns + 16)), up to a limit.
@@ -51,6 +52,7 @@ class Chain:
         sample, whole, centres = self.sample.alone(), self.whole.alone(), self.centres
         if centres is None:
             centres = searched(sample, self.init, self.clusters, BALANCED, self.rng)
+            centres, _ = fitted_sample(sample, centres, BALANCED)
         centres = improve(sample, centres, self.rng, cycles, heat, stop)
         if not stop():
             centres = lloyd(whole, centres, 100, 1e-6)
@@ -58,9 +60,13 @@ class Chain:
                 self.centres, self.cost = centres, cost
 
 
-def best_start(shard: Shard, init: Init, clusters: int, rng: np.random.Generator) -> np.ndarray:
+def best_start(
+    shard: Shard, init: Init, clusters: int, rng: np.random.Generator
+) -> tuple[np.ndarray, OutlierCheck | None]:
     """Anneal several starts, then the better half again more gently, and so on."""
-    sample = sample_of(shard, BEST_SAMPLE.rows(clusters), rng).on_host()
+    size = BEST_SAMPLE.rows(clusters)
+    whole = is_small(shard, size)
+    sample = (shard.collect() if whole else draw_coreset(shard, size, clusters, rng)[0]).on_host()
     cycles = min(BEST_CYCLES * math.sqrt(16 * clusters * pass_cycles(sample, clusters)), MOST_BEST_CYCLES)
     judge = (
         shard if isinstance(shard, type(sample)) and shard.rows <= JUDGED_SAMPLES * sample.rows else sample
@@ -73,4 +79,10 @@ def best_start(shard: Shard, init: Init, clusters: int, rng: np.random.Generator
         chains = sorted(chains, key=lambda chain: chain.cost)[:count]
         budget = cycles * share / len(chains)
         in_parallel([functools.partial(chain.advance, budget, heat) for chain in chains], sample.n_jobs)
-    return min(chains, key=lambda chain: chain.cost).centres  # type: ignore[return-value]
+    centres = min(chains, key=lambda chain: chain.cost).centres
+    assert centres is not None
+    if whole:
+        return centres, None
+    return centres, plan_check(
+        shard, sample, clusters, mean_cost(sample, centres) * sample.weight, BALANCED.least_gain
+    )

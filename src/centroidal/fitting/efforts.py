@@ -1,5 +1,7 @@
 """What each effort does before Lloyd's rounds over all rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from centroidal.core.shard import Shard
@@ -7,10 +9,11 @@ from centroidal.cpu.dense import DenseShard
 from centroidal.cpu.shard import MemoryShard
 from centroidal.cpu.sparse import SparseShard
 from centroidal.fitting.best import best_start
+from centroidal.fitting.outliers import OutlierCheck, plan_check, serve_outliers
 from centroidal.fitting.recipes import BALANCED, FAST
 from centroidal.fitting.searching import fitted_sample, searched
 from centroidal.fitting.settings import Init
-from centroidal.fitting.starts import first_centres, sample_of
+from centroidal.fitting.starts import first_centres, is_small, sample_of
 from centroidal.search.improve import improve
 
 #: Fewer centres than this gain nothing from a second search.
@@ -21,28 +24,38 @@ MOST_EXACT_WORK = 2**31
 SPARSE_SAMPLE = 8
 
 
-def fast_start(shard: Shard, init: Init, clusters: int, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
-    sample = sample_of(shard, FAST.sample.rows(clusters), rng)
-    centres = searched(sample, init, clusters, FAST, rng)
-    return (centres, False) if sample is shard else (fitted_sample(sample, centres, FAST), True)
+class Start(NamedTuple):
+    centres: np.ndarray
+    check: OutlierCheck | None = None  # for centres that were found on a sample
+    final: bool = False  # whether the rows need only labels
+
+    def checked(self, shard: Shard) -> np.ndarray:
+        """The centres after their check, for a caller whose own iterations leave no place for it."""
+        if self.check is None:
+            return self.centres
+        shard.label(self.centres)
+        return serve_outliers(shard, self.centres, self.check)[0]
 
 
-def balanced_start(
-    shard: Shard, init: Init, clusters: int, max_iter: int, rng: np.random.Generator
-) -> np.ndarray:
-    sample = sample_of(
-        shard, BALANCED.sample.rows(clusters) * (SPARSE_SAMPLE if isinstance(shard, SparseShard) else 1), rng
-    )
-    centres = searched(sample, init, clusters, BALANCED, rng)
-    if isinstance(sample, SparseShard) or sample.rows <= 2 * BALANCED.summary.base:
-        return centres
-    if sample is not shard:  # rounds over all rows are left to the fit, which counts them
-        centres = fitted_sample(sample, centres, BALANCED)
+def fast_start(shard: Shard, init: Init, clusters: int, rng: np.random.Generator) -> Start:
+    size = FAST.sample.rows(clusters)
+    sample, whole = sample_of(shard, size, rng), is_small(shard, size)
+    centres, cost = fitted_sample(sample, searched(sample, init, clusters, FAST, rng), FAST, whole)
+    if whole:
+        return Start(centres)
+    return Start(centres, plan_check(shard, sample, clusters, cost, FAST.least_gain), final=True)
+
+
+def balanced_start(shard: Shard, init: Init, clusters: int, max_iter: int, rng: np.random.Generator) -> Start:
+    size = BALANCED.sample.rows(clusters) * (SPARSE_SAMPLE if isinstance(shard, SparseShard) else 1)
+    sample, whole = sample_of(shard, size, rng), is_small(shard, size)
+    centres, cost = fitted_sample(sample, searched(sample, init, clusters, BALANCED, rng), BALANCED, whole)
+    summarised = isinstance(sample, DenseShard) and sample.rows > 2 * BALANCED.summary.base
     # On all rows, the second search is worth several rounds, which a low `max_iter` has ruled out.
-    affordable = sample is not shard or max_iter > BALANCED.refinement.passes
-    if clusters >= REFINED_FROM and affordable and isinstance(sample, DenseShard):
+    affordable = not whole or max_iter > BALANCED.refinement.passes
+    if clusters >= REFINED_FROM and affordable and summarised:
         centres = improve(sample, centres, rng, BALANCED.refinement.total(sample, sample, clusters))
-    return centres
+    return Start(centres, None if whole else plan_check(shard, sample, clusters, cost, BALANCED.least_gain))
 
 
 def exact_start(shard: MemoryShard, clusters: int) -> np.ndarray:
@@ -54,14 +67,14 @@ def exact_start(shard: MemoryShard, clusters: int) -> np.ndarray:
 
 def choose_start(
     shard: Shard, init: Init, clusters: int, effort: str, max_iter: int, rng: np.random.Generator
-) -> tuple[np.ndarray, bool]:
-    """The start for the rounds over all rows, and whether it is final and the rows need only labels."""
+) -> Start:
+    """The start for the rounds over all rows."""
     if effort == "plain" or clusters == 1:
-        return first_centres(shard, init, clusters, rng), False
+        return Start(first_centres(shard, init, clusters, rng))
     if effort == "fast":
         return fast_start(shard, init, clusters, rng)
     if shard.columns == 1 and shard.rule == "mean" and shard.rows * max(clusters, 64) <= MOST_EXACT_WORK:
-        return exact_start(shard.collect().on_host(), clusters), False
+        return Start(exact_start(shard.collect().on_host(), clusters))
     if effort == "best":
-        return best_start(shard, init, clusters, rng), False
-    return balanced_start(shard, init, clusters, max_iter, rng), False
+        return Start(*best_start(shard, init, clusters, rng))
+    return balanced_start(shard, init, clusters, max_iter, rng)

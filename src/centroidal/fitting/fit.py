@@ -1,6 +1,5 @@
 """A whole fit: check the settings, run each start, and keep the best."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -16,16 +15,16 @@ from centroidal.execution.devices import fetched
 from centroidal.execution.memory import is_distributed, spread_out, with_limits, with_medians
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.efforts import choose_start
+from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
+from centroidal.fitting.outliers import OutlierCheck, serve_outliers
 from centroidal.fitting.recipes import FAST
 from centroidal.fitting.refusals import check_combination, check_shape, size_limits
 from centroidal.fitting.searching import ROUGH
 from centroidal.fitting.settings import Clustering, Settings
+from centroidal.fitting.starts import first_centres
 
 #: Called after each round, with its number within the present start, and what a weight of 1 stands for.
 Watch = Callable[[int, Round, float], None]
-#: Reordering centres can hand a tied row to another cluster, and so change the order again, this often.
-REORDERINGS = 3
-SORTED_COLUMNS = 4
 
 
 class Run:
@@ -37,12 +36,13 @@ class Run:
         settings: Settings,
         weight_unit: float,
         watch: Watch | None = None,
-        ordered: bool = False,
+        check: OutlierCheck | None = None,
+        numbering: Numbering | None = None,
     ) -> None:
         self.shard, self.settings, self.weight_unit, self.watch = shard, settings, weight_unit, watch
         self.names = ["moved", "shift", *["inertia", "mean_distance"] * settings.track_costs]
         self.records: list[tuple[float, ...]] = []
-        self.converged, self.ordered = False, ordered
+        self.converged, self.check, self.numbering = False, check, numbering
 
     def both_costs(self, costs: Costs) -> tuple[float, float]:
         return costs.squares * self.weight_unit, costs.distances / self.shard.weight
@@ -57,18 +57,31 @@ class Run:
             self.watch(len(self.records), latest.on_host(), self.weight_unit)
         self.record(latest.totals.moved, latest.shift, latest.centres)
 
+    def measure(self, centres: np.ndarray) -> tuple[np.ndarray, Costs]:
+        """The centres, or new ones if the check moves any, and their costs."""
+        if self.check:
+            centres, costs = serve_outliers(self.shard, centres, self.check)
+        else:
+            costs = self.shard.measure(centres)
+        return centres, costs
+
     def iterate(self, start: np.ndarray, max_iter: int, tol: float) -> Clustering:
-        centres = lloyd(
-            self.shard, start.astype(self.shard.dtype, copy=False), max_iter, tol, self.after_round
-        )
-        return self.result(centres, self.shard.measure(centres))
+        start = start.astype(self.shard.dtype, copy=False)
+        converged = lloyd(self.shard, start, max_iter, tol, self.after_round)
+        centres, costs = self.measure(converged)
+        if centres is not converged:
+            self.converged, left = False, max_iter - len(self.records)
+            # Outliers had pulled on the centres that they have now left, so one update is always due.
+            centres = lloyd(self.shard, centres, max(left, 1), tol, self.after_round if left else None)
+            costs = self.shard.measure(centres)
+        return self.result(centres, costs)
 
     def label(self, centres: np.ndarray) -> Clustering:
-        """One pass over the rows, and more only if it leaves a cluster empty."""
+        """One pass over the rows, and more only for outliers or for a cluster that is left empty."""
         centres = centres.astype(self.shard.dtype)
         self.shard.label(centres)
         self.record(self.shard.rows, 0.0, centres)
-        costs = self.shard.measure(centres)
+        centres, costs = self.measure(centres)
         if not costs.sizes.all():
             self.shard.reset()
             centres = fill_last_gaps(self.shard, centres)
@@ -78,57 +91,30 @@ class Run:
     def result(self, centres: np.ndarray, costs: Costs) -> Clustering:
         if costs.squares < 1 / LARGEST_VALUE:
             check_scale(centres)
-        if self.ordered:
-            centres, costs = in_order(self.shard, centres, costs)
+        if self.numbering:
+            centres, costs = renumber_clusters(self.shard, centres, costs, self.numbering)
         history = dict(zip(self.names, map(np.array, zip(*self.records, strict=True)), strict=True))
         return Clustering(
             centres, self.shard.labels(), *self.both_costs(costs), costs.sizes, self.converged, history
         )
 
 
-def canonical_order(centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """By falling weight, then by the centres' coordinates. Their first few nearly always settle it."""
-    keys = np.vstack([-weights, centres[:, :SORTED_COLUMNS].T])
-    order = np.lexsort(keys[::-1])
-    steps = np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1
-    if len(steps) < len(order) - 1:
-        for tied in np.split(order, steps):
-            tied[:] = sorted(tied, key=functools.cmp_to_key(functools.partial(compare, centres)))
-    return order
-
-
-def compare(centres: np.ndarray, first: int, second: int) -> int:
-    column = (centres[first] != centres[second]).argmax()
-    return int(centres[first, column] > centres[second, column]) - int(
-        centres[first, column] < centres[second, column]
-    )
-
-
-def in_order(shard: Shard, centres: np.ndarray, costs: Costs) -> tuple[np.ndarray, Costs]:
-    """Renumber the clusters so that equal solutions get equal labels."""
-    for _ in range(REORDERINGS):
-        order = canonical_order(centres, costs.weights)
-        if (order == np.arange(len(order))).all():
-            break
-        unchanged, centres = shard.renumber(centres, order), centres[order]
-        costs = (
-            costs._replace(sizes=costs.sizes[order], weights=costs.weights[order])
-            if unchanged
-            else shard.measure(centres)
-        )
-    return centres, costs
-
-
 def fit_once(
     rows: Shard, settings: Settings, weight_unit: float, rng: np.random.Generator, watch: Watch | None
 ) -> Clustering:
-    effort, max_iter, tol = settings.chosen_effort, settings.max_iter, settings.tol
-    shard = with_limits(rows, *size_limits(settings, rows.rows)) if settings.limited else rows
-    start, final = choose_start(rows, settings.init, settings.clusters, effort, max_iter, rng)
+    effort, max_iter, tol, init = settings.chosen_effort, settings.max_iter, settings.tol, settings.init
+    limits = size_limits(settings, rows.rows) if settings.limited else None
+    if not isinstance(init, str):  # checked here, as some efforts have no use for it
+        init = first_centres(rows, init, settings.clusters, rng)
+    start = choose_start(rows, init, settings.clusters, effort, max_iter, rng)
     if effort == "fast":
         max_iter, tol = min(max_iter, FAST.rounds(rows, settings.clusters)), max(tol, ROUGH / 10)
-    run = Run(shard, settings, weight_unit, watch, ordered=effort != "plain")
-    return run.label(start) if final and not settings.limited else run.iterate(start, max_iter, tol)
+    numbering = choose_numbering(init, effort, settings.n_jobs)
+    if limits:
+        run = Run(with_limits(rows, *limits), settings, weight_unit, watch, None, numbering)
+        return run.iterate(start.checked(rows), max_iter, tol)
+    run = Run(rows, settings, weight_unit, watch, start.check, numbering)
+    return run.label(start.centres) if start.final else run.iterate(start.centres, max_iter, tol)
 
 
 def open_for_fit(matrix: Any, settings: Settings, sample_weight: Any) -> tuple[Any, float]:

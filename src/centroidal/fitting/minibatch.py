@@ -8,17 +8,21 @@ import numpy as np
 
 from centroidal.core.lloyd import lloyd
 from centroidal.core.merging import absorb
+from centroidal.core.sampling import sensitive_sample
 from centroidal.core.shard import Totals
 from centroidal.core.stopping import squared_shifts, within_tolerance
 from centroidal.cpu.shard import MemoryShard
 from centroidal.execution.memory import after_points
+from centroidal.fitting.efforts import Start
 from centroidal.fitting.fit import Run, open_for_fit, with_absent_rows
+from centroidal.fitting.outliers import plan_check
 from centroidal.fitting.recipes import FAST, pass_cycles
 from centroidal.fitting.refusals import refuse_elsewhere
 from centroidal.fitting.searching import FIRST_ROUNDS, ROUGH, fitted_sample, searched
 from centroidal.fitting.settings import Clustering, Settings
-from centroidal.fitting.starts import first_centres, sample_of
+from centroidal.fitting.starts import first_centres, is_small, mean_cost, sample_of
 from centroidal.search.improve import improve
+from centroidal.search.split_merge import split_and_merge
 
 #: A batch that costs this many times what earlier rows did, for its weight, lies where no centre is.
 SURPRISE = 1.5
@@ -46,20 +50,25 @@ class Stream:
         starts = [self.start(sample, settings) for _ in range(settings.restarts)]
         self.means = starts[0]
         if len(starts) > 1:
-            self.means = min(starts, key=lambda start: start_cost(sample, start))
+            self.means = min(starts, key=lambda start: mean_cost(sample, start))
         self.weights, self.spreads = np.zeros((2, clusters))
+        if self.searched and sample is not rows:
+            cost = mean_cost(sample, self.means) * sample.weight
+            self.means = Start(self.means, plan_check(rows, sample, clusters, cost, FAST.least_gain)).checked(
+                rows
+            )
         self.sample_totals = sample.assign_once(self.means) if self.searched else None
 
     def start(self, sample: MemoryShard, settings: Settings) -> np.ndarray:
         if not self.searched:
             return first_centres(sample, settings.init, settings.clusters, self.rng)
         centres = searched(sample, settings.init, settings.clusters, FAST, self.search_rng)
-        return fitted_sample(sample, centres, FAST)
+        return fitted_sample(sample, centres, FAST)[0]
 
     def count_sample(self) -> None:
         """Count the rows behind the start as earlier batches, so that small ones do not undo it."""
         if totals := self.sample_totals:
-            self.weights = totals.counts.astype(np.float64)
+            self.weights = np.maximum(totals.counts, 1.0)  # a cluster of outliers may have none of them
             self.spreads = totals.spreads * np.divide(
                 totals.counts, totals.weights, out=np.zeros(len(self.weights)), where=totals.counts > 0
             )
@@ -83,12 +92,15 @@ class Stream:
     def rearrange(self, batch: MemoryShard, weight_unit: float) -> None:
         """Cluster the old clusters, as weighted points, with the batch. Close ones merge to free a centre."""
         used, clusters = self.weights > 0, len(self.means)
-        sample = sample_of(batch, FAST.sample.rows(clusters), self.search_rng)
+        sample, size = batch, FAST.sample.rows(clusters)
+        if not is_small(batch, size):
+            sample = sensitive_sample(batch, batch.survey(self.means, exact=True), size, self.search_rng)
         both = after_points(self.means[used], self.weights[used], sample, weight_unit)
         centres = lloyd(both, self.means, FIRST_ROUNDS, ROUGH)
         centres = improve(
             both, centres, self.search_rng, REPAIR_CYCLES + REPAIR_PASSES * pass_cycles(both, clusters)
         )
+        centres, _ = split_and_merge(both, centres, 1, 0, FAST.least_gain)
         totals = both.assign_once(centres)
         self.spreads = totals.spreads + np.bincount(both.labels()[: used.sum()], self.spreads[used], clusters)
         self.means, self.weights = np.where(totals.counts[:, None] > 0, totals.means, centres), totals.weights
@@ -100,11 +112,6 @@ class Stream:
 def cost_of(totals: Totals, gaps: np.ndarray) -> float:
     """Around centres that are at these squared distances from the means."""
     return float(totals.spreads.sum() + (totals.weights * gaps).sum())
-
-
-def start_cost(sample: MemoryShard, centres: np.ndarray) -> float:
-    totals = sample.assign_once(centres)
-    return cost_of(totals, squared_shifts(centres, totals.means))
 
 
 def run_batches(

@@ -56,6 +56,7 @@ class Recipe(NamedTuple):
     most_rounds: int  # of Lloyd's, on the sample
     rounds_cycles: float  # they are fewer if so many float passes would take more than this
     refinement: Budget  # a second search, on the sample
+    least_gain: float  # the share of the cost that splitting and merging must save, to go on
 
     def rounds(self, rows: Shard, clusters: int) -> int:
         return int(min(max(2, self.rounds_cycles / pass_cycles(rows, clusters)), self.most_rounds))
@@ -70,6 +71,7 @@ FAST = Recipe(
     most_rounds=12,
     rounds_cycles=1.5e9,
     refinement=Budget(0, 0, 0),
+    least_gain=1e-2,
 )
 #: Sized to come within about 0.1% of the best known costs, in less time than one plain start elsewhere.
 BALANCED = Recipe(
@@ -80,4 +82,5 @@ BALANCED = Recipe(
     most_rounds=20,
     rounds_cycles=2e11,
     refinement=Budget(0, 6, 1e9),
+    least_gain=5e-4,
 )

@@ -14,6 +14,7 @@ from centroidal.fitting.starts import first_centres, sample_of
 from centroidal.search.columns import column_start
 from centroidal.search.hierarchy import hierarchical_start
 from centroidal.search.improve import as_centres, improve
+from centroidal.search.split_merge import split_and_merge
 
 #: What making a summary takes, in bytes for each of its values.
 SUMMARY_BYTES = 48
@@ -69,5 +70,12 @@ def searched(
     return improve(rows.on_host(), centres, rng, recipe.search.total(rows, sample, clusters))
 
 
-def fitted_sample(sample: MemoryShard, centres: np.ndarray, recipe: Recipe) -> np.ndarray:
-    return lloyd(sample, centres, recipe.rounds(sample, len(centres)), ROUGH / 10)
+def fitted_sample(
+    sample: MemoryShard, centres: np.ndarray, recipe: Recipe, whole: bool = False
+) -> tuple[np.ndarray, float]:
+    """Iterate, split and merge. Returns the centres and about their cost.
+
+    If the sample is the `whole`, iterating is left to the fit, which counts its iterations.
+    """
+    iterations = 1 if whole else recipe.rounds(sample, len(centres))
+    return split_and_merge(sample, centres, iterations, ROUGH / 10, recipe.least_gain)

@@ -5,7 +5,7 @@ import numpy as np
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.core.sampling import random_rows, sensitive_sample
-from centroidal.core.shard import Shard
+from centroidal.core.shard import Shard, Survey
 from centroidal.core.update import directions
 from centroidal.cpu.shard import MemoryShard
 from centroidal.execution.devices import fetched
@@ -16,6 +16,8 @@ from centroidal.search.seeding import plus_plus
 SEEDING_ROWS, SEEDING_ROWS_PER_CENTRE = 8192, 16
 #: Sensitivity is judged from the distance to the nearest of this many random rows.
 ROUGH_CENTRES = 8
+#: A sample is sound for centres that cost no less than those it was drawn by, divided by this.
+COST_RATIO = 3
 
 
 def check_start(start: object, clusters: int, shard: Shard) -> np.ndarray:
@@ -42,16 +44,60 @@ def check_start(start: object, clusters: int, shard: Shard) -> np.ndarray:
     return directions(centres / np.abs(centres).max(axis=1, keepdims=True), centres)
 
 
+def is_small(shard: Shard, size: int) -> bool:
+    """Whether a sample of this size would save too little."""
+    return shard.rows <= 1.5 * size
+
+
+def rough_survey(shard: Shard, rng: np.random.Generator) -> Survey:
+    return shard.survey(shard.gather(shard.locate(rng.random(ROUGH_CENTRES))).rows, exact=False)
+
+
 def sample_of(shard: Shard, size: int, rng: np.random.Generator) -> MemoryShard:
-    """A weighted sample of about this size, or the shard itself if that is not much larger."""
-    if shard.rows <= 1.5 * size:
+    """A weighted sample of about this size, or the shard itself if that is not much larger.
+
+    It can miss small groups where there are many large ones. `draw_coreset` does not, and takes longer.
+    """
+    if is_small(shard, size):
         return shard.collect()
-    rough = shard.gather(shard.locate(rng.random(ROUGH_CENTRES))).rows
-    return sensitive_sample(shard, rough, size, rng)
+    return sensitive_sample(shard, rough_survey(shard, rng), size, rng)
 
 
-def seeding_sample(shard: Shard, clusters: int, rng: np.random.Generator) -> MemoryShard:
-    return sample_of(shard, SEEDING_ROWS + SEEDING_ROWS_PER_CENTRE * clusters, rng)
+def draw_coreset(
+    shard: Shard, size: int, clusters: int, rng: np.random.Generator, trials: int | None = None
+) -> tuple[MemoryShard, np.ndarray]:
+    """A sample that is sound for this many clusters, and the rows of it that k-means++ chose.
+
+    While those cost far less than the centres that the sample was drawn by, it is drawn again by them.
+    """
+    if is_small(shard, size):
+        sample = shard.collect()
+        return sample, plus_plus(sample, clusters, rng, trials)
+    survey = rough_survey(shard, rng)
+    while True:
+        sample, least_cost = sensitive_sample(shard, survey, size, rng), survey.cost / COST_RATIO
+        chosen = plus_plus(sample, clusters, rng, trials)
+        seeds = sample.gather(chosen).rows
+        if mean_cost(sample, seeds) * shard.weight >= least_cost:
+            return sample, chosen
+        survey = shard.survey(seeds, exact=True)
+        if survey.cost >= least_cost:
+            return sample, chosen
+
+
+def mean_cost(sample: MemoryShard, centres: np.ndarray) -> float:
+    """The cost for each unit of weight."""
+    sample.label(centres)
+    cost = sample.measure(centres).squares
+    sample.reset()
+    return cost / sample.weight
+
+
+def seed_rows(
+    shard: Shard, clusters: int, rng: np.random.Generator, trials: int | None = None
+) -> tuple[MemoryShard, np.ndarray]:
+    """Greedy k-means++: a sample, and the rows of it that were chosen."""
+    return draw_coreset(shard, SEEDING_ROWS + SEEDING_ROWS_PER_CENTRE * clusters, clusters, rng, trials)
 
 
 def first_centres(shard: Shard, init: Init, clusters: int, rng: np.random.Generator) -> np.ndarray:
@@ -60,5 +106,5 @@ def first_centres(shard: Shard, init: Init, clusters: int, rng: np.random.Genera
         return check_start(init(shard, clusters) if callable(init) else init, clusters, shard)
     if init == "random":
         return np.resize(random_rows(shard, clusters, rng), (clusters, shard.columns))
-    sample = seeding_sample(shard, clusters, rng)
-    return sample.gather(plus_plus(sample, clusters, rng)).rows
+    sample, chosen = seed_rows(shard, clusters, rng)
+    return sample.gather(chosen).rows

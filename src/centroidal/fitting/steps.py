@@ -47,9 +47,9 @@ def steps(
     _check_settings(k, init, effort, max_iter)
     settings = Settings(int(k), init, effort=effort)
     shard, _ = open_for_fit(_as_matrix(X), settings, None)
-    start, _ = choose_start(
+    start = choose_start(
         shard, init, settings.clusters, settings.chosen_effort, max_iter, _generator(random_state)
-    )
+    ).checked(shard)
     shard.reset()
     return _half_steps(shard, start.astype(shard.dtype), max_iter)
 

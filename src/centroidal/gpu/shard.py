@@ -15,7 +15,7 @@ from centroidal.cpu.dense import DenseShard
 from centroidal.cpu.frame import FRAME_ROWS, choose_frame
 from centroidal.cpu.host import ROWS
 from centroidal.cpu.memory import aligned, round_up
-from centroidal.cpu.shard import MemoryShard, Rough
+from centroidal.cpu.shard import MemoryShard
 from centroidal.cpu.source import NO_FLOATS
 from centroidal.gpu.assign import Bounds
 from centroidal.gpu.device import moved_to, room
@@ -27,7 +27,7 @@ from centroidal.gpu.sums import make_sums, move_rows, summarise
 
 #: Rows are taken a block at a time. That bounds the scratch space, and keeps kernels' indices in 32 bits.
 BLOCK_ROWS, BLOCK_BYTES = 2**24, 2**30
-#: Rough distances are kept within what float32 can square and sum.
+#: Seeding's distances are kept within what float32 can square and sum.
 FARTHEST = 2.0**50
 
 
@@ -195,16 +195,6 @@ class GpuShard(MemoryShard):
             counts,
             counts if self.weights is None else self.cluster_weights(on_host(labels), counts),
         )
-
-    def rough_distances(self, centres: np.ndarray) -> Rough:
-        self.label(centres)
-        padded, scale = (round_up(self.rows, ROWS),), self.placing[1]
-        labels, distances = aligned(padded, np.int32), aligned(padded, np.float32)
-        labels[: self.rows] = self.labels()
-        distances[: self.rows] = np.minimum(
-            np.sqrt(self.own_squares(centres, self.present)) * scale, FARTHEST
-        )
-        return Rough(labels, distances, scale)
 
     def distances(self, centres: Any, dtype: DTypeLike, home: torch.device) -> torch.Tensor:
         """From each row to each centre, in the memory of `home`."""

@@ -1,0 +1,59 @@
+"""Which number each cluster gets, after a search has moved the centres about."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from centroidal.core.shard import Costs, Shard
+from centroidal.fitting.settings import Init
+from centroidal.search.neighbours import match_centres
+
+#: From the centres and their clusters' weights to the order that they should be in.
+Numbering = Callable[[np.ndarray, np.ndarray], np.ndarray]
+#: Reordering centres can hand a tied row to another cluster, and so change the order again, this often.
+REORDERINGS = 3
+SORTED_COLUMNS = 4
+
+
+def canonical_order(centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """By falling weight, then by the centres' coordinates. Their first few nearly always settle it."""
+    keys = np.vstack([-weights, centres[:, :SORTED_COLUMNS].T])
+    order = np.lexsort(keys[::-1])
+    steps = np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1
+    if len(steps) < len(order) - 1:
+        for tied in np.split(order, steps):
+            tied[:] = sorted(tied, key=functools.cmp_to_key(functools.partial(compare, centres)))
+    return order
+
+
+def compare(centres: np.ndarray, first: int, second: int) -> int:
+    column = (centres[first] != centres[second]).argmax()
+    return int(centres[first, column] > centres[second, column]) - int(
+        centres[first, column] < centres[second, column]
+    )
+
+
+def choose_numbering(init: Init, effort: str, n_jobs: int | None) -> Numbering | None:
+    """Clusters keep the numbers of given centres. Otherwise equal solutions of a search get equal labels."""
+    if effort == "plain":
+        return None
+    if isinstance(init, np.ndarray):
+        return lambda centres, _: match_centres(init, centres, n_jobs)
+    return canonical_order
+
+
+def renumber_clusters(
+    shard: Shard, centres: np.ndarray, costs: Costs, numbering: Numbering
+) -> tuple[np.ndarray, Costs]:
+    for _ in range(REORDERINGS):
+        order = numbering(centres, costs.weights)
+        if (order == np.arange(len(order))).all():
+            break
+        unchanged, centres = shard.renumber(centres, order), centres[order]
+        costs = (
+            costs._replace(sizes=costs.sizes[order], weights=costs.weights[order])
+            if unchanged
+            else shard.measure(centres)
+        )
+    return centres, costs
