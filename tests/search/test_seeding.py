@@ -5,7 +5,7 @@ from scipy import sparse
 
 from centroidal import kmeans_plusplus
 from centroidal.execution.memory import open_rows
-from centroidal.search.hierarchy import hierarchical_start
+from centroidal.search.hierarchy import divide_into_groups
 from centroidal.search.seeding import plus_plus
 
 
@@ -42,9 +42,10 @@ def test_fine_structure_far_from_the_origin():
     assert len(set(labels[kmeans_plusplus(rows, 4, random_state=0)[1]])) == 4
 
 
-def test_a_hierarchical_start_is_about_as_good_as_a_flat_one():
+def test_groups_share_out_all_rows_and_centres_by_need():
     rng = np.random.default_rng(0)
-    rows = awkward_rows("blobs", 6000, 4, rng)
-    centres = hierarchical_start(open_rows(rows).shard, 300, rng)
-    assert len(np.unique(centres, axis=0)) == 300
-    assert cost(rows, centres) < cost(rows, kmeans_plusplus(rows, 300, random_state=0)[0])
+    rows = np.vstack([blobs([[0, 0]], 1000, 10)[0], blobs([[500, 0]], 1000, 1)[0], [[0, 1e4]]])
+    parts = sorted(divide_into_groups(open_rows(rows).shard, 3, 300, rng), key=lambda part: -part[1])
+    assert [part.subset.tolist() for part, _ in parts] == [list(range(1000)), list(range(1000, 2000)), [2000]]
+    assert sum(share for _, share in parts) == 300
+    assert parts[0][1] > 10 * parts[1][1]

@@ -18,7 +18,7 @@ from centroidal.fitting.fit import Run, open_for_fit, with_absent_rows
 from centroidal.fitting.outliers import plan_check
 from centroidal.fitting.recipes import FAST, pass_cycles
 from centroidal.fitting.refusals import refuse_elsewhere
-from centroidal.fitting.searching import FIRST_ROUNDS, ROUGH, fitted_sample, searched
+from centroidal.fitting.searching import FIRST_ROUNDS, ROUGH, fitted_sample, is_seeded, searched
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.fitting.starts import first_centres, is_small, mean_cost, sample_of
 from centroidal.search.improve import improve
@@ -43,7 +43,7 @@ class Stream:
     def __init__(self, rows: MemoryShard, settings: Settings, batching: Batching) -> None:
         """Start from the best of `settings.restarts` starts on a sample of these rows."""
         self.rng, self.search_rng = np.random.default_rng(settings.seed).spawn(2)
-        self.searched = isinstance(settings.init, str) and settings.init == "k-means++"
+        self.searched = is_seeded(settings.init)
         self.repair, self.steps, clusters = batching.repair, 0, settings.clusters
         size = batching.init_size or FAST.sample.rows(clusters)
         sample = sample_of(rows, size, self.rng) if isinstance(settings.init, str) else rows

@@ -52,11 +52,15 @@ class Recipe(NamedTuple):
     sample: Size  # rows that stand in for all
     summary: Size  # means that stand in for those
     search: Budget  # on the summary
-    hierarchy_from: int  # clusters from which the start is hierarchical, with no summary
+    hierarchy_from: int  # clusters beyond which rows are summarised and seeded in groups
     most_rounds: int  # of Lloyd's, on the sample
     rounds_cycles: float  # they are fewer if so many float passes would take more than this
     refinement: Budget  # a second search, on the sample
     least_gain: float  # the share of the cost that splitting and merging must save, to go on
+
+    def groups(self, clusters: int) -> int:
+        """They rise from 1 to √k one at a time, as many new borders at once would make a step in cost."""
+        return max(1, min(int((clusters / self.hierarchy_from) ** 3), math.isqrt(clusters)))
 
     def rounds(self, rows: Shard, clusters: int) -> int:
         return int(min(max(2, self.rounds_cycles / pass_cycles(rows, clusters)), self.most_rounds))
@@ -67,7 +71,7 @@ FAST = Recipe(
     sample=Size(2048, 400, 40_000, 32),
     summary=Size(128, 12, 2048, 8),
     search=Budget(1e5, 30, 5e7),
-    hierarchy_from=256,
+    hierarchy_from=128,
     most_rounds=12,
     rounds_cycles=1.5e9,
     refinement=Budget(0, 0, 0),
@@ -78,7 +82,7 @@ BALANCED = Recipe(
     sample=Size(32_768, 512, 131_072, 128),
     summary=Size(512, 30, 2048, 8),
     search=Budget(1e6, 200, 1e9),
-    hierarchy_from=4096,
+    hierarchy_from=2048,
     most_rounds=20,
     rounds_cycles=2e11,
     refinement=Budget(0, 6, 1e9),

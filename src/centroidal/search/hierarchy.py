@@ -1,6 +1,9 @@
-"""A start for very many clusters: about √k groups, each then clustered on its own. It costs n√k, not nk."""
+"""Coarse groups of rows, each with its share of very many centres.
 
-import math
+With √k groups, summarising and seeding each on its own costs n√k, not nk.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,14 +11,10 @@ from centroidal.core.lloyd import lloyd
 from centroidal.cpu.shard import MemoryShard
 from centroidal.search.seeding import plus_plus
 
-#: Rounds at each level, and the tolerance that ends them sooner.
+#: Rounds that settle the groups, and the tolerance that ends them sooner.
 ROUNDS, TOLERANCE = 6, 0.05
 #: A group's share of the centres goes as spread^this × weight^(1 − this), which is optimal in six dimensions.
 SPREAD_POWER = 0.75
-
-
-def seeded_rounds(shard: MemoryShard, clusters: int, rng: np.random.Generator) -> np.ndarray:
-    return lloyd(shard, shard.gather(plus_plus(shard, clusters, rng, trials=2)).rows, ROUNDS, TOLERANCE)
 
 
 def share_out(clusters: int, needs: np.ndarray, rooms: np.ndarray) -> np.ndarray:
@@ -26,17 +25,16 @@ def share_out(clusters: int, needs: np.ndarray, rooms: np.ndarray) -> np.ndarray
     return np.bincount(owners[np.argpartition(-claims, clusters - 1)[:clusters]], minlength=len(rooms))
 
 
-def hierarchical_start(shard: MemoryShard, clusters: int, rng: np.random.Generator) -> np.ndarray:
-    totals = shard.assign(seeded_rounds(shard, math.isqrt(clusters), rng))
+def divide_into_groups(
+    shard: MemoryShard, groups: int, clusters: int, rng: np.random.Generator
+) -> Iterator[tuple[MemoryShard, int]]:
+    """Yield each group's rows and its number of centres. They add up to `clusters`, if there are the rows."""
+    seeds = shard.gather(plus_plus(shard, groups, rng, trials=2)).rows
+    totals = shard.assign(lloyd(shard, seeds, ROUNDS, TOLERANCE))
     rooms = totals.counts.astype(int)
-    groups = np.split(np.argsort(shard.labels(), kind="stable"), rooms.cumsum()[:-1])
+    members = np.split(np.argsort(shard.labels(), kind="stable"), rooms.cumsum()[:-1])
     shard.reset()
-    shares = share_out(
-        min(clusters, shard.rows), totals.spreads**SPREAD_POWER * totals.weights ** (1 - SPREAD_POWER), rooms
-    )
-    parts = [
-        seeded_rounds(shard.part(rows), share, rng)
-        for rows, share in zip(groups, shares.tolist(), strict=True)
-        if share
-    ]
-    return np.resize(np.concatenate(parts), (clusters, shard.columns))
+    needs = totals.spreads**SPREAD_POWER * totals.weights ** (1 - SPREAD_POWER)
+    for rows, share in zip(members, share_out(min(clusters, shard.rows), needs, rooms).tolist(), strict=True):
+        if share:
+            yield shard.part(rows), share
