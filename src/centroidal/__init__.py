@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from centroidal.cpu import thread_limits  # noqa: F401 (it registers the thread pool with threadpoolctl)
+
 if TYPE_CHECKING:
     from centroidal.analysis.choosing.choice import choose_k
     from centroidal.analysis.workflow.fit import cluster_table

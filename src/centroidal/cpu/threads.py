@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from centroidal.cpu.jit import kernel
+from centroidal.cpu.thread_limits import thread_limit
 from centroidal.cpu.tickets import COUNT, FINISHED, NEXT, STARTED, fetch_and_add, poll
 
 #: Work is estimated in processor cycles, from shapes and counts. Below this much for each thread,
@@ -35,11 +36,15 @@ def available_cores() -> int:
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """None means the cores this process may use, up to OMP_NUM_THREADS; -1 all of them, -2 all but one."""
+    """-1 means all the cores this process may use, and -2 all but one.
+
+    None means all of them, up to OMP_NUM_THREADS and to any limit that was set with threadpoolctl.
+    """
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(1, available_cores() + 1 + n_jobs)
-    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(available_cores(), int(limit)) if limit.isdecimal() and int(limit) else available_cores()
+    variable = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    limits = (available_cores(), int(variable) if variable.isdecimal() else None, thread_limit())
+    return min(limit for limit in limits if limit)
 
 
 @kernel
