@@ -3,10 +3,10 @@
 import io
 import warnings
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from centroidal.core.errors import InputError
 from centroidal.io.atomic import atomic_write
@@ -19,6 +19,8 @@ INDEXED_FORMATS = {".png": "PNG", ".gif": "GIF"}
 OPAQUE = 255
 #: The value of white in the modes with more than 8 bits of grey.
 DEEP_WHITES = {"I": 65535, "F": 1}
+#: The value of white in a grey PNG, by Pillow's name for how its pixels are stored.
+PNG_WHITES = {"1": 1, "L;2": 3, "L;4": 15, "L": 255}
 
 
 class Picture(NamedTuple):
@@ -38,6 +40,8 @@ def read_image(path: str | Path) -> Picture:
         ):
             if image.width * image.height > MOST_PIXELS:
                 raise Image.DecompressionBombError
+            if image.format == "PNG" and "transparency" in image.info and image.tile:
+                _correct_clear_colour(image, file)
             return _decode(image, path)
     except Image.DecompressionBombError:
         raise InputError(f"{path} has over {MOST_PIXELS:,} pixels. Scale it down first.") from None
@@ -49,6 +53,22 @@ def read_image(path: str | Path) -> Picture:
         if reason := getattr(error, "strerror", None):
             raise InputError(f"Cannot read {path}: {reason}.") from None
         raise InputError(f"{path} is damaged or cut short ({error}). Copy or export it again.") from None
+
+
+def _correct_clear_colour(image: ImageFile.ImageFile, file: BinaryIO) -> None:
+    """Pillow brings a PNG's pixels to 8 bits, but leaves its clear colour (tRNS) at the file's depth."""
+    stored_as, clear = image.tile[0].args, image.info["transparency"]
+    if stored_as in PNG_WHITES:
+        white = PNG_WHITES[str(stored_as)]
+        image.info["transparency"] = (clear & white) * (255 // white)
+    elif stored_as == "RGB;16B":
+        # Only the high bytes are kept, and many colours share them. The other byte order gives the low ones.
+        is_clear = (np.asarray(image) == np.right_shift(clear, 8)).all(axis=2)
+        with Image.open(file, formats=["PNG"]) as low:
+            low.tile = [tile._replace(args="RGB;16L") for tile in low.tile]
+            is_clear &= (np.asarray(low) == np.bitwise_and(clear, 255)).all(axis=2)
+        del image.info["transparency"]
+        image.putalpha(Image.fromarray(~is_clear))
 
 
 def _decode(image: Image.Image, path: str | Path) -> Picture:
