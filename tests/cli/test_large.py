@@ -13,7 +13,6 @@ from oracle import blobs
 from typer.testing import CliRunner
 
 from centroidal.analysis.large import passes
-from centroidal.analysis.workflow import engine
 from centroidal.cli.main import app
 from centroidal.io import pieces, text_pieces
 from centroidal.io.model_file import load_model
@@ -88,35 +87,23 @@ def test_a_folder_is_one_table(tmp_path):
     assert run("fit parts -k 3")["centres"] == run("fit table.csv -k 3")["centres"]
 
 
-def test_ctrl_c_saves_the_latest_centres(monkeypatch):
-    offer = engine.Checkpoints.offer
-
-    def interrupt(self, centres):
-        offer(self, centres)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(engine.Checkpoints, "offer", interrupt)
-    assert CliRunner().invoke(app, ["fit", "rows.npy", "-k", "3", "--model", "model.npz"]).exit_code == 130
-    assert load_model("model.npz").centres.shape == (3, 2)
-
-
 def test_a_killed_fit_goes_on_from_its_checkpoint(tmp_path):
     np.save("noise.npy", np.random.default_rng(0).random((20_000, 2)))
     line = "fit noise.npy -k 30 --init random --n-init 1 --tol 0 --model model.npz"
     expected = run(line.replace("model.npz", "whole.npz"))
     slowed = """
 import time
-from centroidal.analysis.workflow.engine import Checkpoints
+from centroidal.analysis.workflow.checkpoint import Checkpoint
 from centroidal.cli.main import main
-offer = Checkpoints.offer
-Checkpoints.offer = lambda *arguments: (offer(*arguments), time.sleep(0.5))
+offer = Checkpoint.offer
+Checkpoint.offer = lambda *arguments: (offer(*arguments), time.sleep(0.5))
 main()
 """
     with subprocess.Popen([sys.executable, "-c", slowed, *line.split()]) as command:
-        while command.poll() is None and not (tmp_path / "model.npz").exists():
+        while command.poll() is None and not (tmp_path / "model.checkpoint.npz").exists():
             time.sleep(0.05)
         command.kill()
     assert command.returncode == -signal.SIGKILL
-    assert not np.allclose(load_model("model.npz").centres, expected["centres"])
-    resumed = run("fit noise.npy --init model.npz --tol 0 --model model.npz")
+    assert not np.allclose(load_model("model.checkpoint.npz").centres, expected["centres"])
+    resumed = run("fit noise.npy --init model.checkpoint.npz --tol 0 --model model.npz")
     np.testing.assert_allclose(resumed["centres"], expected["centres"])

@@ -1,12 +1,19 @@
 """`centroidal fit`."""
 
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from centroidal.cli import options as shared
-from centroidal.cli.terminal import progress
+from centroidal.cli.terminal import progress, warn
+
+if TYPE_CHECKING:
+    from centroidal.analysis.workflow.checkpoint import Checkpoint
 
 Clusters = Annotated[
     int | None,
@@ -35,7 +42,42 @@ Scheduler = Annotated[
 ]
 
 
+def resume_command(context: Context, checkpoint: Path) -> str:
+    """The command that was given, with the checkpoint as its one start."""
+    words = ["centroidal", "fit"]
+    for parameter in context.command.params:
+        value = context.params.get(str(parameter.name))
+        if value is None or value == parameter.default or parameter.name in ("init", "n_init"):
+            continue
+        if parameter.name == "data":
+            words.append(value)
+        elif isinstance(value, bool):
+            words.append(parameter.opts[0] if value else parameter.secondary_opts[0])
+        else:
+            for one in value if isinstance(value, list | tuple) else [value]:
+                words += [parameter.opts[0], str(one)]
+    words += ["--init", str(checkpoint)]
+    if os.name != "nt":
+        return shlex.join(words)
+    from subprocess import list2cmdline
+
+    return list2cmdline(words)
+
+
+@contextmanager
+def resumable(context: Context, checkpoint: "Checkpoint | None") -> Iterator[None]:
+    """Whatever ends the block early, save the checkpoint and say how to go on from it."""
+    try:
+        yield
+    except BaseException:
+        if checkpoint and (path := checkpoint.save()):
+            command = resume_command(context, path)
+            warn(f"The best centres so far are in {path}. To go on from them, run: {command}", "note")
+        raise
+
+
 def fit(
+    context: Context,
     data: shared.Data,
     k: Clusters = None,
     out: shared.Out = None,
@@ -70,6 +112,7 @@ def fit(
 ) -> None:
     """Cluster the rows of a table, and explain the clusters."""
     from centroidal.analysis.columns.plan import ColumnOptions
+    from centroidal.analysis.workflow.checkpoint import Checkpoint
     from centroidal.analysis.workflow.fit import TableClustering, fit_table
     from centroidal.analysis.workflow.options import FitOptions
     from centroidal.cli import summary, summary_json
@@ -81,27 +124,33 @@ def fit(
     options = FitOptions(
         k, seed, method, effort, metric, size_min, size_max, init, n_init, max_iter, tol, jobs, memory, device
     )
-    check_outputs([out, model, report], files_of(data))
+    inputs = files_of(data)
+    check_outputs([out, model, report], inputs)
     check_outputs([out, report], [options.start_file])  # a fit may go on in the model that it starts from
     if out:
         check_format(out)
     reading = ReadOptions(sheet, separator, decimal, encoding, header, header_row)
 
     handling = ColumnOptions(columns or (), ignore or (), weight, log or (), not no_scale)
-    with progress() as step:
+    checkpoint = Checkpoint(model, [*inputs, options.start_file, out, report]) if model else None
+    with resumable(context, checkpoint), progress() as step:
         if scheduler or shared.is_large(data, memory):
             from centroidal.analysis.large.passes import fit_large
 
             if out:
                 check_streamable(out)
-            result: TableClustering = fit_large(data, reading, handling, options, scheduler, step, model)
+            result: TableClustering = fit_large(data, reading, handling, options, scheduler, step, checkpoint)
         else:
             step(f"Reading {data}")
             table = read_whole(data, reading)
             if out:
                 check_writable(table, out)
-            result = fit_table(table, handling, options, step, model)
-        for path, write in ((model, result.save), (out, result.write), (report, result.report)):
+            result = fit_table(table, handling, options, step, checkpoint)
+        if checkpoint:
+            step(f"Writing {checkpoint.model}")
+            result.save(checkpoint.model)
+            checkpoint.remove()
+        for path, write in ((out, result.write), (report, result.report)):
             if path:
                 step(f"Writing {path}")
                 write(path)

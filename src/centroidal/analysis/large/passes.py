@@ -15,6 +15,7 @@ from centroidal.analysis.columns.plan import ColumnOptions
 from centroidal.analysis.columns.prepare import Prepared, apply_plan
 from centroidal.analysis.large.pieces import glance, plan_from
 from centroidal.analysis.large.readers import ClusterReader, LocalReader, connected
+from centroidal.analysis.workflow.checkpoint import Checkpoint
 from centroidal.analysis.workflow.engine import Progress, run_engine
 from centroidal.analysis.workflow.fit import TableClustering, as_model, cautions_about, settle
 from centroidal.analysis.workflow.model import Assignment, Counts, TableModel
@@ -78,7 +79,7 @@ def fit_large(
     options: FitOptions,
     scheduler: str | None,
     progress: Progress,
-    checkpoint: Path | None,
+    checkpoint: Checkpoint | None,
 ) -> LargeClustering:
     options.check_weight(handling.weight)
     refuse_clashes((scheduler and options.gpu, f"--device {options.device}", "--scheduler"))
@@ -110,7 +111,7 @@ def fit_large(
     model = TableModel(as_model(prepared, options.method, settings, fitted, distances), plan)
     rows, kept = sum(tally.rows for tally in tallies), features.shape[0]
     whole = Counts(rows, kept, found.sizes, found.inertia, found.mean_distance)
-    cautions = cautions_about(found, settings)
+    cautions = cautions_about(fitted, settings)
     return LargeClustering(
         model, sample, prepared, labels, distances, cautions, found, settings, choice, whole, local
     )

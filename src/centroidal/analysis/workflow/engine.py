@@ -1,21 +1,18 @@
 """The one place where a table's features are handed to the engine."""
 
-import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from centroidal.analysis.columns.plan import ColumnPlan
+from centroidal.analysis.workflow.checkpoint import Checkpoint
 from centroidal.core.lloyd import Round
+from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.io.model import STREAM, TREE, Model
-from centroidal.io.model_file import save_model
 
-#: Checkpoints are at least this far apart, and take at most this share of the time.
-CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 2.0, 0.02
 #: Called with a few words on what is being done.
 Progress = Callable[[str], None]
 
@@ -36,24 +33,11 @@ def stored_columns(plan: ColumnPlan) -> list[dict[str, Any]] | None:
     return None if plan == ColumnPlan.for_matrix(plan.used[0].width) else plan.to_records()
 
 
-class Checkpoints:
-    """Saves the latest centres now and then, so that a fit which is stopped can go on from them."""
-
-    def __init__(self, path: Path | None, as_model: Callable[[np.ndarray], Model]) -> None:
-        self.path, self.as_model, self.due = path, as_model, time.monotonic() + CHECKPOINT_SECONDS
-        self.centres: np.ndarray | None = None
-
-    def offer(self, centres: np.ndarray) -> None:
-        self.centres = centres
-        if (began := time.monotonic()) >= self.due:
-            self.save()
-            self.due = time.monotonic() + max(
-                CHECKPOINT_SECONDS, (time.monotonic() - began) / CHECKPOINT_SHARE
-            )
-
-    def save(self) -> None:
-        if self.path and self.centres is not None:
-            save_model(self.path, self.as_model(self.centres))
+def inertia_after(latest: Round) -> float:
+    """The cost of a round's labels with its updated centres, in the shard's unit of weight."""
+    totals, used = latest.totals, latest.totals.counts > 0
+    offsets = np.square(totals.means[used] - latest.updated[used]).sum(axis=1)
+    return float(totals.spreads.sum() + offsets @ totals.weights[used])
 
 
 def run_engine(
@@ -62,7 +46,7 @@ def run_engine(
     method: str,
     settings: Settings,
     progress: Progress,
-    checkpoint: Path | None,
+    checkpoint: Checkpoint | None,
     plan: ColumnPlan,
 ) -> Fitted:
     if method == "minibatch":
@@ -77,17 +61,19 @@ def run_engine(
         found, tree = fit_by_bisecting(features, settings, False, weights, progress)
         return Fitted(found, {}, dict(zip(TREE, tree, strict=True)))
 
-    saver = Checkpoints(
-        checkpoint, lambda centres: Model(centres, method, settings.metric, columns=stored_columns(plan))
-    )
+    def cost(latest: Round) -> float:
+        if settings.medians:  # their totals do not give the sum of distances, so it takes a pass
+            return Centres(latest.updated, n_jobs=settings.n_jobs).costs(features, weights)[1]
+        return inertia_after(latest)
 
     def watch(number: int, latest: Round, weight_unit: float) -> None:
         progress(f"Round {number + 1}: {latest.totals.moved:,} rows moved")
-        saver.offer(latest.updated)
+        if checkpoint:
+            checkpoint.offer(number, latest)
 
-    try:
-        found = fit(features, settings, weights, watch)
-    except KeyboardInterrupt:
-        saver.save()
-        raise
+    if checkpoint:
+        checkpoint.begin(
+            cost, lambda centres: Model(centres, method, settings.metric, columns=stored_columns(plan))
+        )
+    found = fit(features, settings, weights, watch)
     return Fitted(found, {"n_iter": found.rounds}, {})

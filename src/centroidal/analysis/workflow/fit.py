@@ -12,6 +12,7 @@ import numpy as np
 
 from centroidal.analysis.columns.plan import ColumnOptions
 from centroidal.analysis.columns.prepare import Prepared, plan_columns
+from centroidal.analysis.workflow.checkpoint import Checkpoint
 from centroidal.analysis.workflow.drift import far_distance, usual_ranges
 from centroidal.analysis.workflow.engine import Fitted, Progress, results_of, run_engine, stored_columns
 from centroidal.analysis.workflow.model import Assignment, TableModel, open_table
@@ -117,7 +118,7 @@ def fit_table(
     handling: ColumnOptions,
     options: FitOptions,
     progress: Progress = lambda _: None,
-    checkpoint: Path | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> TableClustering:
     options.check_weight(handling.weight)
     progress("Preparing the columns")
@@ -135,7 +136,7 @@ def fit_table(
     centres = Centres(found.centres, settings.metric, settings.n_jobs)
     distances = centres.distances_to(prepared.features, found.labels)
     model = TableModel(as_model(prepared, options.method, settings, fitted, distances), prepared.plan)
-    cautions = cautions_about(found, settings)
+    cautions = cautions_about(fitted, settings)
     return TableClustering(model, table, prepared, found.labels, distances, cautions, found, settings, choice)
 
 
@@ -191,8 +192,8 @@ def as_model(
     )
 
 
-def cautions_about(found: Clustering, settings: Settings) -> list[str]:
-    return _size_warnings(found.sizes) + _stop_warnings(found, settings)
+def cautions_about(fitted: Fitted, settings: Settings) -> list[str]:
+    return _size_warnings(fitted.clustering.sizes) + _stop_warnings(fitted, settings)
 
 
 def _size_warnings(sizes: np.ndarray) -> list[str]:
@@ -214,7 +215,8 @@ def _size_warnings(sizes: np.ndarray) -> list[str]:
     return warnings
 
 
-def _stop_warnings(found: Clustering, settings: Settings) -> list[str]:
-    if found.converged or settings.chosen_effort == "fast" or 1 <= found.rounds < settings.max_iter:
+def _stop_warnings(fitted: Fitted, settings: Settings) -> list[str]:
+    rounds = fitted.counts.get("n_iter", settings.max_iter)  # bisecting has no count: each split has its own
+    if fitted.clustering.converged or settings.chosen_effort == "fast" or 1 <= rounds < settings.max_iter:
         return []
     return [f"The centres were still moving at --max-iter {settings.max_iter}. Raise it to let them settle."]
