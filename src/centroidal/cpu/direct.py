@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from centroidal.core.checks import LARGEST_VALUE
+from centroidal.core.checks import LARGEST_VALUE, check_scale
 from centroidal.cpu.host import DOUBLES
 from centroidal.cpu.jit import kernel
 from centroidal.cpu.source import Source, describe, locate, read, squared_distance
@@ -12,7 +12,7 @@ from centroidal.cpu.vectors import store
 PREPARING_ROWS = 4
 #: A distance costs as much as this many more columns, and setting up a scan this many columns in all.
 PAIR_COLUMNS, SCAN_COLUMNS = 24, 400_000
-LARGEST_SQUARE = LARGEST_VALUE**2
+SMALLEST_SQUARE, LARGEST_SQUARE = LARGEST_VALUE**-2, LARGEST_VALUE**2
 
 
 def is_small(rows: int, clusters: int, columns: int) -> bool:
@@ -20,9 +20,14 @@ def is_small(rows: int, clusters: int, columns: int) -> bool:
 
 
 @kernel
-def measure_every_pair(rows: Source, centres: Source, labels: np.ndarray, spare: np.ndarray) -> bool:
-    """Returns whether every distance was of a usable size. `spare` has two rows, padded to whole vectors."""
-    columns, spoilt = rows.columns, False
+def measure_every_pair(
+    rows: Source, centres: Source, labels: np.ndarray, spare: np.ndarray
+) -> tuple[bool, bool]:
+    """Returns whether no distance was too large, and whether a row had two that may have underflowed.
+
+    `spare` has two rows, padded to whole vectors.
+    """
+    columns, spoilt, underflow = rows.columns, False, False
     for index in range(rows.rows):
         row, least, label = locate(rows, index, spare, 1), np.inf, 0
         for t in range(0, columns, DOUBLES):
@@ -30,10 +35,11 @@ def measure_every_pair(rows: Source, centres: Source, labels: np.ndarray, spare:
         for centre in range(centres.rows):
             square = squared_distance(locate(centres, centre, spare, 1), spare, 0, columns)
             spoilt |= not square <= LARGEST_SQUARE
+            underflow |= (square < SMALLEST_SQUARE) & (least < SMALLEST_SQUARE)
             if square < least:
                 least, label = square, centre
         labels[index] = label
-    return not spoilt
+    return not spoilt, underflow
 
 
 def nearest_directly(rows: np.ndarray, centres: np.ndarray) -> np.ndarray | None:
@@ -41,4 +47,7 @@ def nearest_directly(rows: np.ndarray, centres: np.ndarray) -> np.ndarray | None
     if not all(matrix.dtype.kind in "biuf" and matrix.itemsize <= 8 for matrix in (rows, centres)):
         return None
     labels, spare = np.empty(len(rows), np.int32), np.empty((2, rows.shape[1] + DOUBLES))
-    return labels if measure_every_pair(describe(rows), describe(centres), labels, spare) else None
+    usable, underflow = measure_every_pair(describe(rows), describe(centres), labels, spare)
+    if underflow:
+        check_scale(centres)
+    return labels if usable else None

@@ -18,8 +18,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from centroidal.core.arrays import is_tensor
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import Round
+from centroidal.estimators.integers import check_frame_integers, check_object_integers, with_integer_check
 from centroidal.execution.devices import answer_in_kind, fetched, is_placed, lies_on_gpu, placed
-from centroidal.execution.memory import is_distributed
+from centroidal.execution.memory import is_distributed, unwrap_dask
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import Clustering, Init, Settings
@@ -86,16 +87,22 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         given = {name: getattr(self, name) for name in defaults if getattr(self, name) is not defaults[name]}
         validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
-    def _rows(self, X: Any, reset: bool) -> Any:
-        """X as a matrix, not copied. Its values are checked as they are read."""
-        if isinstance(X, str | os.PathLike):
-            from centroidal.io.matrices import read_matrix
+    def _rows(self, X: Any, reset: bool, centres: np.ndarray | None = None) -> Any:
+        """X as a matrix, not copied. Its values are checked as they are read.
 
-            X = read_matrix(X)
-        if is_distributed(X):
+        `centres` are those that new rows will be measured against.
+        """
+        if isinstance(X, str | os.PathLike):
+            from centroidal.io.matrices import read_named_matrix
+
+            source, (X, names) = X, read_named_matrix(X, centres)
+            if names is not None:
+                self._check_file_names(source, names, reset)
+                return X
+        if type(X) is not np.ndarray and is_distributed(X := unwrap_dask(X)):
             from centroidal.execution.distributed import as_blocks
 
-            blocks = as_blocks(X)
+            blocks = as_blocks(with_integer_check(X, centres) if hasattr(X, "columns") else X)
             validate_data(
                 self,
                 X._meta if hasattr(X, "columns") else np.empty((1, blocks.shape[1])),
@@ -117,11 +124,25 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == getattr(self, "n_features_in_", X.shape[1]):
                 return X
+        if type(X).__name__ == "DataFrame":
+            check_frame_integers(X, centres)
         if not reset and (few := self._few_named_rows(X)) is not None:
             return few
         if np.ma.is_masked(X):
             raise InputError("Input X has masked values. Fill them in, or drop their rows.")
-        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        rows = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        if isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.dtype == object):
+            check_object_integers(X, rows, centres)
+        return rows
+
+    def _check_file_names(self, source: str | os.PathLike[str], names: list[str], reset: bool) -> None:
+        """Keep or check a file's column names, as scikit-learn does a frame's."""
+        import polars as pl
+
+        try:
+            validate_data(self, pl.DataFrame(schema=names), reset=reset, skip_check_array=True)
+        except ValueError as error:
+            raise InputError(f"{source} does not have the columns that were fitted. {error}") from None
 
     def _few_named_rows(self, X: Any) -> np.ndarray | None:
         """A short frame of numbers with the fitted columns, without scikit-learn's millisecond of checks."""
@@ -138,8 +159,9 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """X as a matrix, and the centres that it fits."""
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
-        rows, centres = self._rows(X, reset=False), self.cluster_centers_
+        centres = self.cluster_centers_
         centres = centres if type(centres) is np.ndarray else np.asarray(fetched(centres))
+        rows = self._rows(X, reset=False, centres=centres)
         if centres.ndim != 2 or centres.shape[1] != rows.shape[1] or not len(centres):
             raise InputError(
                 f"X has {rows.shape[1]} features, but cluster_centers_ has the shape {centres.shape}."
@@ -198,7 +220,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         rows = self._rows(X, reset=True)
         settings = self._settings(rows, **more)
         watch = functools.partial(print_round, not settings.medians) if self.verbose else None
-        found = fit(rows, settings, sample_weight, watch)
+        found = fit(rows, settings, unwrap_dask(sample_weight), watch)
         self.n_iter_, self.history_ = found.rounds, found.history
         self._keep(found)
         return self
@@ -239,7 +261,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""
         rows, centres = self._new_rows(X)
-        return -centres.costs(rows, sample_weight)[0]
+        return -centres.costs(rows, unwrap_dask(sample_weight))[0]
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model, without `labels_` or `history_`, to a file that `centroidal.load` reads."""

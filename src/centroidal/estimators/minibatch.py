@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
+from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.estimators.base import AT_LEAST_ONE, Clusterer
 from centroidal.execution.memory import open_rows
@@ -138,6 +139,8 @@ class MiniBatchKMeans(Clusterer):
             stream, dtype = Stream(batch, settings, self._batching()), batch.dtype
         stream.step(batch, weight_unit)
         centres = stream.means.astype(dtype, order="C")
+        if not started:
+            check_scale(centres)
         self._stream, self.cluster_centers_, self.n_steps_ = stream, centres, stream.steps
         if self.compute_labels:
             batch.label(centres)

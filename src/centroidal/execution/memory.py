@@ -1,19 +1,28 @@
 """Rows in memory, as a shard."""
 
 import functools
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.core.arrays import beside, library
-from centroidal.core.checks import LARGEST_VALUE, check_weights, describe_fault
+from centroidal.core.arrays import beside, library, on_host
+from centroidal.core.checks import (
+    LARGEST_VALUE,
+    check_integers,
+    check_weights,
+    describe_fault,
+    is_wide_integer,
+)
 from centroidal.core.errors import InputError
 from centroidal.cpu.dense import DenseShard
 from centroidal.cpu.shard import MemoryShard
 from centroidal.execution.devices import is_placed
 
 #: Rows with a smaller squared norm may have lost digits to underflow, and are measured again, enlarged.
-TINY_SQUARE, ENLARGEMENT = 2.0**-900, 2.0**500
+TINY_SQUARE, ENLARGEMENT = 2.0**-900, 2.0**600
+#: A shorter row cannot be scaled to unit length, as the factor would be near to overflowing.
+SHORTEST_ROW = 2.0**-1000
 
 
 class Opened(NamedTuple):
@@ -26,7 +35,27 @@ def is_sparse(matrix: Any) -> bool:
 
 
 def is_distributed(matrix: Any) -> bool:
-    return hasattr(matrix, "__dask_graph__")
+    """Whether it is Dask's own array, frame or series. xarray and others have Dask's methods too."""
+    if not hasattr(type(matrix), "__dask_graph__"):
+        return False
+    kinds = (("dask.array", "Array"), ("dask.dataframe", "DataFrame"), ("dask.dataframe", "Series"))
+    return any(isinstance(matrix, getattr(sys.modules.get(module), name, ())) for module, name in kinds)
+
+
+def unwrap_dask(values: Any) -> Any:
+    """The Dask array inside a wrapper such as xarray's, or its values if there is no cluster to keep them.
+
+    Anything else comes back as it is.
+    """
+    if not hasattr(type(values), "__dask_graph__") or is_distributed(values):
+        return values
+    if not is_distributed(inner := getattr(values, "data", None)):
+        return values
+    try:
+        sys.modules["distributed"].default_client()
+    except (KeyError, ValueError):
+        return np.asarray(inner)
+    return inner
 
 
 def canonical(matrix: Any) -> Any:
@@ -73,7 +102,13 @@ def unit_factors(shard: MemoryShard) -> np.ndarray:
     np.reciprocal(factors, out=factors)
     if len(tiny):
         enlarged = np.sqrt(with_rows(shard, None, tiny, np.full(len(tiny), ENLARGEMENT)).squared_norms())
-        factors[tiny] = np.divide(ENLARGEMENT, enlarged, out=np.zeros(len(tiny)), where=enlarged > 2.0**-500)
+        too_short = (enlarged > 0) & (enlarged < SHORTEST_ROW * ENLARGEMENT)
+        if too_short.any():
+            raise InputError(
+                "Input X has a row too small to scale to unit length for the cosine metric, first at row "
+                f"{tiny[too_short.argmax()]} (counted from 0). Rescale it to above 1e-300, or set it to zero."
+            )
+        factors[tiny] = np.divide(ENLARGEMENT, enlarged, out=np.zeros(len(tiny)), where=enlarged > 0)
     return factors
 
 
@@ -86,10 +121,21 @@ def scaled_weights(sample_weight: Any, rows: int) -> tuple[np.ndarray, float]:
     return np.ldexp(weights, -exponent, out=weights), 2.0**exponent
 
 
+def check_rounding(matrix: Any, metric: str, centres: np.ndarray | None = None) -> None:
+    if is_wide_integer(matrix.dtype) and metric == "euclidean":  # rounding turns no row's direction
+        check_integers(on_host(matrix.values) if is_placed(matrix) else matrix, centres)
+
+
 def open_rows(
-    matrix: Any, sample_weight: Any = None, n_jobs: int | None = None, metric: str = "euclidean"
+    matrix: Any,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    metric: str = "euclidean",
+    centres: np.ndarray | None = None,
 ) -> Opened:
+    """`centres` are given for rows that will only be labelled with the nearest of them."""
     shard = whole(matrix, n_jobs)
+    check_rounding(matrix, metric, centres)
     if sample_weight is None and metric == "euclidean":
         return Opened(shard, 1.0)
     weights, unit = (None, 1.0) if sample_weight is None else scaled_weights(sample_weight, shard.rows)

@@ -4,12 +4,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.core.checks import LARGEST_VALUE
+from centroidal.core.checks import LARGEST_VALUE, check_integers, check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.shard import centre_type
 from centroidal.cpu.direct import is_small, nearest_directly
 from centroidal.execution.devices import fetched, placed
-from centroidal.execution.memory import Opened, is_distributed, is_sparse, label_all, open_rows, spread_out
+from centroidal.execution.memory import (
+    Opened,
+    check_rounding,
+    is_distributed,
+    is_sparse,
+    label_all,
+    open_rows,
+    spread_out,
+)
 
 
 class Centres(NamedTuple):
@@ -31,12 +39,17 @@ class Centres(NamedTuple):
             raise InputError(
                 f"cluster_centers_ contains NaN, infinity or other than numbers below {LARGEST_VALUE:g}."
             )
+        check_scale(self.values)
 
-    def opened(self, matrix: Any, sample_weight: Any = None) -> Opened:
+    def opened(self, matrix: Any, sample_weight: Any = None, labels_only: bool = False) -> Opened:
         self.check()
         if self.device not in (None, "cpu") and is_sparse(matrix):
             raise InputError("Cannot combine a GPU with sparse input. Leave out one of them.")
-        return open_rows(placed(matrix, self.device), fetched(sample_weight), self.n_jobs, self.metric)
+        rows, weights = placed(matrix, self.device), fetched(sample_weight)
+        opened = open_rows(rows, weights, self.n_jobs, self.metric, self.values)
+        if not labels_only:  # distances also tell the rows from each other
+            check_rounding(rows, self.metric)
+        return opened
 
     def nearest(self, matrix: Any) -> Any:
         """Rows that lie on a GPU get a tensor there, as they do from `distances`."""
@@ -46,7 +59,7 @@ class Centres(NamedTuple):
             return map_rows(matrix, self._replace(n_jobs=1).nearest, np.int32)
         if (labels := self.nearest_of_few(matrix)) is not None:
             return labels
-        return label_all(self.opened(matrix).shard, self.values)
+        return label_all(self.opened(matrix, labels_only=True).shard, self.values)
 
     def nearest_of_few(self, matrix: Any) -> np.ndarray | None:
         """None if the rows are not few, or need a closer look."""
@@ -55,8 +68,11 @@ class Centres(NamedTuple):
         if is_sparse(matrix):
             one = matrix.shape[0] == 1 and matrix.dtype.kind == "f"  # repeated integers could overflow
             return nearest_directly(matrix.toarray(), self.values) if one else None
-        few = isinstance(matrix, np.ndarray) and is_small(len(matrix), *self.values.shape)
-        return nearest_directly(matrix, self.values) if few else None
+        if not (isinstance(matrix, np.ndarray) and is_small(len(matrix), *self.values.shape)):
+            return None
+        if (labels := nearest_directly(matrix, self.values)) is not None:
+            check_integers(matrix, self.values)
+        return labels
 
     def distances_to(self, matrix: Any, labels: np.ndarray) -> np.ndarray:
         """Each row's distance to the centre that it is labelled with."""

@@ -2,8 +2,10 @@
 
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
+from centroidal.core.checks import ROUNDED_INTEGERS, exceeds_exact_integers, rounding_matters
 from centroidal.core.errors import InputError
 from centroidal.io import spelling
 from centroidal.io.table import Table
@@ -56,6 +58,22 @@ class NumberReader:
             self._refuse(name, values.is_infinite(), "is infinite. Correct or empty the cell")
             values = values.fill_nan(None)
         return values.rechunk()  # in one piece, NumPy sees it without a copy
+
+    def blurs_integers(self, numbers: pl.Series, centres: np.ndarray | None = None) -> bool:
+        """Whether a column that `read` gave was stored or typed as integers for which `rounding_matters`."""
+        cells = self.table.cells[numbers.name]
+        if cells.dtype.is_float() or not exceeds_exact_integers(numbers.drop_nulls().to_numpy()):
+            return False
+        if not cells.dtype.is_numeric():
+            cells = cells.cast(pl.String).str.strip_chars()
+        return any(
+            rounding_matters(cells.cast(kind, strict=False).drop_nulls().to_numpy(), centres)
+            for kind in (pl.Int64, pl.UInt64)
+        )
+
+    def check_integers(self, numbers: pl.Series, centres: np.ndarray | None = None) -> None:
+        if self.blurs_integers(numbers, centres):
+            raise InputError(f"{self.table.name}, column {numbers.name!r} {ROUNDED_INTEGERS}")
 
     def _text(self, name: str) -> pl.Series:
         """The cells that are stored as text."""

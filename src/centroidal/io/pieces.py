@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,19 +14,28 @@ import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.io.formats import format_of
-from centroidal.io.read import parsing_parquet, read_table
+from centroidal.io.read import parquet_index, parsing_parquet, read_table
 from centroidal.io.table import ReadOptions, Table, as_table
 
 #: About the size of a piece's numbers, or of its text. Parsing takes several times as much for a moment.
 PIECE_BYTES = 2**25
 #: What a gzipped table grows by, and the copies of its cells that clustering a table in memory makes.
 GZIP_RATIO, TABLE_COPIES = 4, 3
+#: File systems allow a name this many characters.
+LONGEST_NAME = 255
 Piece = Callable[[], Table]
 T = TypeVar("T")
 
 
+def natural_key(path: Path) -> list[tuple[str, str]]:
+    """Sorts folder by folder, with runs of digits compared as numbers: part_2 comes before part_10."""
+    return [
+        (re.sub(r"[0-9]+", lambda digits: digits[0].zfill(LONGEST_NAME), part), part) for part in path.parts
+    ]
+
+
 def files_of(source: str | os.PathLike[str]) -> list[Path]:
-    """In the order of their names. In a folder, names that begin with "." or "_" are not data."""
+    """In the natural order of their names. In a folder, names that begin with "." or "_" are not data."""
     path = Path(source)
     if path.is_dir():
         visible = (
@@ -45,7 +55,7 @@ def files_of(source: str | os.PathLike[str]) -> list[Path]:
             f"{source} mixes formats: {', '.join(sorted(map(str, kinds)))}. "
             "Choose one with a pattern such as '*.parquet'."
         )
-    return sorted(files)
+    return sorted(files, key=natural_key)
 
 
 def read_matrix_rows(path: Path, start: int, count: int) -> Table:
@@ -60,8 +70,9 @@ def read_parquet_rows(path: Path, start: int, count: int, decimal: str | None) -
 
     with parsing_parquet(path):
         rows = pl.scan_parquet(path, glob=False, low_memory=True).slice(start, count).collect()
-    table = as_table(rows, str(path))
-    return replace(table, decimal=decimal, row_numbers=np.arange(start, start + len(table)) + 1)
+        index = parquet_index(path)
+    table, numbers = as_table(rows, str(path)), np.arange(start, start + len(rows)) + 1
+    return replace(table, decimal=decimal, row_numbers=numbers, declared_index=index)
 
 
 def parquet_shape(path: Path) -> tuple[int, float]:

@@ -1,6 +1,8 @@
 """Reads a table from a file or from standard input, in the format that its name gives."""
 
 import gzip
+import io
+import json
 import sys
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -83,4 +85,21 @@ def _read_parquet(data: bytes, name: str) -> Table:
     import polars as pl
 
     with parsing_parquet(name):
-        return as_table(pl.read_parquet(data), name)
+        return replace(as_table(pl.read_parquet(data), name), declared_index=parquet_index(io.BytesIO(data)))
+
+
+def parquet_index(source: Path | io.BytesIO) -> tuple[str, ...]:
+    """The columns in which pandas or Dask stored a frame's index, by the file's metadata."""
+    import polars as pl
+
+    with (
+        source.open("rb") if isinstance(source, Path) else source as file
+    ):  # a name could be taken for a glob
+        metadata = pl.read_parquet_metadata(file)
+    try:
+        # A range is described in the metadata, and has no column.
+        return tuple(
+            name for name in json.loads(metadata["pandas"])["index_columns"] if isinstance(name, str)
+        )
+    except (KeyError, TypeError, ValueError):
+        return ()

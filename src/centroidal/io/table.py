@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 #: How much of a column's name a message shows.
 NAME_CHARACTERS = 60
+#: What pandas and Dask call a row index that has no name, when they store it as a column.
+UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class Table:
     stored_numbers: dict[str, pl.Series] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     path: Path | None = None  # the file that it was read from
+    declared_index: tuple[str, ...] = ()  # the columns that the file marks as its row index, as typed
 
     def __len__(self) -> int:
         return len(self.matrix) if self.matrix is not None else self.cells.height
@@ -95,6 +99,29 @@ class Table:
             for column in parsed
             if column.null_count() == self.cells[column.name].null_count()
         }
+
+    @cached_property
+    def index_columns(self) -> list[str]:
+        """The columns that hold a row index and not data, unless there are no others.
+
+        pandas, Dask and R write an index that has no name as the first columns, under empty headings.
+        """
+        if not self.header:
+            return []
+        first_named = next((place for place, label in enumerate(self.header) if label.strip()), 0)
+        names = [
+            name
+            for place, (name, label) in enumerate(zip(self.cells.columns, self.header, strict=True))
+            if place < first_named or label in self.declared_index or UNNAMED_INDEX.fullmatch(label)
+        ]
+        return names if len(names) < len(self.header) else []
+
+    def without_index(self) -> Table:
+        if not self.header or not self.index_columns:
+            return self
+        labels = dict(zip(self.cells.columns, self.header, strict=True))
+        kept = [name for name in labels if name not in self.index_columns]
+        return replace(self, frame=self.cells[kept], header=tuple(labels[name] for name in kept))
 
     def numbers_of(self, indices: np.ndarray) -> np.ndarray:
         """Where these rows are in the source, from 1."""
@@ -139,10 +166,12 @@ def as_table(data: Any, name: str = "the data") -> Table:
     """Wrap a pandas or Polars frame, or a matrix. A matrix is not copied."""
     if isinstance(data, Table):
         return data
-    if not hasattr(data, "columns"):
+    if not hasattr(type(data), "columns"):  # xarray gives an instance an attribute for each dimension
         return _from_matrix(np.asanyarray(data), name)
     import polars as pl
 
+    if not hasattr(data, "items") and hasattr(data, "__arrow_c_stream__"):
+        data = pl.DataFrame(data)
     labels = tuple(str(label) for label in data.columns)
     if isinstance(data, pl.DataFrame):
         columns = data.get_columns()

@@ -131,10 +131,14 @@ def _as_matrix(X: Any) -> np.ndarray:
         return table.matrix
     import polars as pl
 
+    from centroidal.io.numbers import NumberReader
+
     if others := [
         name for name, kind in table.cells.schema.items() if not (kind.is_numeric() or kind == pl.Boolean)
     ]:
         raise InputError(f"choose_k needs numbers, unlike column {others[0]!r} of X. Leave it out.")
+    for column in table.cells:
+        NumberReader(table).check_integers(column.cast(pl.Float64))
     return table.cells.cast({pl.Decimal: pl.Float64}).to_numpy()
 
 

@@ -37,6 +37,7 @@ def measure_plan(values: ColumnValues, options: ColumnOptions) -> tuple[ColumnPl
             return replace(column, width=width, reason=f"lists of {width} numbers, left as they are")
         if column.role == "category":
             return _measure_category(column, *_filled(values, values.categories(column.name), weights))
+        values.reader.check_integers(values.numbers(column.name))
         numbers, own_weights = _filled(values, values.numbers(column.name), weights)
         return _measure_number(column, numbers.to_numpy(), own_weights, column.name in logged, options.scale)
 
@@ -64,6 +65,8 @@ def _measure_number(
     with np.errstate(over="ignore", invalid="ignore"):
         mean = float(np.average(numbers, weights=weights))
         spread = float(np.sqrt(np.average(np.square(numbers - mean), weights=weights)))
+        if spread < 1 / LARGEST_VALUE and (unit := float(np.ptp(numbers))):  # the squares have underflowed
+            spread = unit * float(np.sqrt(np.average(np.square((numbers - mean) / unit), weights=weights)))
     if not np.isfinite(spread):
         raise InputError(
             f"Column {column.name!r} has numbers too large to square. Give --log, or rescale it."

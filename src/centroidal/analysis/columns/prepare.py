@@ -95,8 +95,8 @@ def _prepare_matrix(plan: ColumnPlan, matrix: np.ndarray, table: Table) -> Prepa
 
 
 def _prepare_by_position(plan: ColumnPlan, table: Table, values: ColumnValues) -> Prepared:
-    """A model fitted on a matrix has no names to match, so a table must be that matrix and nothing more."""
-    names, width = table.cells.columns, plan.used[0].width
+    """A model fitted on a matrix has no names to match, so a table must be that matrix and any index."""
+    names, width = table.without_index().cells.columns, plan.used[0].width
     if len(names) != width:
         raise InputError(f"{table.name} has {len(names)} columns, but the model was fitted on {width}.")
     prepared = _prepare_matrix(

@@ -37,7 +37,10 @@ TWO_VALUES = "two values, like yes and no"
 
 def detect_role(values: ColumnValues, name: str) -> Column:
     """The role of a column that no option mentions."""
-    return Column(name, *_role_and_reason(values, name))
+    role, reason = _role_and_reason(values, name)
+    if name in values.table.index_columns and (role == "number" or reason == TWO_VALUES):
+        role, reason = "id", "the table's row index"
+    return Column(name, role, reason)
 
 
 def _role_and_reason(values: ColumnValues, name: str) -> tuple[str, str]:
@@ -60,6 +63,8 @@ def _role_and_reason(values: ColumnValues, name: str) -> tuple[str, str]:
         return role, reason + (f"; only {share:.0%} of its cells are numbers" if share >= 0.01 else "")
     if cells.dtype == pl.String and _has_leading_zeros(cells):
         return "id", "codes with leading zeros"
+    if values.reader.blurs_integers(values.numbers(name)):
+        return "id", "integers past 2**53, too close together for float64"
     return _number_role(values.numbers(name), words)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from centroidal.analysis.columns.names import find_listed
 from centroidal.analysis.columns.plan import Column, ColumnOptions, ColumnPlan
 from centroidal.analysis.columns.prepare import apply_plan, plan_columns
+from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.core.merging import merge_totals
 from centroidal.core.shard import Totals
@@ -134,7 +135,10 @@ def measured_plan(plan: ColumnPlan, tallies: Sequence[Tally], scale: bool) -> Co
     means, scales = np.zeros(len(numbers)), np.ones(len(numbers))
     means[numbers] = moments.means[:, 0]
     if scale:
-        scales[numbers] = np.where(moments.spreads > 0, np.sqrt(moments.spreads / moments.weights), 1)
+        # The sample's scale stands for a constant column, and for one whose squares underflow.
+        sampled = [column.scale for column in plan.used if column.role == "number"]
+        deviations = np.sqrt(moments.spreads / moments.weights)
+        scales[numbers] = np.where(deviations > 1 / LARGEST_VALUE, deviations, sampled)
     return with_numbers(plan, means, means * scale, scales)
 
 
