@@ -58,7 +58,9 @@ def write_stand_ins(text):
         "vectors.parquet": vectors.write_parquet,
         "more/*.parquet": vectors.write_parquet,
         "data/*.parquet": vectors.write_parquet,
-        "--init model.npz": lambda _: centroidal.KMeans(3, random_state=0).fit(rows).save("model.npz"),
+        "--init model.checkpoint.npz": lambda _: (
+            centroidal.KMeans(3, random_state=0).fit(rows).save("model.checkpoint.npz")
+        ),
     }
     for name, write in writers.items():
         if name in text:
