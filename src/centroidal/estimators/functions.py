@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_scalar
 
+from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.estimators.base import draw_seed
 from centroidal.estimators.kmeans import KMeans
@@ -49,4 +50,6 @@ def kmeans_plusplus(
     rng = np.random.default_rng(draw_seed(random_state))
     shard, _ = open_for_fit(matrix, Settings(n_clusters), sample_weight)
     sample, chosen = seed_rows(shard, n_clusters, rng, n_local_trials)
-    return sample.gather(chosen).rows.astype(sample.dtype), sample.stored(chosen)
+    centres = sample.gather(chosen).rows.astype(sample.dtype)
+    check_scale(centres)
+    return centres, sample.stored(chosen)

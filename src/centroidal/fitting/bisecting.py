@@ -44,7 +44,7 @@ class Tree(NamedTuple):
     def labels(self, matrix: Any, n_jobs: int | None) -> np.ndarray:
         """Send each row down, to the nearer child at each node."""
         refuse_elsewhere(matrix, "bisecting")
-        shard = open_rows(matrix, None, n_jobs).shard
+        shard = open_rows(matrix, None, n_jobs, centres=self.pivots).shard
         labels, pending = np.empty(shard.rows, np.int32), [(0, np.arange(shard.rows))]
         if not self.children[0]:
             shard.label(self.pivots[:1])  # to refuse what is not finite
@@ -190,6 +190,8 @@ def fit_by_bisecting(
         shard.dtype
     )
     check_scale(centres)
+    if len(order) < settings.clusters:  # tiny rows can cancel out in a mean, so look at one of each leaf
+        check_scale(np.vstack([centres, shard.gather(np.array([leaves[n].rows[0] for n in order])).rows]))
     costs = shard.measure_labels(centres, labels)
     if shard.subset is not None:
         labels = tree.labels(matrix, settings.n_jobs)

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import rounds
 from centroidal.core.shard import Shard
@@ -50,6 +51,7 @@ def steps(
     start = choose_start(
         shard, init, settings.clusters, settings.chosen_effort, max_iter, _generator(random_state)
     ).checked(shard)
+    check_scale(start)
     shard.reset()
     return _half_steps(shard, start.astype(shard.dtype), max_iter)
 
