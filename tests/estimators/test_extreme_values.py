@@ -11,7 +11,16 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 from typer.testing import CliRunner
 
-from centroidal import BisectingKMeans, KMeans, KMedians, MiniBatchKMeans, choose_k, cluster_table
+from centroidal import (
+    BisectingKMeans,
+    KMeans,
+    KMedians,
+    MiniBatchKMeans,
+    choose_k,
+    cluster_table,
+    kmeans_plusplus,
+    steps,
+)
 from centroidal.cli.main import app
 
 KINDS = [KMeans, MiniBatchKMeans, BisectingKMeans, KMedians]
@@ -146,3 +155,9 @@ def test_a_tiny_column_of_a_table_is_standardised(size):
     frame(ROWS * [1, size]).to_csv("rows.csv", index=False)
     streamed = CliRunner().invoke(app, ["fit", "rows.csv", "-k", "3", "--memory", "1kB", "--json"])
     assert json.loads(streamed.stdout)["inertia"] == pytest.approx(result.inertia, rel=1e-4)
+
+
+@pytest.mark.parametrize("start", [kmeans_plusplus, steps, lambda rows, k: BisectingKMeans(k).fit(rows)])
+def test_tiny_rows_that_cancel_out_are_refused_by_every_start(start):
+    with pytest.raises(ValueError, match="too close together"):
+        start(np.array([[1.0, 0], [-1, 0], [0, 2], [0, -2]]) * 1e-310, 3)

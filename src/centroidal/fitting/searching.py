@@ -13,13 +13,15 @@ from centroidal.cpu.strategy import SMALL_BUDGET
 from centroidal.fitting.recipes import CHEAP_PASS, Recipe, pass_cycles
 from centroidal.fitting.settings import Init
 from centroidal.fitting.starts import first_centres, is_small, sample_of
-from centroidal.search.columns import column_start
+from centroidal.search.columns import column_start, keep_columns, main_columns
 from centroidal.search.hierarchy import divide_into_groups
 from centroidal.search.improve import as_centres, improve
 from centroidal.search.split_merge import split_and_merge
 
 #: What making a summary takes, in bytes for each of its values.
 SUMMARY_BYTES = 48
+#: A summary of sparse rows has at most this many of their columns.
+MAIN_COLUMNS = 256
 #: Rounds between seeding and the search, and the tolerance of all rounds that only prepare for others.
 FIRST_ROUNDS, ROUGH = 5, 1e-2
 #: A search begins by labelling its rows, which takes this many float passes from its budget. So it fades
@@ -27,14 +29,15 @@ FIRST_ROUNDS, ROUGH = 5, 1e-2
 SET_UP_PASSES = 0.25
 
 
-def summary_of(sample: MemoryShard, representatives: np.ndarray) -> DenseShard:
+def summary_of(sample: MemoryShard, representatives: MemoryShard) -> DenseShard:
     """A small shard that has the mean and weight of the rows nearest to each representative.
 
     Any clustering of it costs what the same clustering of the sample does, less a constant.
     """
-    totals, spherical = sample.assign_once(representatives), sample.rule == "direction"
+    totals = sample.assign_once(representatives.gather(np.arange(representatives.rows)).rows)
+    spherical = sample.rule == "direction"
     sample.reset()
-    lengths = np.sqrt(squared_lengths(totals.means)) if spherical else np.ones(len(representatives))
+    lengths = np.sqrt(squared_lengths(totals.means)) if spherical else np.ones(representatives.rows)
     kept = (totals.counts > 0) & (lengths > 2.0**-40)
     factors = 1 / lengths[kept] if spherical else None
     return DenseShard(
@@ -42,13 +45,10 @@ def summary_of(sample: MemoryShard, representatives: np.ndarray) -> DenseShard:
     )
 
 
-def summary_size(sample: MemoryShard, clusters: int, recipe: Recipe) -> int:
-    """How many means are to stand in for the sample; 0 if its own rows are searched."""
-    size = recipe.summary.rows(clusters)
-    room = max(SMALL_BUDGET, sample.rows * sample.columns * sample.matrix.dtype.itemsize / 2)
-    if isinstance(sample, SparseShard) or sample.rows <= 2 * size:
-        return 0
-    return size if SUMMARY_BYTES * size * sample.columns <= room else 0
+def summary_values(sample: MemoryShard) -> float:
+    """The most values that a summary may have: it must be small beside the sample, or small anyway."""
+    stored = len(sample.entries.values) if isinstance(sample, SparseShard) else sample.rows * sample.columns
+    return max(SMALL_BUDGET, stored * sample.matrix.dtype.itemsize / 2) / SUMMARY_BYTES
 
 
 def summarised(sample: MemoryShard, size: int, clusters: int, rng: np.random.Generator) -> MemoryShard:
@@ -58,7 +58,7 @@ def summarised(sample: MemoryShard, size: int, clusters: int, rng: np.random.Gen
     representatives = sample_of(sample, size, rng)
     if representatives.rows <= 2 * clusters:
         return sample
-    summary = summary_of(sample, representatives.gather(np.arange(representatives.rows)).rows)
+    summary = summary_of(sample, representatives)
     return summary if summary.rows > 2 * clusters else sample
 
 
@@ -75,13 +75,8 @@ def start_on_summary(
 ) -> tuple[MemoryShard, np.ndarray]:
     """A summary of about this size, and centres on it that are ready for the search."""
     rows = summarised(sample, size, clusters, rng)
-    centres, seeded = first_centres(rows, init, clusters, rng), is_seeded(init)
-    if not isinstance(rows, SparseShard):
-        centres = lloyd(rows, centres, FIRST_ROUNDS, ROUGH)
-        rows.reset()
-    elif seeded and (by_column := column_start(rows, clusters)) is not None:
-        starts = (centres, as_centres(rows, by_column, centres))
-        centres = min(starts, key=lambda start: rows.assign_once(start).spreads.sum())
+    centres = lloyd(rows, first_centres(rows, init, clusters, rng), FIRST_ROUNDS, ROUGH)
+    rows.reset()
     return rows, centres
 
 
@@ -89,13 +84,13 @@ def is_seeded(init: Init) -> bool:
     return isinstance(init, str) and init == "k-means++"
 
 
-def searched(
+def search_dense(
     sample: MemoryShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
 ) -> np.ndarray:
-    """Good centres for a sample, by a start and a search."""
-    seeded, dense = is_seeded(init), not isinstance(sample, SparseShard)
-    size = summary_size(sample, clusters, recipe) if seeded else 0
-    if seeded and dense and (groups := recipe.groups(clusters)) > 1:
+    seeded, size = is_seeded(init), recipe.summary.rows(clusters)
+    if not (seeded and sample.rows > 2 * size and size * sample.columns <= summary_values(sample)):
+        size = 0
+    if seeded and (groups := recipe.groups(clusters)) > 1:
         parts = divide_into_groups(sample, groups, clusters, rng)
         summaries, starts = zip(
             *(start_on_summary(part, size * share // clusters, init, share, rng) for part, share in parts),
@@ -103,15 +98,49 @@ def searched(
         )
         rows = join_rows(summaries) if size else sample
         centres = np.resize(np.concatenate(starts), (clusters, sample.columns))
-    elif seeded and dense and pass_cycles(sample, clusters) <= CHEAP_PASS:
+    elif seeded and pass_cycles(sample, clusters) <= CHEAP_PASS:
         rows = summarised(sample, size, clusters, rng)  # the search's own descent is quicker than Lloyd's
         centres = first_centres(rows, init, clusters, rng)
     else:
         rows, centres = start_on_summary(sample, size, init, clusters, rng)
-    cycles = recipe.search.total(rows, sample, clusters)
-    if dense:
-        cycles -= SET_UP_PASSES * pass_cycles(rows, clusters)
+    cycles = recipe.search.total(rows, sample, clusters) - SET_UP_PASSES * pass_cycles(rows, clusters)
     return improve(rows.on_host(), centres, rng, cycles) if cycles > 0 else centres
+
+
+def seed_sparse(sample: SparseShard, clusters: int, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+    """By the dense search, whose trials are far cheaper, if a few columns hold most of the variance."""
+    size = min(recipe.summary.rows(clusters), sample.rows)
+    columns = main_columns(sample, min(MAIN_COLUMNS, int(summary_values(sample) / size)))
+    if columns is None:
+        return first_centres(sample, "k-means++", clusters, rng)
+    rows = sample_of(keep_columns(sample, columns), recipe.sample.rows(clusters), rng)
+    if not is_small(rows, size):
+        rows = summary_of(rows, sample_of(rows, size, rng))
+    centres = np.zeros((clusters, sample.columns))
+    centres[:, columns] = search_dense(join_rows([rows]), "k-means++", clusters, recipe, rng)
+    return as_centres(sample, centres, sample.gather(np.zeros(1, int)).rows)
+
+
+def search_sparse(
+    sample: SparseShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
+) -> np.ndarray:
+    if is_seeded(init):
+        centres = seed_sparse(sample, clusters, recipe, rng)
+        if (by_column := column_start(sample, clusters)) is not None:
+            starts = (centres, as_centres(sample, by_column, centres))
+            centres = min(starts, key=lambda start: sample.assign_once(start).spreads.sum())
+    else:
+        centres = first_centres(sample, init, clusters, rng)
+    return improve(sample, centres, rng, recipe.search.total(sample, sample, clusters))
+
+
+def searched(
+    sample: MemoryShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
+) -> np.ndarray:
+    """Good centres for a sample, by a start and a search."""
+    if isinstance(sample, SparseShard):
+        return search_sparse(sample, init, clusters, recipe, rng)
+    return search_dense(sample, init, clusters, recipe, rng)
 
 
 def fitted_sample(

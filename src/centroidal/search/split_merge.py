@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.core.arrays import on_host
 from centroidal.core.lloyd import rounds
 from centroidal.core.shard import Totals
-from centroidal.core.stopping import squared_shifts
+from centroidal.core.update import can_refill, fill_last_gaps
 from centroidal.cpu.shard import MemoryShard
 from centroidal.search.cuts import find_cuts
 from centroidal.search.improve import as_centres
@@ -122,9 +121,16 @@ class Sweep:
         return total
 
 
-def cost_around(totals: Totals, centres: np.ndarray) -> float:
-    """The cost of a partition around centres that need not be its means."""
-    return float(totals.spreads.sum() + (totals.weights * squared_shifts(centres, totals.means)).sum())
+def iterate(
+    shard: MemoryShard, centres: np.ndarray, iterations: int, tolerance: float
+) -> tuple[np.ndarray, Totals]:
+    """Lloyd's iterations, without a last assignment. Returns the centres, and the totals of the labels."""
+    shard.reset()
+    last = deque(rounds(shard, centres, iterations, tolerance), maxlen=1)[0].on_host()
+    if not can_refill(last.totals):
+        return last.updated, last.totals
+    centres = fill_last_gaps(shard, last.updated)
+    return centres, shard.assign_once(centres)
 
 
 def split_and_merge(
@@ -133,22 +139,19 @@ def split_and_merge(
     """Run up to so many of Lloyd's iterations, then sweep and iterate in turn.
 
     It ends with a sweep that saves less than the share `least_gain` of the cost. Returns the centres, and
-    about their cost.
+    about their sum of squares.
     """
-    cost = np.inf
+    previous_cost = np.inf
     while True:
-        shard.reset()
-        last = deque(rounds(shard, centres, iterations, tolerance), maxlen=1)[0]
-        totals, updated = last.totals._replace(means=on_host(last.totals.means)), on_host(last.updated)
-        previous_cost = cost
-        cost = cost_around(totals, updated) if shard.rule == "direction" else float(totals.spreads.sum())
-        # Rounding, or the cosine metric, can make a sweep's gains unreal.
-        if not 0 < cost < previous_cost * (1 - least_gain / 2) or len(centres) == 1:
-            return updated, cost
-        if totals.counts.all():
-            sweep = Sweep(shard, totals)
-            saved = sweep.run()
-            updated = as_centres(shard, sweep.means, updated)
-            if saved <= least_gain * cost:
-                return updated, cost - saved
-        centres, iterations, tolerance = updated, ITERATIONS, TOLERANCE
+        centres, totals = iterate(shard, centres, iterations, tolerance)
+        cost = float(totals.spreads.sum())
+        # Rounding can make a sweep's gains unreal, and the cosine metric's iterations can undo them.
+        stalled = not cost < previous_cost * (1 - least_gain / 2)
+        if stalled or len(centres) == 1 or not totals.counts.all():
+            return centres, cost
+        sweep = Sweep(shard, totals)
+        saved = sweep.run()
+        centres = as_centres(shard, sweep.means, centres)
+        if saved <= least_gain * cost:
+            return centres, cost - saved
+        previous_cost, iterations, tolerance = cost, ITERATIONS, TOLERANCE
