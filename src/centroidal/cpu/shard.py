@@ -197,8 +197,13 @@ class MemoryShard(ABC):
         costs = self.measure_labels(centres, labels, squares)
         if clusters is not None:
             squares *= clusters[labels]
-        far = np.flatnonzero(squares > beyond)
-        far = far[find_largest(squares[far], count)]
+        outside = squares > beyond
+        if 4 * np.count_nonzero(outside) > self.rows:  # listing them all would take more memory
+            far = find_largest(squares, count)
+            far = far[outside[far]]
+        else:
+            far = np.flatnonzero(outside)
+            far = far[find_largest(squares[far], count)]
         return costs, Outliers(far, labels[far], squares[far], self.weights_of(far))
 
     def survey(self, centres: np.ndarray, exact: bool) -> Survey:

@@ -24,8 +24,8 @@ SUMMARY_BYTES = 48
 MAIN_COLUMNS = 256
 #: Rounds between seeding and the search, and the tolerance of all rounds that only prepare for others.
 FIRST_ROUNDS, ROUGH = 5, 1e-2
-#: A search begins by labelling its rows, which takes this many float passes from its budget. So it fades
-#: out as k grows, and is not begun where it could do nothing.
+#: A search begins by labelling its rows across the groups' borders, which takes this many float passes from
+#: its budget. So it fades out as k grows, and is not begun where it could do nothing.
 SET_UP_PASSES = 0.25
 
 
@@ -90,7 +90,8 @@ def search_dense(
     seeded, size = is_seeded(init), recipe.summary.rows(clusters)
     if not (seeded and sample.rows > 2 * size and size * sample.columns <= summary_values(sample)):
         size = 0
-    if seeded and (groups := recipe.groups(clusters)) > 1:
+    groups = recipe.groups(clusters) if seeded else 1
+    if groups > 1:
         parts = divide_into_groups(sample, groups, clusters, rng)
         summaries, starts = zip(
             *(start_on_summary(part, size * share // clusters, init, share, rng) for part, share in parts),
@@ -103,7 +104,8 @@ def search_dense(
         centres = first_centres(rows, init, clusters, rng)
     else:
         rows, centres = start_on_summary(sample, size, init, clusters, rng)
-    cycles = recipe.search.total(rows, sample, clusters) - SET_UP_PASSES * pass_cycles(rows, clusters)
+    cycles = recipe.search.total(rows, sample, clusters)
+    cycles -= SET_UP_PASSES * (1 - 1 / groups) * pass_cycles(rows, clusters)
     return improve(rows.on_host(), centres, rng, cycles) if cycles > 0 else centres
 
 
