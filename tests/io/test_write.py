@@ -1,8 +1,11 @@
 """Labelled tables keep what was typed, and a failed write harms nothing."""
 
+import contextlib
 import datetime
 import errno
+import os
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,6 +16,8 @@ from centroidal.io.atomic import atomic_write, check_outputs
 from centroidal.io.read import read_table
 from centroidal.io.table import as_table
 from centroidal.io.write import write_labelled
+
+windows_only = pytest.mark.skipif(os.name != "nt", reason="only Windows refuses these")
 
 
 @pytest.fixture
@@ -93,13 +98,56 @@ def test_failed_write_keeps_the_old_file(tmp_path):
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
 
 
-def test_outputs_are_not_inputs_under_any_name(tmp_path):
-    source = tmp_path / "in.csv"
+@pytest.mark.parametrize("link", [Path.hardlink_to, Path.symlink_to])
+def test_outputs_are_not_inputs_under_any_name(tmp_path, link):
+    source, other = tmp_path / "in.csv", tmp_path / "link.csv"
     source.write_text("x")
-    (tmp_path / "soft.csv").symlink_to(source)
-    (tmp_path / "hard.csv").hardlink_to(source)
-    for name in ("in.csv", "soft.csv", "hard.csv"):
+    with contextlib.suppress(OSError):
+        link(other, source)
+    if os.name == "nt" and not other.exists():
+        pytest.skip("Windows lets only some users make symbolic links, and Wine makes none")
+    for output in (source, other):
         with pytest.raises(InputError, match="overwrite the input"):
-            check_outputs([tmp_path / name], [source])
+            check_outputs([output], [source])
+
+
+def test_two_outputs_are_not_one_file(tmp_path):
     with pytest.raises(InputError, match="Two outputs"):
         check_outputs([tmp_path / "a", None, tmp_path / "a"], ["-"])
+
+
+def test_the_null_device_is_written_to_and_not_replaced():
+    with atomic_write(os.devnull) as file:
+        file.write(b"new")
+    assert not Path(os.devnull).is_file()
+
+
+@windows_only
+def test_a_file_in_use_is_refused_until_it_is_closed(tmp_path):
+    path = tmp_path / "out.xlsx"
+    path.write_text("old")
+    with path.open(), pytest.raises(InputError, match=r"out\.xlsx: it is open in another program"):
+        check_outputs([path])
+    check_outputs([path])
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+@windows_only
+def test_a_file_that_is_held_for_a_moment_is_replaced(tmp_path, monkeypatch):
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+    with contextlib.ExitStack() as scanner, atomic_write(path) as file:
+        file.write(b"new")
+        scanner.enter_context(path.open())
+        monkeypatch.setattr("time.sleep", lambda _: scanner.close())
+    assert path.read_text() == "new"
+
+
+@windows_only
+def test_what_windows_will_not_write_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"Cannot write .*what\?\.csv"):
+        check_outputs([tmp_path / "what?.csv"])
+    (tmp_path / "kept.csv").touch()
+    (tmp_path / "kept.csv").chmod(0o444)
+    with pytest.raises(InputError, match="read-only"):
+        check_outputs([tmp_path / "kept.csv"])

@@ -15,7 +15,7 @@ DISK_FOLDER = Path("/var/tmp")
 
 
 def spool_folder() -> str:
-    chosen = "TMPDIR" in os.environ or not os.access(DISK_FOLDER, os.W_OK)
+    chosen = "TMPDIR" in os.environ or os.name != "posix" or not os.access(DISK_FOLDER, os.W_OK)
     return tempfile.gettempdir() if chosen else str(DISK_FOLDER)
 
 
