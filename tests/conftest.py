@@ -1,5 +1,15 @@
 import pytest
 from browser import launch
+from every_kernel import EveryKernel
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-kernel", action="store_true", help="fail unless every kernel is called")
+
+
+def pytest_configure(config):
+    if config.getoption("--every-kernel"):
+        config.pluginmanager.register(EveryKernel())
 
 
 @pytest.fixture(scope="module")

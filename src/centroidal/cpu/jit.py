@@ -2,7 +2,8 @@
 
 Numba's own disk cache raises on a read-only install or a damaged index, and misses edits to callees
 in other files. This one keeps a checksummed file for each kernel, in a folder named after everything
-that the machine code depends on.
+that the machine code depends on. The files are pickles of machine code, so whoever can write one can
+run anything: they are loaded only from where no other user can.
 """
 
 import contextlib
@@ -10,12 +11,13 @@ import functools
 import hashlib
 import os
 import pickle
+import stat
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import llvmlite
+import llvmlite.binding
 import numba
 import numpy as np
 import platformdirs
@@ -36,6 +38,11 @@ POLICY: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapp
 PACKAGES_WITH_KERNELS = ("cpu", "search")
 DIGEST_BYTES = hashlib.sha256().digest_size
 
+# For Apple's cores, LLVM 22's loop unroller splits a reduction among several accumulators. If the
+# reduction is `total -= value`, it then subtracts them from each other where it should add them
+# (llvm/llvm-project#201065). The option holds for all code that Numba compiles in this process.
+llvmlite.binding.set_option("centroidal", "-unroll-add-parallel-reductions=false")
+
 
 @functools.cache
 def cache_folder() -> Path:
@@ -47,17 +54,74 @@ def cache_folder() -> Path:
         for source in sorted((Path(__file__).parent.parent / package).glob("*.py")):
             identity.update(source.read_bytes())
     root = os.environ.get("CENTROIDAL_CACHE") or platformdirs.user_cache_dir("centroidal")
-    return Path(root) / identity.hexdigest()[:20]
+    return Path(os.path.realpath(root)) / identity.hexdigest()[:20]
+
+
+def is_own_group(group: int) -> bool:
+    """Whether this is the group that many systems give each user alone, with a umask that lets it write."""
+    if sys.platform != "win32":
+        import grp
+        import pwd
+
+        with contextlib.suppress(KeyError):
+            user, entry = pwd.getpwuid(os.geteuid()), grp.getgrgid(group)
+            return group == user.pw_gid and {entry.gr_name, *entry.gr_mem} == {user.pw_name}
+    return False
+
+
+def find_unsafe_part(path: Path) -> Path | None:
+    """Find where another user could change or swap the resolved `path`: itself, or a folder above it.
+
+    Windows has access lists in place of modes. There, only the user's own folders count as safe.
+    """
+    if sys.platform == "win32":
+        own = Path.home(), platformdirs.user_cache_path("centroidal")
+        return None if any(path.is_relative_to(folder.resolve()) for folder in own) else path
+    for part in (path, *path.parents):
+        status = part.lstat()
+        shared = status.st_mode & stat.S_IWOTH or (
+            status.st_mode & stat.S_IWGRP and not is_own_group(status.st_gid)
+        )
+        # In a sticky folder, such as /tmp, others can add entries but cannot replace ours.
+        sticky = status.st_mode & stat.S_ISVTX and part != path
+        if status.st_uid not in (0, os.geteuid()) or stat.S_ISLNK(status.st_mode) or (shared and not sticky):
+            return part
+    return None
+
+
+def prepare_cache() -> Path:
+    """Create the cache's folder, readable by all, as root may fill it for a container's user."""
+    folder = cache_folder()
+    try:
+        for part in (*reversed(folder.parents), folder):
+            if not part.exists():
+                part.mkdir(mode=0o755, exist_ok=True)
+        unsafe = find_unsafe_part(folder)
+    except OSError as error:
+        raise InputError(
+            f"Cannot create {folder}: {error.strerror}. Set CENTROIDAL_CACHE to a writable folder."
+        ) from None
+    if unsafe:
+        raise InputError(
+            f"Compiled code is not kept in {folder.parent}, as other users may be able to change {unsafe}. "
+            "Set CENTROIDAL_CACHE to a folder in your home folder that only you can write to."
+        )
+    return folder
 
 
 @functools.cache
 def announce_compiling() -> None:
     if sys.stderr is not None and sys.stderr.isatty():
-        print("centroidal: compiling for this processor. It takes some seconds, once.", file=sys.stderr)
+        try:
+            prepare_cache()
+            outlook = "It takes some seconds, once."
+        except InputError as error:
+            outlook = str(error)
+        print(f"centroidal: compiling for this processor. {outlook}", file=sys.stderr)
 
 
 class KernelCache(caching.NullCache):
-    """One kernel's machine code on disk. A file that cannot be read or written costs only a compile."""
+    """One kernel's machine code on disk. A file that is unsafe, damaged or unwritable costs a compile."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.name = f"{function.__module__}.{function.__name__}"
@@ -67,19 +131,22 @@ class KernelCache(caching.NullCache):
         return cache_folder() / f"{self.name}-{signature}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        path = self.path(sig)
         with contextlib.suppress(OSError):
-            stored = self.path(sig).read_bytes()
-            digest, payload = stored[:DIGEST_BYTES], stored[DIGEST_BYTES:]
-            if hashlib.sha256(payload).digest() == digest:
-                return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
+            if not find_unsafe_part(path.parent) and not find_unsafe_part(path):
+                stored = path.read_bytes()
+                digest, payload = stored[:DIGEST_BYTES], stored[DIGEST_BYTES:]
+                if hashlib.sha256(payload).digest() == digest:
+                    return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
         announce_compiling()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         payload = serialize.dumps(cres._reduce())
         with contextlib.suppress(OSError, InputError):
-            cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-            with atomic_write(self.path(sig)) as file:
+            prepare_cache()
+            self.path(sig).unlink(missing_ok=True)  # a damaged or unsafe file must not pass on its mode
+            with atomic_write(self.path(sig), mode=0o644) as file:
                 file.write(hashlib.sha256(payload).digest() + payload)
 
 

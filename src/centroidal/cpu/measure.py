@@ -100,9 +100,9 @@ def translate(labels: np.ndarray, table: np.ndarray) -> None:
 def part_in_two(rows: np.ndarray, sides: np.ndarray, parted: np.ndarray) -> int:
     """Copy the rows of side 0, then those of side 1, each in order. Returns how many the first are."""
     given, own, out = section(rows, 0, len(rows)), section(sides, 0, len(rows)), section(parted, 0, len(rows))
-    middle = len(given)
+    middle = 0
     for at in range(len(given)):
-        middle -= own[at]
+        middle += 1 - own[at]
     seconds = 0
     for at in range(len(given)):
         out[(middle + seconds) * own[at] + (at - seconds) * (1 - own[at])] = given[at]
