@@ -1,12 +1,11 @@
 """Opens a file in headless Chromium, and records what an offline page must not do."""
 
-import os
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pytest
+from needs import require, skip_for_lack
 
 DESKTOP, PHONE = 1280, 375
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
@@ -24,10 +23,11 @@ class Visit(NamedTuple):
 
 @contextmanager
 def launch():
-    """The Chromium on PATH. Without one the test is skipped, except in CI, where it fails."""
+    """The Chromium on PATH."""
     program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
+        skip_for_lack("needs Chromium on the PATH")
+    require("playwright")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

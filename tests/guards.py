@@ -2,12 +2,20 @@
 
 import ctypes
 import mmap
+import sys
 
 import numpy as np
 
-NO_ACCESS = 0
-mprotect = ctypes.CDLL(None).mprotect
-mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+PAGE_NOACCESS, PAGE_READONLY = 1, 2  # Windows' constants
+
+
+def protect(address, size, readable):
+    span = ctypes.c_void_p(address), ctypes.c_size_t(size)
+    if sys.platform == "win32":
+        access, previous = PAGE_READONLY if readable else PAGE_NOACCESS, ctypes.c_ulong()
+        assert ctypes.windll.kernel32.VirtualProtect(*span, access, ctypes.byref(previous))
+    else:
+        assert ctypes.CDLL(None).mprotect(*span, mmap.PROT_READ if readable else 0) == 0
 
 
 def guarded(array, at_end=True):
@@ -20,6 +28,6 @@ def guarded(array, at_end=True):
     copy = np.ndarray(array.shape, array.dtype, memory, start + array.ctypes.data - low, array.strides)
     copy[...] = array
     copy.flags.writeable = False
-    assert mprotect(memory.ctypes.data, len(memory), NO_ACCESS) == 0
-    assert mprotect(memory.ctypes.data + page, inside, mmap.PROT_READ) == 0
+    protect(memory.ctypes.data, len(memory), readable=False)
+    protect(memory.ctypes.data + page, inside, readable=True)
     return copy

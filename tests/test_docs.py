@@ -19,6 +19,7 @@ from unittest import mock
 import numpy as np
 import polars as pl
 import pytest
+from needs import require
 from PIL import Image
 
 import centroidal
@@ -33,7 +34,7 @@ OUTPUT_FLAGS = ("--out", "--model", "--report")
 
 def examples(page):
     """Each Python block, and each line that runs the command, in order."""
-    for language, block in BLOCK.findall(page.read_text()):
+    for language, block in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
             yield block
         else:
@@ -110,15 +111,14 @@ def test_examples_run(page, tmp_path, monkeypatch):
     if page.name not in APART:
         assert run_page(page) > 0
         return
-    if missing := [module for module in APART[page.name] if not importlib.util.find_spec(module)]:
-        pytest.skip(f"needs {missing}")
+    require(*APART[page.name])
     environment = os.environ | {"TRITON_INTERPRET": "1"}
     ran = subprocess.run([sys.executable, __file__, page], env=environment, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
 
 
 def prose(page):
-    return BLOCK.sub("", page.read_text())
+    return BLOCK.sub("", page.read_text("utf-8"))
 
 
 def links(page):
@@ -145,7 +145,7 @@ def test_the_readme_links_to_every_page():
 
 
 def api_section(name):
-    sections = re.split(r"^## (\w+)\n", (ROOT / "docs" / "api.md").read_text(), flags=re.MULTILINE)
+    sections = re.split(r"^## (\w+)\n", (ROOT / "docs" / "api.md").read_text("utf-8"), flags=re.MULTILINE)
     assert name in sections, f"docs/api.md has no section on {name}"
     return sections[sections.index(name) + 1]
 

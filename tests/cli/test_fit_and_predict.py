@@ -1,15 +1,16 @@
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pytest
+from needs import require
 from sklearn.metrics import adjusted_rand_score
 
 from centroidal.cli.main import main
@@ -212,10 +213,39 @@ def test_a_tree_does_not_predict_on_a_gpu(run):
     assert "--device cuda with a model of --method bisecting" in run("predict m.npz p.csv --device cuda").err
 
 
-@pytest.mark.skipif(not find_spec("triton"), reason="Triton is for Linux")
 def test_streaming_through_a_gpu_ends_quietly(run):
+    require("torch", "triton")
     sizes = run("fit p.csv -k 3 --model m.npz --json").json["sizes"]
     for line in ("fit p.csv --init m.npz", "predict m.npz p.csv"):
         command = [sys.executable, "-m", "centroidal", *f"{line} --device cuda --memory 1 --json".split()]
         ran = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True)
         assert (ran.stderr, json.loads(ran.stdout)["sizes"]) == (b"", sizes)
+
+
+def test_a_glob_is_one_argument(run):
+    shutil.copy("p.csv", "q.csv")
+    assert run("fit *.csv -k 3 --json").json["rows"] == 2 * 344
+
+
+@pytest.mark.skipif(os.name != "nt", reason="elsewhere the shell expands ~")
+def test_a_tilde_is_the_home_folder(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    assert run("fit ~/p.csv -k 3 --out ~p.csv --json").json["rows"] == 344
+    assert Path("~p.csv").exists()
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows cannot replace an open file")
+def test_an_output_that_is_open_is_refused_before_the_fit(run):
+    with Path("out.xlsx").open("w"):
+        assert "open in another program" in run("fit p.csv -k 3 --model m.npz --out out.xlsx").err
+    assert not Path("m.npz").exists()
+
+
+def test_names_that_the_output_s_encoding_lacks_are_spelled_out(run, monkeypatch):
+    """Redirected on Windows, the output is in the system's code page."""
+    pl.read_csv("p.csv").rename({"body_mass_g": "体重"}).write_csv("企鹅.csv")
+    output = io.TextIOWrapper(io.BytesIO(), "cp437")
+    monkeypatch.setattr(sys, "stdout", output)
+    assert run("fit 企鹅.csv -k 3 --out 結果.parquet").code == 0
+    assert rb"\u4f53\u91cd" in output.buffer.getvalue()
+    assert "体重" in pl.read_parquet("結果.parquet").columns

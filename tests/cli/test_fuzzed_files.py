@@ -280,7 +280,8 @@ def run(*arguments):
 
 
 def check_table(kind, seed, folder):
-    rng, path = random.Random(f"{kind} {seed}"), folder / kind
+    # A new name each time: a refusal's traceback may still map the last file, which locks it on Windows.
+    rng, path = random.Random(f"{kind} {seed}"), folder / f"{seed}.{kind}"
     path.write_bytes(TABLES[kind](rng))
     ending = rng.choice(["csv", "parquet", "jsonl", "xlsx"])
     flags = ["--out", folder / f"out.{ending}", *rng.choice([[], [], ["--memory", "1"]])]

@@ -116,7 +116,7 @@ main()
         while command.poll() is None and not (tmp_path / "model.npz").exists():
             time.sleep(0.05)
         command.kill()
-    assert command.returncode == -signal.SIGKILL
+    assert command.returncode == (1 if sys.platform == "win32" else -signal.SIGKILL)
     assert not np.allclose(load_model("model.npz").centres, expected["centres"])
     resumed = run("fit noise.npy --init model.npz --tol 0 --model model.npz")
     np.testing.assert_allclose(resumed["centres"], expected["centres"])

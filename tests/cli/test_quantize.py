@@ -26,7 +26,9 @@ def test_it_prints_the_palette_and_writes_the_image():
         assert (image.mode, image.getpalette()) == ("P", [201, 0, 0, 0, 0, 255])
 
 
-def test_a_terminal_gets_swatches():
+def test_a_terminal_gets_swatches(monkeypatch):
+    # On Windows, Rich asks the console what it can show, and a test has no console.
+    monkeypatch.setattr("rich.console.WINDOWS", False)
     shown = quantize(FORCE_COLOR="1", COLORTERM="truecolor", TERM="xterm", NO_COLOR=None).output
     assert "\x1b[48;2;201;0;0m" in shown
 

@@ -31,11 +31,15 @@ ACCESSES = {
     "panel's centres": lambda line, table, over: squared_differences(table, table, SIZE - TAIL + over, 1),
     "panel's words": lambda line, table, over: squared_differences(table, table, 0, SIZE + over),
 }
+ACCESS_VIOLATION = 0xC0000005  # Windows' exit code
 PROGRAM = """
+import ctypes
 import sys
 import numpy as np
 from guards import guarded
 from centroidal.cpu.dense import DenseShard
+if sys.platform == "win32":
+    ctypes.windll.kernel32.SetErrorMode(2)  # no dialog or debugger on a crash
 rows = guarded(np.ones((50, 3)), at_end=sys.argv[1] == "end")
 shard = DenseShard(rows)
 print(shard.squared_norms().sum(), flush=True)
@@ -69,4 +73,7 @@ def test_a_read_beside_guarded_rows_is_fatal(side):
         text=True,
     )
     assert done.stdout == "150.0\n"
-    assert -done.returncode in (signal.SIGSEGV, signal.SIGBUS)
+    if sys.platform == "win32":
+        assert done.returncode == ACCESS_VIOLATION
+    else:
+        assert -done.returncode in (signal.SIGSEGV, signal.SIGBUS)

@@ -1,5 +1,4 @@
 import multiprocessing
-import os
 import signal
 import threading
 import types
@@ -56,6 +55,7 @@ def test_fits_side_by_side_equal_fits_in_turn(backend):
     assert found == [outcome(*job) for job in jobs]
 
 
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="Windows cannot fork")
 @pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
 def test_fit_after_fork():
     expected = small_fit()
@@ -67,7 +67,7 @@ def test_ctrl_c_cancels_the_workers():
     ended = threading.Event()
 
     def job(tickets, _):
-        os.kill(os.getpid(), signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
         while tickets[threads.COUNT]:
             ended.wait(0.001)
         ended.set()

@@ -57,3 +57,15 @@ def test_an_unfitted_estimator_is_refused(tmp_path):
 def test_the_device_is_not_saved(tmp_path):
     KMeans(2).fit(ROWS).set_params(device="cuda:1").save(tmp_path / "m.npz")
     assert load(tmp_path / "m.npz").device is None
+
+
+@pytest.mark.parametrize("memory", [None, "1kB"])
+def test_a_model_lets_go_of_the_file_that_it_was_fitted_on(tmp_path, memory):
+    """Windows can neither change nor delete a file while it is mapped."""
+    path = tmp_path / "rows.npy"
+    np.save(path, ROWS)
+    model = KMeans(2, memory=memory, random_state=0).fit(path)
+    labels = model.predict(path)
+    np.save(path, np.zeros((3, 1)))
+    path.unlink()
+    np.testing.assert_array_equal(model.predict(ROWS), labels)

@@ -6,13 +6,15 @@ import sys
 import numpy as np
 import oracle
 import pytest
-import torch
+from needs import import_or_skip
 from oracle import assert_nearest, blobs, cost
 from scipy import sparse
 from stand_in_gpu import REAL, cuda, use_tall_tiles
 
 from centroidal import BisectingKMeans, KMeans, KMedians, MiniBatchKMeans
 from centroidal.core.arrays import on_host
+
+torch = import_or_skip("torch")
 
 ROWS, PLANTED = blobs([[10, 10, 10], [40, 10, 10], [10, 40, 10]], 30, spread=2)
 START = np.array([[10.0, 10, 10], [40, 10, 10], [10, 40, 10]])

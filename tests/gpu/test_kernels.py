@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
-import torch
 from hypothesis import HealthCheck, given, settings
+from needs import import_or_skip
 from oracle import KINDS, assert_nearest, assert_totals, awkward_rows, blobs, problems, quick
 from stand_in_gpu import REAL, cuda
 
@@ -18,6 +18,8 @@ from centroidal.core.arrays import on_host
 from centroidal.core.lloyd import rounds
 from centroidal.execution.devices import placed
 from centroidal.execution.memory import open_rows
+
+torch = import_or_skip("torch")
 
 pytestmark = pytest.mark.usefixtures("gpu")
 on_stand_in = pytest.mark.skipif(REAL, reason="it reads the stand-in's record")

@@ -79,7 +79,7 @@ def test_a_quoted_line_break_is_never_cut(tmp_path):
 def test_a_late_fault_names_its_line(tmp_path):
     lines = FRAME.write_csv().splitlines()
     lines[2500] = "1,oops,2"
-    (tmp_path / "bad.csv").write_text("\n".join(lines))
+    (tmp_path / "bad.csv").write_text("\n".join(lines), "utf-8")
     with pytest.raises(InputError, match=r"bad\.csv, column 'é', line 2501: 'oops'"):
         read_matrix(tmp_path / "bad.csv")
 
