@@ -2,13 +2,26 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+# Between them, these must call every kernel and check its results.
+KERNEL_TESTS := $(foreach name,direct jit limited measure sparse strategies,tests/cpu/test_$(name).py) \
+	tests/search tests/core/test_sampling.py tests/estimators/test_variants.py
+
+.PHONY: demo test test-arm64 test-arm64-kernels test-windows lint bench
 
 demo: $(VENV)/has-centroidal
 	$(BIN)/centroidal fit examples/penguins.csv -k 3
 
 test: $(VENV)/has-dev
 	$(BIN)/pytest -q
+
+test-arm64:
+	$(PYTHON) tools/emulate.py arm64 -m pytest -q -rfEs $(TESTS)
+
+test-arm64-kernels:
+	$(PYTHON) tools/emulate.py arm64 -m pytest -q -rfEs -p no:cacheprovider --every-kernel $(KERNEL_TESTS)
+
+test-windows:
+	$(PYTHON) tools/emulate.py windows -m pytest -q -rfEs $(TESTS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
