@@ -103,7 +103,7 @@ main()
         while command.poll() is None and not (tmp_path / "model.checkpoint.npz").exists():
             time.sleep(0.05)
         command.kill()
-    assert command.returncode == -signal.SIGKILL
+    assert command.returncode == (1 if sys.platform == "win32" else -signal.SIGKILL)
     assert not np.allclose(load_model("model.checkpoint.npz").centres, expected["centres"])
     resumed = run("fit noise.npy --init model.checkpoint.npz --tol 0 --model model.npz")
     np.testing.assert_allclose(resumed["centres"], expected["centres"])

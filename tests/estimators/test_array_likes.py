@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pyarrow as pa
 import pytest
+import xarray
 from distributed import Client
 from oracle import blobs
 
@@ -30,7 +31,6 @@ class Wrapper:
 def wrap(request):
     if request.param == "wrapper":
         return Wrapper
-    xarray = pytest.importorskip("xarray")
     return lambda values: xarray.DataArray(values, dims=["rows", "columns"][: values.ndim])
 
 
