@@ -131,9 +131,10 @@ def test_a_sample_from_any_shard_keeps_a_rare_row(kind, place, options, effort):
 
 @pytest.mark.parametrize("effort", ["plain", "fast", "balanced"])
 def test_rows_that_a_sample_misses_get_centres_on_any_shard(kind, place, options, effort):
-    if "gpu" in kind and not REAL and (kind, effort) != ("gpu", "fast"):
+    interpreted = "gpu" in kind and not REAL
+    if interpreted and (kind, effort) != ("gpu", "fast"):
         pytest.skip("one case is all that the interpreter has time for")
-    rows, truth = oracle.planted([5000] * 14 + [1] * 6, 3, 1e5)
+    rows, truth = oracle.planted([1200 if interpreted else 5000] * 14 + [1] * 6, 3, 1e5)
     model = KMeans(20, effort=effort, random_state=0, **options).fit(place(rows))
     assert model.inertia_ < 1.01 * oracle.partition_cost(rows, truth)
 
@@ -142,7 +143,7 @@ def test_dask_counts_a_blocks_bytes_once(client):
     def managed(dask_scheduler):
         return sum(worker.nbytes for worker in dask_scheduler.workers.values())
 
-    array = held(da.from_array(np.random.default_rng(0).random((40_000, 64)), (10_000, -1)))
+    array = held(da.random.default_rng(0).random((40_000, 64), chunks=(10_000, -1)))
     wait(array)
     before = client.run_on_scheduler(managed)
     shard = DaskShard(array, None, "euclidean", None)

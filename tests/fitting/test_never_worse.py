@@ -6,6 +6,7 @@ import sklearn.cluster
 from oracle import assert_nearest, cost, partition_cost, planted, unit
 from scipy import sparse
 from sklearn.datasets import load_iris
+from sklearn.preprocessing import OneHotEncoder
 
 from centroidal import KMeans, MiniBatchKMeans, kmeans_plusplus, steps
 
@@ -129,3 +130,22 @@ def test_the_proven_optima_of_the_irises_are_reached(clusters, optimum):
     rows = load_iris().data
     assert KMeans(clusters, effort="best", random_state=0).fit(rows).inertia_ == pytest.approx(optimum, 1e-5)
     assert cost(rows, KMeans(clusters, random_state=0).fit(rows).cluster_centers_) < 1.002 * optimum
+
+
+@pytest.mark.parametrize("values", [(5, 12, 20), (2000, 500, 10, 7, 4)], ids=["narrow", "wide"])
+def test_sparse_one_hot_rows_cost_less_than_with_scikit_learn(values):
+    rng = np.random.default_rng(0)
+    rows = OneHotEncoder().fit_transform(rng.zipf(1.5, (10_000, len(values))) % values)
+    ours, theirs = (
+        np.mean([kind(12, random_state=seed).fit(rows).inertia_ for seed in range(3)])
+        for kind in (KMeans, sklearn.cluster.KMeans)
+    )
+    assert ours < 0.99 * theirs
+
+
+def test_one_more_centre_never_makes_a_step_in_cost():
+    rows = np.random.default_rng(0).random((8000, 2))
+    counts = np.array([160, 161, 162, 184, 185, 255, 256, 257])
+    costs = np.array([KMeans(k, effort="fast", random_state=0).fit(rows).inertia_ for k in counts])
+    scaled = costs * counts  # on a square, the cost falls as 1/k
+    assert (scaled[1:] / scaled[:-1])[np.diff(counts) == 1].max() < 1.01

@@ -77,13 +77,10 @@ def test_one_column_is_solved_exactly(gpu):
     np.testing.assert_allclose(there.inertia_, here.inertia_)
 
 
-def test_a_hierarchical_start(gpu):
-    from centroidal.execution.devices import placed
-    from centroidal.execution.memory import open_rows
-    from centroidal.search.hierarchy import hierarchical_start
-
-    centres = hierarchical_start(open_rows(placed(cuda(ROWS))).shard, 4, np.random.default_rng(0))
-    assert cost(ROWS, centres) < cost(ROWS, START)
+def test_a_hierarchical_start(gpu, monkeypatch):
+    monkeypatch.setattr("centroidal.fitting.recipes.Recipe.groups", lambda *_: 2)
+    model = KMeans(4, effort="fast", max_iter=1, random_state=0).fit(cuda(ROWS))
+    assert model.inertia_ < cost(ROWS, START)
 
 
 @pytest.mark.skipif(REAL, reason="it reads the stand-in's record")

@@ -109,7 +109,7 @@ def fit_once(
     start = choose_start(rows, init, settings.clusters, effort, max_iter, rng)
     if effort == "fast":
         max_iter, tol = min(max_iter, FAST.rounds(rows, settings.clusters)), max(tol, ROUGH / 10)
-    numbering = choose_numbering(init, effort, settings.n_jobs)
+    numbering = choose_numbering(settings, init)
     if limits:
         run = Run(with_limits(rows, *limits), settings, weight_unit, watch, None, numbering)
         return run.iterate(start.checked(rows), max_iter, tol)

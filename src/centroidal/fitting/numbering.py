@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from centroidal.core.shard import Costs, Shard
-from centroidal.fitting.settings import Init
+from centroidal.fitting.settings import Init, Settings
 from centroidal.search.neighbours import match_centres
 
 #: From the centres and their clusters' weights to the order that they should be in.
@@ -34,12 +34,12 @@ def compare(centres: np.ndarray, first: int, second: int) -> int:
     )
 
 
-def choose_numbering(init: Init, effort: str, n_jobs: int | None) -> Numbering | None:
+def choose_numbering(settings: Settings, start: Init) -> Numbering | None:
     """Clusters keep the numbers of given centres. Otherwise equal solutions of a search get equal labels."""
-    if effort == "plain":
+    if settings.chosen_effort == "plain":
         return None
-    if isinstance(init, np.ndarray):
-        return lambda centres, _: match_centres(init, centres, n_jobs)
+    if isinstance(start, np.ndarray) and settings.keep_numbers and not callable(settings.init):
+        return lambda centres, _: match_centres(start, centres, settings.n_jobs)
     return canonical_order
 
 

@@ -26,6 +26,7 @@ class Settings(NamedTuple):
     medians: bool = False
     memory: int | str | None = None  # the budget for rows that are mapped from a file, or go to a GPU
     device: str | None = None  # None is where the rows are
+    keep_numbers: bool = True  # whether the clusters of a search take the numbers of given centres
 
     @property
     def limited(self) -> bool:

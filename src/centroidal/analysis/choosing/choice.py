@@ -114,7 +114,7 @@ def choose_k(
     start = centres.get(verdict.k)
     # Rows that cancel out have a centre with no direction, which cannot start a cosine fit.
     if start is not None and (metric != "cosine" or start.any(axis=1).all()):
-        settings = settings._replace(init=start)
+        settings = settings._replace(init=start, keep_numbers=False)
     clustering = fit(matrix, settings, sample_weight)
     return Choice(*verdict, scores, clustering, settings, _feature_names(X))
 
