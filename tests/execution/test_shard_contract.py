@@ -2,13 +2,13 @@
 
 import os
 import pickle
-import signal
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import oracle
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client, LocalCluster, wait
 from oracle import assert_nearest, assert_totals, awkward_rows, blobs, cost, unit
@@ -216,7 +216,7 @@ def test_a_worker_that_dies_changes_nothing(client):
     def kill(number, *_):
         if number == 2:
             killed.append(next(iter(client.run(os.getpid).values())))
-            os.kill(killed[0], signal.SIGKILL)
+            psutil.Process(killed[0]).kill()
 
     there, here = fit(da.from_array(ROWS, (UNEVEN, -1)), settings, watch=kill), fit(ROWS, settings)
     assert killed

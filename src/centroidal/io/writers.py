@@ -80,7 +80,11 @@ def write_workbook(table: Table, added: pl.DataFrame, file: BinaryIO) -> None:
         "nan_inf_to_errors": True,
         "use_zip64": True,
     }
-    with xlsxwriter.Workbook(buffer, settings) as book:
+    # XlsxWriter leaves its temporary files behind if it is interrupted.
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        xlsxwriter.Workbook(buffer, settings | {"tmpdir": folder}) as book,
+    ):
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         patterns = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
