@@ -14,8 +14,8 @@ from functools import partial
 import numpy as np
 from PIL import Image, features
 
-from centroidal.analysis.quantize.colours import quantize
 from centroidal.io.images import read_image
+from centroidal.quantization.colours import quantize
 
 COLOUR_COUNTS = (16, 256)
 TIMED_RUNS = 3

@@ -26,7 +26,7 @@ class EveryKernel:
     """A kernel's first call looks for it in the cache, whether or not it then has to be compiled."""
 
     def __init__(self):
-        from centroidal.cpu.jit import KernelCache
+        from centroidal.backends.cpu.simd.jit import KernelCache
 
         self.kernels, self.called = find_kernels(), set()
         load = KernelCache.load_overload

@@ -53,7 +53,7 @@ def stand_in(patch):
 
 def use_tall_tiles(patch):
     """The interpreter's time goes by the tile, so tests of many rows give each tile more of them."""
-    from centroidal.gpu import labeller, measure, sums
+    from centroidal.backends.gpu import labeller, measure, sums
 
     if not REAL:
         for tile in (labeller.BOUNDS_TILE, labeller.NARROW_SCAN, labeller.WIDE_SCAN):

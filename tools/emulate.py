@@ -1,6 +1,6 @@
 """Run another system's Python on this checkout: ARM64 Linux under QEMU, or Windows under Wine.
 
-    python3 tools/emulate.py arm64 -m pytest tests/cpu/test_direct.py
+    python3 tools/emulate.py arm64 -m pytest tests/backends/cpu/test_direct.py
     python3 tools/emulate.py windows -m centroidal fit examples/penguins.csv -k 3
 
 The host is Debian with Python 3.11 or later and pip. The first run builds the system in

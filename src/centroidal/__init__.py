@@ -3,12 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from centroidal.cpu import thread_limits  # noqa: F401 (it registers the thread pool with threadpoolctl)
+from centroidal.backends.cpu import thread_limits  # noqa: F401 (it registers the thread pool with threadpoolctl)
 
 if TYPE_CHECKING:
-    from centroidal.analysis.choosing.choice import choose_k
-    from centroidal.analysis.workflow.fit import cluster_table
-    from centroidal.analysis.workflow.model import load
+    from centroidal.choosing_k.choice import choose_k
     from centroidal.estimators.bisecting import BisectingKMeans
     from centroidal.estimators.functions import k_means, kmeans_plusplus
     from centroidal.estimators.kmeans import KMeans
@@ -16,6 +14,8 @@ if TYPE_CHECKING:
     from centroidal.estimators.minibatch import MiniBatchKMeans
     from centroidal.fitting.steps import steps
     from centroidal.io.table import ReadOptions
+    from centroidal.tables.fit import cluster_table
+    from centroidal.tables.model import load
 
 __all__ = [
     "BisectingKMeans",
@@ -37,12 +37,12 @@ _HOMES = {
     "KMeans": "estimators.kmeans",
     "KMedians": "estimators.kmedians",
     "MiniBatchKMeans": "estimators.minibatch",
-    "choose_k": "analysis.choosing.choice",
+    "choose_k": "choosing_k.choice",
     "ReadOptions": "io.table",
-    "cluster_table": "analysis.workflow.fit",
+    "cluster_table": "tables.fit",
     "k_means": "estimators.functions",
     "kmeans_plusplus": "estimators.functions",
-    "load": "analysis.workflow.model",
+    "load": "tables.model",
     "steps": "fitting.steps",
 }
 

@@ -21,7 +21,7 @@ from typer.testing import CliRunner
 import centroidal
 from centroidal.cli.main import app
 from centroidal.core.errors import InputError
-from centroidal.io import pieces, text_pieces
+from centroidal.io.reading import pieces, text_pieces
 
 CASES = int(os.environ.get("FUZZ_CASES", 12))
 ROWS = np.random.default_rng(0).normal(size=(24, 2)).round(2) + np.arange(24)[:, None] % 3 * 5

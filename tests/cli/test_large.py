@@ -12,10 +12,10 @@ import pytest
 from oracle import blobs
 from typer.testing import CliRunner
 
-from centroidal.analysis.large import passes
 from centroidal.cli.main import app
-from centroidal.io import pieces, text_pieces
-from centroidal.io.model_file import load_model
+from centroidal.io.reading import pieces, text_pieces
+from centroidal.model_file import load_model
+from centroidal.tables.large import passes
 
 ROWS, TRUTH = blobs([[0, 0], [10, 0], [0, 1000]], 1500)
 ORDER = np.argsort(TRUTH, kind="stable")
@@ -93,7 +93,7 @@ def test_a_killed_fit_goes_on_from_its_checkpoint(tmp_path):
     expected = run(line.replace("model.npz", "whole.npz"))
     slowed = """
 import time
-from centroidal.analysis.workflow.checkpoint import Checkpoint
+from centroidal.tables.checkpoint import Checkpoint
 from centroidal.cli.main import main
 offer = Checkpoint.offer
 Checkpoint.offer = lambda *arguments: (offer(*arguments), time.sleep(0.5))

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 from centroidal.cli import fit, main
 from centroidal.fitting.settings import EFFORTS, METRICS
 from centroidal.io.atomic import atomic_write
-from centroidal.io.model import METHODS
+from centroidal.model_file import METHODS
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 COMMAND = [sys.executable, "-m", "centroidal"]

@@ -11,9 +11,9 @@ import pytest
 from oracle import squared_distances
 from typer.testing import CliRunner
 
-from centroidal.analysis.workflow import checkpoint, fit
 from centroidal.cli.main import app
-from centroidal.io.model_file import load_model, save_centres
+from centroidal.model_file import load_model, save_centres
+from centroidal.tables import checkpoint, fit
 
 ROWS = np.random.default_rng(0).random((2000, 2))
 

@@ -11,7 +11,7 @@ def test_warmup_succeeds_only_if_code_was_stored(tmp_path, monkeypatch, capsys):
         yield "everything"
         (tmp_path / "kernel").touch()
 
-    monkeypatch.setattr("centroidal.cpu.jit.cache_folder", tmp_path.resolve)
+    monkeypatch.setattr("centroidal.backends.cpu.simd.jit.cache_folder", tmp_path.resolve)
     monkeypatch.setattr("centroidal.fitting.warmup.warm_up", lambda: ["everything"])
     with pytest.raises(InputError, match="CENTROIDAL_CACHE"):
         warmup()
@@ -23,6 +23,8 @@ def test_warmup_succeeds_only_if_code_was_stored(tmp_path, monkeypatch, capsys):
 @pytest.mark.skipif(os.name != "posix", reason="Windows has no owners and modes")
 def test_warmup_refuses_a_folder_that_others_can_write(tmp_path, monkeypatch):
     tmp_path.chmod(0o777)
-    monkeypatch.setattr("centroidal.cpu.jit.cache_folder", lambda: tmp_path.resolve() / "version")
+    monkeypatch.setattr(
+        "centroidal.backends.cpu.simd.jit.cache_folder", lambda: tmp_path.resolve() / "version"
+    )
     with pytest.raises(InputError, match=rf"other users may be able to change .*{tmp_path.name}\. Set"):
         warmup()

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from oracle import awkward_rows, cost
 
+from centroidal.backends.memory import open_rows
 from centroidal.core.sampling import random_rows
-from centroidal.execution.memory import open_rows
 from centroidal.fitting.starts import sample_of
 
 

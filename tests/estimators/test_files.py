@@ -8,8 +8,8 @@ from oracle import blobs
 
 import centroidal
 from centroidal import BisectingKMeans, KMeans, KMedians, MiniBatchKMeans, cluster_table
-from centroidal.io import pieces, text_pieces
-from centroidal.io.matrices import read_matrix
+from centroidal.io.reading import pieces, text_pieces
+from centroidal.io.reading.matrices import read_matrix
 
 ROWS = blobs([[0, 0, 9], [9, 0, 0], [0, 9, 0]], 200)[0].round(3)
 FRAME = pd.DataFrame(ROWS, columns=["a", "b  b", "c"])

@@ -1,6 +1,6 @@
 """The promises, for every estimator, on seeded draws of shape, type, layout, scale and weights.
 
-The rows lie in guarded pages, and `cpu/test_compiling.py` runs this again with bounds checks. For a longer
+The rows lie in guarded pages, and `test_compiling.py` runs this again with bounds checks. For a longer
 run, set CENTROIDAL_CASES to the number of cases for each variant.
 """
 

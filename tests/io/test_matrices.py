@@ -9,8 +9,8 @@ import pytest
 
 from centroidal import KMeans
 from centroidal.core.errors import InputError
-from centroidal.io import pieces, text_pieces
-from centroidal.io.matrices import read_matrix
+from centroidal.io.reading import pieces, text_pieces
+from centroidal.io.reading.matrices import read_matrix
 
 ROWS = np.random.default_rng(0).normal(size=(3000, 3)).round(4)
 FRAME = pl.DataFrame(ROWS, schema=["a", "é", "c"])

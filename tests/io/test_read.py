@@ -12,8 +12,8 @@ import pytest
 import xlsxwriter
 
 from centroidal.core.errors import InputError
-from centroidal.io.numbers import NumberReader
-from centroidal.io.read import read_table
+from centroidal.io.reading.numbers import NumberReader
+from centroidal.io.reading.read import read_table
 from centroidal.io.table import ReadOptions, as_table
 
 CLEAN = "city,size,price\nMünchen,1.5,1200\nKöln,2.25,-30\nMünchen,4,560\n"

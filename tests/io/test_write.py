@@ -13,9 +13,9 @@ import pytest
 
 from centroidal.core.errors import InputError
 from centroidal.io.atomic import atomic_write, check_outputs
-from centroidal.io.read import read_table
+from centroidal.io.reading.read import read_table
 from centroidal.io.table import as_table
-from centroidal.io.write import write_labelled
+from centroidal.io.writing.write import write_labelled
 
 windows_only = pytest.mark.skipif(os.name != "nt", reason="only Windows refuses these")
 

@@ -3,7 +3,7 @@ import pytest
 from oracle import dense, unit
 from scipy import sparse
 
-from centroidal.execution.memory import open_rows
+from centroidal.backends.memory import open_rows
 from centroidal.search.columns import keep_columns, main_columns
 
 RNG = np.random.default_rng(0)

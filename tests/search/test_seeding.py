@@ -4,7 +4,7 @@ from oracle import awkward_rows, blobs, cost, squared_distances
 from scipy import sparse
 
 from centroidal import kmeans_plusplus
-from centroidal.execution.memory import open_rows
+from centroidal.backends.memory import open_rows
 from centroidal.search.hierarchy import divide_into_groups
 from centroidal.search.seeding import plus_plus
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from oracle import blobs, cost, partition_cost, planted, problems, quick, squared_distances
 from scipy import sparse
 
-from centroidal.execution.memory import open_rows
+from centroidal.backends.memory import open_rows
 from centroidal.search import neighbours
 from centroidal.search.cuts import find_cuts
 from centroidal.search.split_merge import Sweep, split_and_merge

@@ -6,7 +6,7 @@ from oracle import awkward_rows, dense, partition_cost, unit
 from scipy import sparse
 
 from centroidal import KMeans
-from centroidal.execution.memory import open_rows
+from centroidal.backends.memory import open_rows
 from centroidal.search.dense_search import DenseSearch
 from centroidal.search.improve import improve
 from centroidal.search.seeding import plus_plus

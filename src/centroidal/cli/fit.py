@@ -13,7 +13,7 @@ from centroidal.cli import options as shared
 from centroidal.cli.terminal import progress, warn
 
 if TYPE_CHECKING:
-    from centroidal.analysis.workflow.checkpoint import Checkpoint
+    from centroidal.tables.checkpoint import Checkpoint
 
 Clusters = Annotated[
     int | None,
@@ -111,15 +111,15 @@ def fit(
     header_row: shared.HeaderRow = None,
 ) -> None:
     """Cluster the rows of a table, and explain the clusters."""
-    from centroidal.analysis.columns.plan import ColumnOptions
-    from centroidal.analysis.workflow.checkpoint import Checkpoint
-    from centroidal.analysis.workflow.fit import TableClustering, fit_table
-    from centroidal.analysis.workflow.options import FitOptions
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
-    from centroidal.io.pieces import files_of, read_whole
+    from centroidal.io.reading.pieces import files_of, read_whole
     from centroidal.io.table import ReadOptions
-    from centroidal.io.write import check_format, check_streamable, check_writable
+    from centroidal.io.writing.write import check_format, check_streamable, check_writable
+    from centroidal.tables.checkpoint import Checkpoint
+    from centroidal.tables.columns.plan import ColumnOptions
+    from centroidal.tables.fit import TableClustering, fit_table
+    from centroidal.tables.options import FitOptions
 
     options = FitOptions(
         k, seed, method, effort, metric, size_min, size_max, init, n_init, max_iter, tol, jobs, memory, device
@@ -135,7 +135,7 @@ def fit(
     checkpoint = Checkpoint(model, [*inputs, options.start_file, out, report]) if model else None
     with resumable(context, checkpoint), progress() as step:
         if scheduler or shared.is_large(data, memory):
-            from centroidal.analysis.large.passes import fit_large
+            from centroidal.tables.large.passes import fit_large
 
             if out:
                 check_streamable(out)

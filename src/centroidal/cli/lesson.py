@@ -35,13 +35,13 @@ def lesson(
     header_row: options.HeaderRow = None,
 ) -> None:
     """Replay k-means step by step, as a page or an animation."""
-    from centroidal.analysis.columns.plan import ColumnOptions
-    from centroidal.analysis.columns.prepare import plan_columns
-    from centroidal.analysis.lesson.document import check_request, write_lesson
-    from centroidal.analysis.lesson.subjects import built_in, from_table
-    from centroidal.analysis.lesson.texts import Texts
-    from centroidal.io.read import read_table
+    from centroidal.io.reading.read import read_table
     from centroidal.io.table import ReadOptions
+    from centroidal.lesson.document import check_request, write_lesson
+    from centroidal.lesson.subjects import built_in, from_table
+    from centroidal.lesson.texts import Texts
+    from centroidal.tables.columns.plan import ColumnOptions
+    from centroidal.tables.columns.prepare import plan_columns
 
     texts = Texts(lang)
     check_request(out, data, k)

@@ -27,12 +27,12 @@ def predict(
     header_row: shared.HeaderRow = None,
 ) -> None:
     """Put the rows of a table into the clusters of a saved model."""
-    from centroidal.analysis.workflow.model import Assignment, TableModel
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
-    from centroidal.io.pieces import files_of, read_whole
+    from centroidal.io.reading.pieces import files_of, read_whole
     from centroidal.io.table import ReadOptions
-    from centroidal.io.write import check_format, check_streamable, check_writable
+    from centroidal.io.writing.write import check_format, check_streamable, check_writable
+    from centroidal.tables.model import Assignment, TableModel
 
     check_outputs([out], [model, *files_of(data)])
     if out:
@@ -43,7 +43,7 @@ def predict(
     with progress() as step:
         step(f"Reading {data}")
         if shared.is_large(data, memory):
-            from centroidal.analysis.large.passes import predict_large
+            from centroidal.tables.large.passes import predict_large
 
             if out:
                 check_streamable(out)

@@ -10,7 +10,7 @@ from centroidal.cli import options
 from centroidal.cli.terminal import progress, say, warn
 
 if TYPE_CHECKING:
-    from centroidal.analysis.quantize.colours import Quantized
+    from centroidal.quantization.colours import Quantized
 
 SWATCH = " " * 6
 
@@ -40,9 +40,7 @@ def quantize(
     with progress() as step:
         step("Choosing the colours")
         # This loads the engine, which a refusal need not wait for.
-        from centroidal.analysis.quantize import (
-            colours,
-        )
+        from centroidal.quantization import colours
 
         result = colours.quantize(picture.pixels, k, space, seed)
         if out:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from centroidal.analysis.columns.plan import Column
-from centroidal.analysis.columns.prepare import Prepared
-from centroidal.analysis.workflow.fit import TableClustering
-from centroidal.analysis.workflow.model import Assignment
 from centroidal.cli.terminal import printable, say, warn
+from centroidal.tables.columns.plan import Column
+from centroidal.tables.columns.prepare import Prepared
+from centroidal.tables.fit import TableClustering
+from centroidal.tables.model import Assignment
 
 COLUMNS_SHOWN, FEATURES_SHOWN, CLUSTERS_SHOWN = 30, 16, 10
 CELL_WIDTH = 40

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from centroidal.analysis.workflow.fit import TableClustering
-from centroidal.analysis.workflow.model import Assignment
+from centroidal.tables.fit import TableClustering
+from centroidal.tables.model import Assignment
 
 
 def of_fit(result: TableClustering) -> str:

@@ -5,8 +5,8 @@ from centroidal.cli.terminal import progress, say
 
 def warmup() -> None:
     """Compile for this processor now, so that no later fit has to."""
+    from centroidal.backends.cpu.simd.jit import prepare_cache
     from centroidal.core.errors import InputError
-    from centroidal.cpu.jit import prepare_cache
     from centroidal.fitting.warmup import warm_up
 
     folder = prepare_cache()

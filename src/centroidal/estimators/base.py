@@ -15,12 +15,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from centroidal.backends.devices import answer_in_kind, fetched, is_placed, lies_on_gpu, placed
+from centroidal.backends.memory import is_distributed, unwrap_dask
 from centroidal.core.arrays import is_tensor
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import Round
 from centroidal.estimators.integers import check_frame_integers, check_object_integers, with_integer_check
-from centroidal.execution.devices import answer_in_kind, fetched, is_placed, lies_on_gpu, placed
-from centroidal.execution.memory import is_distributed, unwrap_dask
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import Clustering, Init, Settings
@@ -93,14 +93,14 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         `centres` are those that new rows will be measured against.
         """
         if isinstance(X, str | os.PathLike):
-            from centroidal.io.matrices import read_named_matrix
+            from centroidal.io.reading.matrices import read_named_matrix
 
             source, (X, names) = X, read_named_matrix(X, centres)
             if names is not None:
                 self._check_file_names(source, names, reset)
                 return X
         if type(X) is not np.ndarray and is_distributed(X := unwrap_dask(X)):
-            from centroidal.execution.distributed import as_blocks
+            from centroidal.backends.dask.shard import as_blocks
 
             blocks = as_blocks(with_integer_check(X, centres) if hasattr(X, "columns") else X)
             validate_data(

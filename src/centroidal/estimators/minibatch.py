@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
+from centroidal.backends.memory import open_rows
 from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.estimators.base import AT_LEAST_ONE, Clusterer
-from centroidal.execution.memory import open_rows
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.minibatch import Batching, Stream, fit_in_batches

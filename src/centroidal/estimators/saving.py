@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from centroidal.backends.memory import open_rows
 from centroidal.estimators.base import Clusterer
 from centroidal.estimators.bisecting import BisectingKMeans
 from centroidal.estimators.kmeans import KMeans
 from centroidal.estimators.kmedians import KMedians
 from centroidal.estimators.minibatch import MiniBatchKMeans
-from centroidal.execution.memory import open_rows
 from centroidal.fitting.bisecting import Tree
 from centroidal.fitting.minibatch import Batching, Stream
 from centroidal.fitting.settings import Settings
-from centroidal.io.model import STREAM, TREE, Model
-from centroidal.io.model_file import save_model
+from centroidal.model_file import STREAM, TREE, Model, save_model
 
 CLASSES: dict[str, Any] = {
     "minibatch": MiniBatchKMeans,

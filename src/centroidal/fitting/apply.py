@@ -4,12 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.core.checks import LARGEST_VALUE, check_integers, check_scale
-from centroidal.core.errors import InputError
-from centroidal.core.shard import centre_type
-from centroidal.cpu.direct import is_small, nearest_directly
-from centroidal.execution.devices import fetched, placed
-from centroidal.execution.memory import (
+from centroidal.backends.cpu.kernels.direct import is_small, nearest_directly
+from centroidal.backends.devices import fetched, placed
+from centroidal.backends.memory import (
     Opened,
     check_rounding,
     is_distributed,
@@ -18,6 +15,9 @@ from centroidal.execution.memory import (
     open_rows,
     spread_out,
 )
+from centroidal.core.checks import LARGEST_VALUE, check_integers, check_scale
+from centroidal.core.errors import InputError
+from centroidal.core.shard import centre_type
 
 
 class Centres(NamedTuple):
@@ -54,7 +54,7 @@ class Centres(NamedTuple):
     def nearest(self, matrix: Any) -> Any:
         """Rows that lie on a GPU get a tensor there, as they do from `distances`."""
         if is_distributed(matrix):
-            from centroidal.execution.distributed import map_rows
+            from centroidal.backends.dask.shard import map_rows
 
             return map_rows(matrix, self._replace(n_jobs=1).nearest, np.int32)
         if (labels := self.nearest_of_few(matrix)) is not None:
@@ -82,7 +82,7 @@ class Centres(NamedTuple):
 
     def distances(self, matrix: Any) -> Any:
         if is_distributed(matrix):
-            from centroidal.execution.distributed import map_rows
+            from centroidal.backends.dask.shard import map_rows
 
             return map_rows(matrix, self._replace(n_jobs=1).distances, centre_type(matrix), len(self.values))
         shard = self.opened(matrix).shard
@@ -91,7 +91,7 @@ class Centres(NamedTuple):
     def costs(self, matrix: Any, sample_weight: Any = None) -> tuple[float, float]:
         """The weighted sums of squared and of plain distances to the nearest centres."""
         if is_distributed(matrix):
-            from centroidal.execution.distributed import DaskShard, held
+            from centroidal.backends.dask.shard import DaskShard, held
 
             self.check()
             shard: Any = DaskShard(held(matrix), sample_weight, self.metric, self.n_jobs)

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from centroidal.backends.cpu import threads
+from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.core.lloyd import lloyd
 from centroidal.core.shard import Shard
-from centroidal.cpu import threads
-from centroidal.cpu.shard import MemoryShard
 from centroidal.fitting.outliers import OutlierCheck, plan_check
 from centroidal.fitting.recipes import BALANCED, Size, pass_cycles
 from centroidal.fitting.searching import fitted_sample, searched

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.kernels.measure import part_in_two
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.cpu.sparse import SparseShard
+from centroidal.backends.memory import open_rows
 from centroidal.core.checks import check_scale
 from centroidal.core.lloyd import rounds
 from centroidal.core.shard import Totals
 from centroidal.core.stopping import small_for_each
 from centroidal.core.update import can_refill, fill_last_gaps
-from centroidal.cpu.dense import DenseShard
-from centroidal.cpu.measure import part_in_two
-from centroidal.cpu.shard import MemoryShard
-from centroidal.cpu.sparse import SparseShard
-from centroidal.execution.memory import open_rows
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.recipes import pass_cycles
 from centroidal.fitting.refusals import refuse_elsewhere

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.cpu.sparse import SparseShard
 from centroidal.core.shard import Shard
-from centroidal.cpu.dense import DenseShard
-from centroidal.cpu.shard import MemoryShard
-from centroidal.cpu.sparse import SparseShard
 from centroidal.fitting.best import best_start
 from centroidal.fitting.outliers import OutlierCheck, plan_check, serve_outliers
 from centroidal.fitting.recipes import BALANCED, FAST

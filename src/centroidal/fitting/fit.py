@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.devices import fetched
+from centroidal.backends.memory import is_distributed, spread_out, with_limits, with_medians
+from centroidal.backends.open import open_shard
 from centroidal.core.checks import LARGEST_VALUE, check_scale
 from centroidal.core.lloyd import Round, lloyd
 from centroidal.core.shard import Costs, Shard
 from centroidal.core.update import fill_last_gaps
-from centroidal.cpu.shard import MemoryShard
-from centroidal.execution.choice import open_shard
-from centroidal.execution.devices import fetched
-from centroidal.execution.memory import is_distributed, spread_out, with_limits, with_medians
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.efforts import choose_start
 from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
@@ -145,7 +145,7 @@ def with_absent_rows(
 
 def fit(matrix: Any, settings: Settings, sample_weight: Any = None, watch: Watch | None = None) -> Clustering:
     if is_distributed(matrix):
-        from centroidal.execution import distributed
+        from centroidal.backends.dask import shard as distributed
 
         matrix = distributed.held(matrix)
         if distributed.quicker_here(matrix, settings.clusters):

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.memory import after_points
 from centroidal.core.lloyd import lloyd
 from centroidal.core.merging import absorb
 from centroidal.core.sampling import sensitive_sample
 from centroidal.core.shard import Totals
 from centroidal.core.stopping import squared_shifts, within_tolerance
-from centroidal.cpu.shard import MemoryShard
-from centroidal.execution.memory import after_points
 from centroidal.fitting.efforts import Start
 from centroidal.fitting.fit import Run, open_for_fit, with_absent_rows
 from centroidal.fitting.outliers import plan_check

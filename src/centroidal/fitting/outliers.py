@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.core.shard import Costs, Outliers, Shard
-from centroidal.cpu.dense import DenseShard
-from centroidal.cpu.shard import MemoryShard
 from centroidal.search.split_merge import split_and_merge
 
 #: A row is an outlier if this many like it, at the weight of a sampled row, would cost as much as a cluster

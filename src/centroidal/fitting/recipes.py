@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.cpu.sparse import SparseShard
 from centroidal.core.shard import Shard
-from centroidal.cpu.shard import MemoryShard
-from centroidal.cpu.sparse import SparseShard
 
 #: A search stays in proportion to the fit: its two parts take at most so many passes over the sample.
 MOST_FLAT_PASSES, MOST_WHOLE_PASSES = 1000, 30

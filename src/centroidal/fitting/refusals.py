@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from centroidal.backends.devices import wants_gpu
+from centroidal.backends.memory import is_distributed, is_sparse
 from centroidal.core.errors import InputError
-from centroidal.execution.devices import wants_gpu
-from centroidal.execution.memory import is_distributed, is_sparse
 from centroidal.fitting.settings import Settings
 
 #: Size limits keep three tables with an entry for each pair of clusters.

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.cpu.sparse import SparseShard
+from centroidal.backends.cpu.strategy import SMALL_BUDGET
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.lloyd import lloyd
-from centroidal.cpu.dense import DenseShard
-from centroidal.cpu.shard import MemoryShard
-from centroidal.cpu.sparse import SparseShard
-from centroidal.cpu.strategy import SMALL_BUDGET
 from centroidal.fitting.recipes import CHEAP_PASS, Recipe, pass_cycles
 from centroidal.fitting.settings import Init
 from centroidal.fitting.starts import first_centres, is_small, sample_of

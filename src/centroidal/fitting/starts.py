@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.devices import fetched
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.core.sampling import random_rows, sensitive_sample
 from centroidal.core.shard import Shard, Survey
 from centroidal.core.update import directions
-from centroidal.cpu.shard import MemoryShard
-from centroidal.execution.devices import fetched
 from centroidal.fitting.settings import Init
 from centroidal.search.seeding import plus_plus
 

@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from centroidal.backends.memory import is_sparse
 from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import rounds
 from centroidal.core.shard import Shard
-from centroidal.execution.memory import is_sparse
 from centroidal.fitting.efforts import choose_start
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import EFFORTS, Settings

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from centroidal.cpu.threads import Crew
+from centroidal.backends.cpu.threads import Crew
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.bisecting import fit_by_bisecting
 from centroidal.fitting.fit import fit

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from centroidal.backends.cpu.kernels.sparse import SparseRows
+from centroidal.backends.cpu.simd.jit import kernel
+from centroidal.backends.cpu.sparse import SparseShard
 from centroidal.core.arrays import find_largest
-from centroidal.cpu.jit import kernel
-from centroidal.cpu.sparse import SparseShard
-from centroidal.cpu.sparse_kernels import SparseRows
 
 #: Columns stand in for all if they hold this share of the variance.
 LEAST_VARIANCE = 0.5

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.cpu.jit import kernel
-from centroidal.cpu.shard import MemoryShard
-from centroidal.cpu.source import NO_FLOATS
-from centroidal.cpu.vectors import maximum, minimum
+from centroidal.backends.cpu.kernels.source import NO_FLOATS
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.cpu.simd.jit import kernel
+from centroidal.backends.cpu.simd.vectors import maximum, minimum
 
 #: The line is divided into this many bins, from the far row's mirror image to the far row.
 BINS = 16

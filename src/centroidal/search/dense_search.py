@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.kernels.packing import make_tile
 from centroidal.core.shard import Totals
-from centroidal.cpu.dense import DenseShard
-from centroidal.cpu.packing import make_tile
 from centroidal.search.region import COUNT, LOSS, SPREAD, WEIGHT, make_clusters, make_region
 from centroidal.search.swaps import END, Partition, Policy, link_rows, search
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.core.lloyd import lloyd
-from centroidal.cpu.shard import MemoryShard
 from centroidal.search.seeding import plus_plus
 
 #: Rounds that settle the groups, and the tolerance that ends them sooner.

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.core.update import directions
-from centroidal.cpu.dense import DenseShard
-from centroidal.cpu.shard import MemoryShard
 from centroidal.search.dense_search import DenseSearch
 from centroidal.search.sparse_search import SparseSearch
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.cpu.host import DOUBLES
-from centroidal.cpu.jit import inline, kernel
-from centroidal.cpu.sparse_kernels import two_sum
-from centroidal.cpu.vectors import (
+from centroidal.backends.cpu.kernels.sparse import two_sum
+from centroidal.backends.cpu.simd.host import DOUBLES
+from centroidal.backends.cpu.simd.jit import inline, kernel
+from centroidal.backends.cpu.simd.vectors import (
     bits,
     extract,
     lane_numbers,

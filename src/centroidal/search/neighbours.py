@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from centroidal.cpu.dense import DenseShard
+from centroidal.backends.cpu.dense import DenseShard
 
 #: Centres are measured pair by pair while count² × (columns + 32) is at most this. Above it, screening pays.
 DIRECT_WORK = 2**21

@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.cpu.frame import COLUMN_PADDING, Frame, shift_row
-from centroidal.cpu.host import DOUBLES, ROWS, TAIL
-from centroidal.cpu.jit import helper, inline
-from centroidal.cpu.memory import aligned, round_up
-from centroidal.cpu.packing import Tile
-from centroidal.cpu.records import record
-from centroidal.cpu.scoring import lanes_below
-from centroidal.cpu.source import Row, Source, locate, read, squared_distance, weight_of
-from centroidal.cpu.tiles import QUAD, squared_differences
-from centroidal.cpu.vectors import (
+from centroidal.backends.cpu.kernels.frame import COLUMN_PADDING, Frame, shift_row
+from centroidal.backends.cpu.kernels.memory import aligned, round_up
+from centroidal.backends.cpu.kernels.packing import Tile
+from centroidal.backends.cpu.kernels.scoring import lanes_below
+from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, squared_distance, weight_of
+from centroidal.backends.cpu.simd.host import DOUBLES, ROWS, TAIL
+from centroidal.backends.cpu.simd.jit import helper, inline
+from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.tiles import QUAD, squared_differences
+from centroidal.backends.cpu.simd.vectors import (
     address_of,
     bits,
     extract,

@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from centroidal.cpu.host import ROWS
-from centroidal.cpu.jit import kernel
-from centroidal.cpu.memory import aligned, round_up
-from centroidal.cpu.shard import MemoryShard
-from centroidal.cpu.vectors import fma, load, maximum, minimum, splat, store, total
+from centroidal.backends.cpu.kernels.memory import aligned, round_up
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.cpu.simd.host import ROWS
+from centroidal.backends.cpu.simd.jit import kernel
+from centroidal.backends.cpu.simd.vectors import fma, load, maximum, minimum, splat, store, total
 
 #: Candidates scored in one pass: enough that arithmetic, not reading the rows, takes the time.
 POOL = 64

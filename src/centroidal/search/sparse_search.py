@@ -8,15 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.core.arrays import squared_lengths
-from centroidal.core.shard import Totals
-from centroidal.cpu.host import DOUBLES
-from centroidal.cpu.jit import inline, kernel
-from centroidal.cpu.memory import round_up
-from centroidal.cpu.source import WIDE
-from centroidal.cpu.sparse import SparseShard
-from centroidal.cpu.sparse_kernels import SparseRows, add_entries, dot_products
-from centroidal.cpu.vectors import (
+from centroidal.backends.cpu.kernels.memory import round_up
+from centroidal.backends.cpu.kernels.source import WIDE
+from centroidal.backends.cpu.kernels.sparse import SparseRows, add_entries, dot_products
+from centroidal.backends.cpu.simd.host import DOUBLES
+from centroidal.backends.cpu.simd.jit import inline, kernel
+from centroidal.backends.cpu.simd.vectors import (
     bits,
     extract,
     lane_numbers,
@@ -28,6 +25,9 @@ from centroidal.cpu.vectors import (
     sqrt,
     where,
 )
+from centroidal.backends.cpu.sparse import SparseShard
+from centroidal.core.arrays import squared_lengths
+from centroidal.core.shard import Totals
 from centroidal.search.swaps import MOST_PASSES
 
 #: The rows of the tallies.

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.core.lloyd import rounds
 from centroidal.core.shard import Totals
 from centroidal.core.update import can_refill, fill_last_gaps
-from centroidal.cpu.shard import MemoryShard
 from centroidal.search.cuts import find_cuts
 from centroidal.search.improve import as_centres
 from centroidal.search.neighbours import find_nearest_other

@@ -1,1 +1,0 @@
-"""From a table to explained clusters (`fit`), and from a saved model to labels (`model`)."""

@@ -1,0 +1,196 @@
+"""A dense matrix in memory, as a shard."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from centroidal.backends.cpu import threads
+from centroidal.backends.cpu.kernels.bounds import GAP, NEAREST, NOTHING, SCORES
+from centroidal.backends.cpu.kernels.frame import Frame, choose_frame
+from centroidal.backends.cpu.kernels.measure import TASK_ROWS, distances_to_all, measure_rows
+from centroidal.backends.cpu.kernels.memory import aligned, as_doubles, round_up
+from centroidal.backends.cpu.kernels.source import NO_FLOATS, Source, describe
+from centroidal.backends.cpu.kernels.sums import Sums, make_sums, move_by_cluster, summarise
+from centroidal.backends.cpu.labeller import Labeller
+from centroidal.backends.cpu.shard import MemoryShard, Rough
+from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
+from centroidal.backends.cpu.strategy import Strategy, choose_strategy
+from centroidal.core.checks import refuse_rows
+from centroidal.core.shard import Costs, Totals
+
+#: Each part of the rows keeps sums of its own, if it has this many rows for each cluster. Merging the
+#: parts then costs little beside a round, and they take a small share of the input's memory.
+PART_ROWS_PER_CLUSTER = 128
+FEWEST_PARTS, MOST_PARTS = 4, 256
+
+
+def count_parts(rows: int, clusters: int) -> int:
+    """How many parts of the rows sum for themselves; 0 if the threads share out the clusters."""
+    if rows <= TASK_ROWS:
+        return 1
+    parts = min(rows // (PART_ROWS_PER_CLUSTER * clusters), rows // 512, max(32, rows >> 15), MOST_PARTS)
+    return 1 << parts.bit_length() - 1 if parts >= FEWEST_PARTS else 0
+
+
+class DenseShard(MemoryShard):
+    """The rows `subset` of a matrix, or all of them. The matrix is only ever read, and in place."""
+
+    def __init__(
+        self,
+        matrix: np.ndarray,
+        weights: np.ndarray | None = None,
+        *,
+        subset: np.ndarray | None = None,
+        factors: np.ndarray | None = None,
+        n_jobs: int | None = None,
+        strategy: Strategy | None = None,
+    ) -> None:
+        self.strategy, self.source = strategy, describe(matrix, subset, factors, weights)
+        super().__init__(matrix, weights, subset, factors, n_jobs)
+
+    def reset(self) -> None:
+        self.labeller: Any = None
+        self.sums: Any = None
+
+    @functools.cached_property
+    def frame(self) -> Frame:
+        return choose_frame(self.source) or refuse_rows(self.matrix)
+
+    def spare(self) -> np.ndarray:
+        """Room for a kernel to convert one row."""
+        return np.empty((1, self.columns))
+
+    def strategy_for(self, clusters: int, repeated: bool) -> Strategy:
+        return self.strategy or choose_strategy(self.source, self.matrix.itemsize, clusters, repeated)
+
+    def start_labeller(self, centres: np.ndarray, kind: int) -> None:
+        self.reset()
+        strategy = self.strategy_for(len(centres), kind == GAP)
+        self.labeller = Labeller(self.matrix, self.source, self.frame, centres, strategy, kind, self.n_jobs)
+
+    def label(self, centres: np.ndarray, kind: int = NOTHING) -> None:
+        centres = as_doubles(centres)
+        self.start_labeller(centres, kind)
+        self.labeller.label(centres)
+
+    def labels(self) -> np.ndarray:
+        return self.labeller.labels
+
+    def ties_possible(self) -> bool:
+        return bool(self.labeller.work.tied)  # bounds never skip a tied row
+
+    def assign_once(self, centres: np.ndarray) -> Totals:
+        self.reset()
+        return self.assign(centres, NOTHING)
+
+    def assign(self, centres: np.ndarray, kind: int = GAP) -> Totals:
+        centres = as_doubles(centres)
+        parts = count_parts(self.rows, len(centres))
+        if self.sums is None:
+            self.start_labeller(centres, kind)
+            self.sums = make_sums(centres, max(1, parts))
+        if parts:
+            return self.totals(self.labeller.label(centres, self.sums).moved)
+        before = self.labels().copy()
+        due = self.labeller.label(centres).due
+        return self.totals(self.move(self.source, self.sums, before, due if before[0] < 0 else due // 8))
+
+    def move(
+        self, source: Source, sums: Sums, before: np.ndarray, expected: int, after: np.ndarray | None = None
+    ) -> int:
+        """Bring sums from the labels `before` to `after`, by default the present. Returns the rows moved."""
+        cycles = expected * (20 + self.columns)
+        tasks = 1 if cycles < 2 * threads.CYCLES_PER_THREAD else threads.count_threads(self.n_jobs)
+        arguments = (tasks, source, before, self.labels() if after is None else after, sums)
+
+        def job(tickets: np.ndarray) -> int:
+            return move_by_cluster(tickets, *arguments, np.empty(TASK_ROWS + LANES, np.int32), self.spare())
+
+        return sum(self.run(job, tasks, cycles))
+
+    def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
+        examples = np.empty(clusters, np.int64)
+        examples[labels] = np.arange(self.rows)
+        sums = make_sums(self.gather(examples).rows, 1)
+        self.move(self.source, sums, np.full(self.rows, -1, np.int32), self.rows, labels)
+        means = np.empty_like(sums.anchors)
+        summarise(sums, means, np.empty((4, clusters)))
+        return means[:, : self.columns]
+
+    def totals(self, moved: int) -> Totals:
+        sums: Sums = self.sums
+        means, summary = np.empty_like(sums.anchors), np.empty((4, len(sums.anchors)))
+        if summarise(sums, means, summary):
+            self.sum_afresh(summary[3] > 0)
+            summarise(sums, means, summary)
+            if not np.isfinite(summary[2]).all():
+                refuse_rows(self.matrix)
+        return Totals(means[:, : self.columns], summary[0], summary[1], np.maximum(summary[2], 0), moved)
+
+    def sum_afresh(self, stale: np.ndarray) -> None:
+        """Sum some clusters again, each around its heaviest row.
+
+        Equal rows then have no spread, and that of light rows is not lost beside a heavy one.
+        """
+        before = self.labels().copy()
+        members = np.flatnonzero(stale[before])
+        examples, heaviest = np.empty(len(stale), np.int64), members
+        if self.weights is not None:
+            labels, weights, most = before[members], self.weights[members], np.zeros(len(stale))
+            np.maximum.at(most, labels, weights)
+            heaviest = members[weights == most[labels]]
+        examples[before[heaviest]] = heaviest
+        self.sums.anchors[stale, : self.columns] = self.gather(examples[stale]).rows
+        self.sums.offsets[:, stale] = self.sums.tallies[:, stale] = 0
+        before[members] = -1
+        self.move(self.source, self.sums, before, len(members))
+
+    def measure_labels(
+        self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray = NO_FLOATS
+    ) -> Costs:
+        costs = np.empty((2, -(-self.rows // TASK_ROWS)))
+        arguments = (self.source, as_doubles(centres), labels, costs, distances)
+
+        def job(tickets: np.ndarray) -> np.ndarray:
+            sizes = np.zeros(len(centres), np.int64)
+            measure_rows(tickets, *arguments, np.empty(TASK_ROWS), sizes, self.spare())
+            return sizes
+
+        sizes = functools.reduce(np.add, self.run(job, costs.shape[1], self.rows * (8 + self.columns / 2)))
+        squares, roots = costs.sum(axis=1).tolist()
+        if not squares < np.inf:
+            refuse_rows(self.matrix)
+        return Costs(squares, roots, sizes, self.cluster_weights(labels, sizes))
+
+    def rough_distances(self, centres: np.ndarray) -> Rough:
+        self.label(centres, NEAREST)
+        return Rough(self.labeller.bounds.labels, self.labeller.bounds.margins, self.frame.scale)
+
+    def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
+        # Scores depend on the strategy, so a memory budget has no say in it.
+        strategy = DenseShard.strategy_for(self, most, repeated=True)._replace(group_size=0)
+        placeholders = np.empty((most, 0))
+        labeller = Labeller(self.matrix, self.source, self.frame, placeholders, strategy, SCORES, self.n_jobs)
+        return lambda indices: labeller.scores(self.gather(indices).rows)
+
+    def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
+        clusters, span = len(centres), max(TAIL, min(256, 2**15 // self.columns) // TAIL * TAIL)
+        padded = np.zeros((round_up(clusters, LANES), self.columns))
+        padded[:clusters] = centres
+        panels = aligned((len(padded) // LANES, self.columns, LANES), np.float64)
+        panels[:] = padded.reshape(-1, LANES, self.columns).transpose(0, 2, 1)
+        out = np.empty((self.rows, clusters), dtype or self.dtype)
+
+        def job(tickets: np.ndarray) -> bool:
+            rows = np.zeros((span, round_up(self.columns, DOUBLES)))
+            return distances_to_all(
+                tickets, self.source, panels, out, span, rows, self.spare(), np.empty(LANES)
+            )
+
+        cycles = self.rows * len(padded) * (1 + self.columns / DOUBLES)
+        if not all(self.run(job, -(-self.rows // span), cycles)):
+            refuse_rows(self.matrix)
+        return out

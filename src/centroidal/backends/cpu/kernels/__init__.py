@@ -1,0 +1,1 @@
+"""The compiled loops over rows, and the structs that they take."""

@@ -1,0 +1,53 @@
+"""Label a few rows by measuring every distance, which is quicker than preparing the centres for a scan."""
+
+import numpy as np
+
+from centroidal.backends.cpu.kernels.source import Source, describe, locate, read, squared_distance
+from centroidal.backends.cpu.simd.host import DOUBLES
+from centroidal.backends.cpu.simd.jit import kernel
+from centroidal.backends.cpu.simd.vectors import store
+from centroidal.core.checks import LARGEST_VALUE, check_scale
+
+#: Preparing the centres takes as long as measuring them against this many rows.
+PREPARING_ROWS = 4
+#: A distance costs as much as this many more columns, and setting up a scan this many columns in all.
+PAIR_COLUMNS, SCAN_COLUMNS = 24, 400_000
+SMALLEST_SQUARE, LARGEST_SQUARE = LARGEST_VALUE**-2, LARGEST_VALUE**2
+
+
+def is_small(rows: int, clusters: int, columns: int) -> bool:
+    return (rows - PREPARING_ROWS) * clusters * (columns + PAIR_COLUMNS) <= SCAN_COLUMNS
+
+
+@kernel
+def measure_every_pair(
+    rows: Source, centres: Source, labels: np.ndarray, spare: np.ndarray
+) -> tuple[bool, bool]:
+    """Returns whether no distance was too large, and whether a row had two that may have underflowed.
+
+    `spare` has two rows, padded to whole vectors.
+    """
+    columns, spoilt, underflow = rows.columns, False, False
+    for index in range(rows.rows):
+        row, least, label = locate(rows, index, spare, 1), np.inf, 0
+        for t in range(0, columns, DOUBLES):
+            store(spare, (0, t), read(row, t, DOUBLES, columns - t))
+        for centre in range(centres.rows):
+            square = squared_distance(locate(centres, centre, spare, 1), spare, 0, columns)
+            spoilt |= not square <= LARGEST_SQUARE
+            underflow |= (square < SMALLEST_SQUARE) & (least < SMALLEST_SQUARE)
+            if square < least:
+                least, label = square, centre
+        labels[index] = label
+    return not spoilt, underflow
+
+
+def nearest_directly(rows: np.ndarray, centres: np.ndarray) -> np.ndarray | None:
+    """None if some value is not a real number that can be squared."""
+    if not all(matrix.dtype.kind in "biuf" and matrix.itemsize <= 8 for matrix in (rows, centres)):
+        return None
+    labels, spare = np.empty(len(rows), np.int32), np.empty((2, rows.shape[1] + DOUBLES))
+    usable, underflow = measure_every_pair(describe(rows), describe(centres), labels, spare)
+    if underflow:
+        check_scale(centres)
+    return labels if usable else None

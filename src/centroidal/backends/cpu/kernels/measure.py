@@ -1,0 +1,110 @@
+"""Exact passes over the rows: costs, norms, copies, and distances to every centre."""
+
+import numpy as np
+
+from centroidal.backends.cpu.kernels.packing import LOOKAHEAD
+from centroidal.backends.cpu.kernels.source import Source, locate, read, request, squared_distance
+from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
+from centroidal.backends.cpu.simd.jit import kernel
+from centroidal.backends.cpu.simd.spans import section
+from centroidal.backends.cpu.simd.tickets import claimed
+from centroidal.backends.cpu.simd.tiles import squared_differences
+from centroidal.backends.cpu.simd.vectors import fma, load_first, minimum, splat, sqrt, store, total
+
+#: Rows in a task of the passes that look at every row. It fixes the order of summation.
+TASK_ROWS = 2048
+
+
+@kernel
+def measure_rows(
+    tickets: np.ndarray,
+    source: Source,
+    centres: np.ndarray,
+    labels: np.ndarray,
+    costs: np.ndarray,
+    distances: np.ndarray,
+    scratch: np.ndarray,
+    sizes: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    """Put each task's weighted sums of squared and of plain distances in `costs`.
+
+    A task is `len(scratch)` rows. Rows are counted into `sizes`. Unless it is empty, `distances` gets each
+    row's squared distance.
+    """
+    for task in claimed(tickets):
+        start = task * len(scratch)
+        count = minimum(len(scratch), source.rows - start)
+        out = section(distances, start, count) if len(distances) else section(scratch, 0, count)
+        for r in range(count):
+            if source.columns > LANES:
+                request(source, start + minimum(r + LOOKAHEAD, count - 1))
+            label = labels[start + r]
+            out[r] = squared_distance(locate(source, start + r, spare, 0), centres, label, source.columns)
+            sizes[label] += 1
+        squares = roots = splat(0.0, DOUBLES)
+        for r in range(0, count, DOUBLES):
+            values, weights = load_first(out, r, DOUBLES, count - r), splat(1.0, DOUBLES)
+            if len(source.weights):
+                weights = load_first(source.weights, start + r, DOUBLES, count - r)
+            squares, roots = fma(values, weights, squares), fma(sqrt(values), weights, roots)
+        costs[0, task], costs[1, task] = total(squares), total(roots)
+
+
+@kernel
+def distances_to_all(
+    tickets: np.ndarray,
+    source: Source,
+    panels: np.ndarray,
+    out: np.ndarray,
+    span: int,
+    rows: np.ndarray,
+    spare: np.ndarray,
+    lanes: np.ndarray,
+) -> bool:
+    """Euclidean distances from each row to each centre. Returns whether all are finite.
+
+    Here the centres are the tiles, `panels` of (columns, LANES), so that results come out along a row.
+    `rows` is space for the rows of a task, in float64.
+    """
+    clusters, columns, spoilt = out.shape[1], source.columns, splat(0.0, LANES)
+    for task in claimed(tickets):
+        start = task * span
+        count = minimum(span, source.rows - start)
+        for r in range(count):
+            row = locate(source, start + r, spare, 0)
+            for t in range(0, columns, DOUBLES):
+                store(rows, (r, t), read(row, t, DOUBLES, columns - t))
+        for panel in range(len(panels)):
+            first = panel * LANES
+            for r in range(0, count, TAIL):
+                squares = squared_differences(panels[panel], rows, r, columns)
+                for c in range(minimum(TAIL, count - r)):
+                    spoilt = fma(squares[c], 0, spoilt)
+                    store(lanes, 0, sqrt(squares[c]))
+                    results = section(out, start + r + c, 1)[0]
+                    for lane in range(minimum(LANES, clusters - first)):
+                        results[first + lane] = lanes[lane]
+    return total(spoilt) == 0
+
+
+@kernel
+def translate(labels: np.ndarray, table: np.ndarray) -> None:
+    """`labels[:] = table[labels]`, with no copy."""
+    own, new = section(labels, 0, len(labels)), section(table, 0, len(table))
+    for row in range(len(own)):
+        own[row] = new[own[row]]
+
+
+@kernel
+def part_in_two(rows: np.ndarray, sides: np.ndarray, parted: np.ndarray) -> int:
+    """Copy the rows of side 0, then those of side 1, each in order. Returns how many the first are."""
+    given, own, out = section(rows, 0, len(rows)), section(sides, 0, len(rows)), section(parted, 0, len(rows))
+    middle = 0
+    for at in range(len(given)):
+        middle += 1 - own[at]
+    seconds = 0
+    for at in range(len(given)):
+        out[(middle + seconds) * own[at] + (at - seconds) * (1 - own[at])] = given[at]
+        seconds += own[at]
+    return middle

@@ -1,0 +1,165 @@
+"""From scattered rows to a tile: convert, shift, scale and transpose in one pass, or use byte codes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from centroidal.backends.cpu.kernels.frame import COLUMN_PADDING, Frame, shift_row
+from centroidal.backends.cpu.kernels.memory import aligned, round_up
+from centroidal.backends.cpu.kernels.screen import CODE_BIAS, WILD_ROW, quantise, unit_for
+from centroidal.backends.cpu.kernels.source import Source, locate, request
+from centroidal.backends.cpu.simd.host import LANES, ROW_CODE, ROWS
+from centroidal.backends.cpu.simd.jit import helper, inline
+from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.tiles import FETCH, QUAD, tick, transposed
+from centroidal.backends.cpu.simd.vectors import (
+    address_of,
+    bits,
+    compress,
+    convert,
+    count_bits,
+    fma,
+    lane_numbers,
+    load,
+    minimum,
+    splat,
+    store,
+)
+
+#: The quad that ends a row of codes, or a tile of either kind, holds these, counted from its end.
+SQUARES, UNIT, ERROR = 4, 3, 2
+#: How many rows ahead of use a row is requested from memory.
+LOOKAHEAD = 4
+
+
+@record
+class Tile(NamedTuple):
+    """One thread's space for one tile."""
+
+    words: np.ndarray  # (words + QUAD, ROWS)
+    scores: np.ndarray  # (slots, ROWS)
+    close: np.ndarray  # slots that are close calls, each with its lanes as bits
+    wanted: np.ndarray  # the addresses that the next tile will read
+    addresses: np.ndarray  # of each lane's row
+    factors: np.ndarray
+    spare: np.ndarray  # rows that had to be converted
+    shifted: np.ndarray
+
+
+def code_words(columns: int) -> int:
+    """The length of a row of codes, in words."""
+    return round_up(columns, COLUMN_PADDING) // 4 + QUAD
+
+
+def make_tile(source: Source, slots: int, quantised: bool) -> Tile:
+    columns = round_up(source.columns, COLUMN_PADDING)
+    words = code_words(source.columns) if quantised else round_up(source.columns, QUAD) + QUAD
+    both = aligned((words + slots, ROWS), np.float32)
+    spare = np.empty((ROWS if source.converter else 1, columns))
+    return Tile(
+        both[:words],
+        both[words:],
+        np.empty(slots + 1, np.int64),
+        np.zeros(ROWS * (8 * columns // FETCH + 3), np.int64),
+        np.empty(ROWS, np.int64),
+        np.ones(ROWS),
+        spare,
+        np.zeros(columns, np.float32),
+    )
+
+
+@inline
+def append(picked: np.ndarray, count: int, first: int, wanted: Any, stop: int) -> int:
+    """Add the numbers from `first` on, below `stop`, whose lanes are wanted. Returns the new count."""
+    numbers = lane_numbers(LANES) + first
+    wanted &= numbers < stop
+    store(picked, count, compress(numbers, wanted))
+    return count + count_bits(bits(wanted))
+
+
+@inline
+def pad(picked: np.ndarray, count: int) -> None:
+    """Repeat the last row to fill the last tile."""
+    if count:
+        store(picked, count, splat(picked[count - 1], ROWS))
+
+
+@helper
+def encode(
+    source: Source, frame: Frame, tile: Tile, start: int, picked: np.ndarray, count: int, codes: np.ndarray
+) -> None:
+    """Write the codes of rows `start + picked[:count]` to `codes[picked[:count]]`."""
+    end = codes.shape[1]
+    for at in range(count):
+        request(source, start + picked[minimum(at + LOOKAHEAD, count - 1)])
+        r = picked[at]
+        squares, peak = shift_row(
+            locate(source, start + r, tile.spare, 0), source.columns, frame, tile.shifted
+        )
+        unit, error = unit_for(peak, ROW_CODE), np.float32(0)
+        if squares < WILD_ROW:
+            error = quantise(tile.shifted, source.columns, unit, CODE_BIAS, codes, r)[0]
+        codes[r, end - SQUARES], codes[r, end - UNIT], codes[r, end - ERROR] = squares, unit, error
+
+
+@inline
+def pack_codes(codes: np.ndarray, picked: np.ndarray, at: int, tile: Tile) -> None:
+    for lane in range(ROWS):
+        tile.addresses[lane] = address_of(codes, (picked[at + lane], 0), codes.shape[1])
+    for first in range(0, ROWS, LANES):
+        for t in range(0, codes.shape[1], QUAD):
+            a, b, c, d = transposed(tile.addresses, first, t, QUAD, np.float32)
+            store(tile.words, (t, first), a)
+            store(tile.words, (t + 1, first), b)
+            store(tile.words, (t + 2, first), c)
+            store(tile.words, (t + 3, first), d)
+
+
+@inline
+def tick_twice(wanted: np.ndarray, position: int, pace: int) -> int:
+    tick(wanted, position)
+    tick(wanted, position + pace)
+    return position + 2 * pace
+
+
+@inline
+def pack_floats(
+    source: Source,
+    frame: Frame,
+    start: int,
+    picked: np.ndarray,
+    at: int,
+    tile: Tile,
+    words: np.ndarray,
+    pace: int,
+) -> None:
+    """Ticks twice for each quad of columns in each half of the tile."""
+    position = 0
+    if source.converter or len(source.subset) or len(source.factors):
+        for lane in range(ROWS):
+            row = locate(source, start + picked[at + lane], tile.spare, lane)
+            tile.addresses[lane], tile.factors[lane] = row.address, row.factor
+    else:
+        for lane in range(ROWS):
+            tile.addresses[lane] = source.address + source.stride * (start + picked[at + lane])
+    for first in range(0, ROWS, LANES):
+        squares = splat(np.float32(0), LANES)
+        factors = load(tile.factors, first, LANES)
+        if source.single:
+            single_factors = convert(factors, np.float32)
+            for t in range(0, source.columns, QUAD):
+                position = tick_twice(tile.wanted, position, pace)
+                singles = transposed(tile.addresses, first, t, source.columns - t, np.float32)
+                for c in range(QUAD):
+                    values = (singles[c] * single_factors - frame.single_origin[t + c]) * frame.scale
+                    store(words, (t + c, first), values)
+                    squares = fma(values, values, squares)
+        else:
+            for t in range(0, source.columns, QUAD):
+                position = tick_twice(tile.wanted, position, pace)
+                doubles = transposed(tile.addresses, first, t, source.columns - t, np.float64)
+                for c in range(QUAD):
+                    values = convert((doubles[c] * factors - frame.origin[t + c]) * frame.scale, np.float32)
+                    store(words, (t + c, first), values)
+                    squares = fma(values, values, squares)
+        store(words, (len(words) - SQUARES, first), squares)

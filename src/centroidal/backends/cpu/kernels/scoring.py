@@ -1,0 +1,177 @@
+"""Score one tile of rows, and settle its close calls by exact distances."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from centroidal.backends.cpu.kernels.frame import Frame
+from centroidal.backends.cpu.kernels.packing import ERROR, SQUARES, UNIT, Tile, pack_codes, pack_floats
+from centroidal.backends.cpu.kernels.screen import DOWN, UP, WILD_SCORE, Screen, ceiling, facts_of
+from centroidal.backends.cpu.kernels.source import (
+    CACHE_LINE,
+    Row,
+    Source,
+    locate,
+    request,
+    squared_distance,
+    stored_at,
+)
+from centroidal.backends.cpu.simd.host import PANEL, ROWS
+from centroidal.backends.cpu.simd.jit import helper, inline
+from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.tiles import FETCH, PACE_BITS, QUAD, scan
+from centroidal.backends.cpu.simd.vectors import (
+    address_of,
+    bits,
+    load,
+    lowest_bit,
+    mask_of,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+
+#: The rows of `Verdict.squares`.
+CEILING, BEST, SECOND = 0, 1, 2
+
+
+@record
+class Problem(NamedTuple):
+    """Everything that stays the same while the rows are labelled once."""
+
+    source: Source
+    frame: Frame
+    screen: Screen
+    centres: np.ndarray  # float64, in their own order
+    ratio: float  # ρ in screen.py
+
+
+@record
+class Verdict(NamedTuple):
+    """What is known of each lane of a tile, as squared distances in the frame."""
+
+    squares: np.ndarray  # at most CEILING to the centre in `slots`; at least BEST to any, SECOND to any other
+    slots: np.ndarray
+    ties: np.ndarray  # set once a row is exactly as near to two centres
+
+
+def make_verdict() -> Verdict:
+    return Verdict(np.empty((3, ROWS), np.float32), np.empty(ROWS, np.int32), np.zeros(1, np.int64))
+
+
+@helper
+def score_tile(
+    problem: Problem,
+    codes: np.ndarray,
+    start: int,
+    picked: np.ndarray,
+    at: int,
+    count: int,
+    slots: tuple[int, int],
+    tile: Tile,
+    verdict: Verdict,
+) -> None:
+    """Score rows `start + picked[at : at + ROWS]` against a range of slots.
+
+    Meanwhile the next tile's rows, as far as `picked[:count]` goes, are requested from memory.
+    """
+    source, frame, screen = problem.source, problem.frame, problem.screen
+    entries, packing_ticks = 0, 0 if screen.quantised else 4 * ((source.columns + QUAD - 1) >> 2)
+    size = 4 * codes.shape[1] if screen.quantised else source.columns * source.step * (source.step <= 8)
+    for ahead in range(at + ROWS, minimum(at + 2 * ROWS, count)):
+        address = (
+            address_of(codes, (picked[ahead], 0), codes.shape[1])
+            if screen.quantised
+            else stored_at(source, start + picked[ahead])
+        )
+        line = address & -CACHE_LINE
+        while line < address + size:
+            tile.wanted[entries] = line
+            entries, line = entries + 1, line + FETCH
+    panels = (slots[1] - slots[0] + PANEL - 1) // PANEL
+    pace = np.int64((entries << PACE_BITS) / (packing_ticks + screen.steps * panels))
+    if screen.quantised:
+        pack_codes(codes, picked, at, tile)
+    else:
+        pack_floats(source, frame, start, picked, at, tile, tile.words, pace)
+    end = len(tile.words)
+    squares, unit = load(tile.words, (end - SQUARES, 0), ROWS), load(tile.words, (end - UNIT, 0), ROWS)
+    facts = facts_of(frame, squares, unit, load(tile.words, (end - ERROR, 0), ROWS), problem.ratio)
+    best, slot, second = scan(
+        tile.words, facts, screen, slots[0], slots[1], tile.scores, tile.wanted, (packing_ticks * pace, pace)
+    )
+    trusted = facts.slack < np.inf
+    store(verdict.squares, (CEILING, 0), ceiling(frame, screen, facts, best, slot))
+    store(verdict.squares, (BEST, 0), where(trusted, best, 0))
+    store(verdict.squares, (SECOND, 0), where(trusted, second, 0))
+    store(verdict.slots, 0, slot)
+
+
+@inline
+def lanes_below(count: int) -> int:
+    return (1 << minimum(count, ROWS)) - 1
+
+
+@inline
+def square_above(frame: Frame, exact: float) -> Any:
+    """An exact squared distance in the frame, rounded up to float32."""
+    return np.float32(exact * frame.scale * frame.scale * UP) + frame.floor
+
+
+@helper
+def recheck(
+    problem: Problem,
+    lanes: int,
+    start: int,
+    picked: np.ndarray,
+    at: int,
+    slots: tuple[int, int],
+    tile: Tile,
+    verdict: Verdict,
+    exact: np.ndarray,
+    winners: np.ndarray,
+) -> int:
+    """Measure exactly every centre that scored no more than the CEILING of one of the given lanes.
+
+    The row's least squared distance in `exact`, and its slot in `winners`, are improved. The scores,
+    BEST and SECOND are tightened. Returns the number of distances measured.
+    """
+    source, order, scale = problem.source, problem.screen.order, problem.frame.scale
+    left = lanes
+    while left:
+        lane = lowest_bit(left)
+        left &= left - 1
+        request(source, start + picked[at + lane])
+        row = locate(source, start + picked[at + lane], tile.spare, lane if source.converter else 0)
+        tile.addresses[lane], tile.factors[lane] = row.address, row.factor
+    limit, close, measured = load(verdict.squares, (CEILING, 0), ROWS), 0, 0
+    best = second = splat(np.float32(np.inf), ROWS)
+    # This loop is free of branches, and runs while the rows arrive.
+    for slot in range(slots[0], minimum(slots[1], len(problem.centres))):
+        scores = load(tile.scores, (slot, 0), ROWS)
+        left = lanes & ~bits(scores > limit)
+        tile.close[close] = slot << ROWS | left
+        close += left != 0
+        scores = where(mask_of(left, ROWS), np.inf, scores)
+        best, second = minimum(best, scores), minimum(second, maximum(best, scores))
+    squares = verdict.squares
+    store(squares, (BEST, 0), best)
+    store(squares, (SECOND, 0), second)
+    for entry in range(close):
+        slot, left = tile.close[entry] >> ROWS, tile.close[entry] & lanes
+        while left:
+            lane = lowest_bit(left)
+            left &= left - 1
+            r, row = picked[at + lane], Row(tile.addresses[lane], source.single, tile.factors[lane])
+            distance = squared_distance(row, problem.centres, order[slot], source.columns)
+            wins = distance < exact[r]
+            if distance == exact[r]:
+                wins, verdict.ties[0] = order[slot] < order[winners[r]], 1
+            exact[r], winners[r] = minimum(distance, exact[r]), winners[r] + wins * (slot - winners[r])
+            tile.scores[slot, lane] = score = np.float32(minimum(distance * scale * scale * DOWN, WILD_SCORE))
+            squares[SECOND, lane] = minimum(squares[SECOND, lane], maximum(squares[BEST, lane], score))
+            squares[BEST, lane] = minimum(squares[BEST, lane], score)
+            measured += 1
+    return measured

@@ -1,0 +1,166 @@
+"""Screening: cheap scores that bound each squared distance from both sides.
+
+In the frame's coordinates, let X = ‖x‖², C = ‖c‖², D = ‖x − c‖², and u be float32's roundoff.
+
+**Floats.** Rounding x and c moves D by at most 8u(X + C). Summing X costs d·u·X, and the d products
+added to X + C, with partial sums below 2(X + C), cost 2d·u(X + C). So with γ above (3d + 32)u, and a
+floor for underflow and for the scaling of rows to unit length,
+
+    score = (1 − γ)(X + C) − floor − 2x·c    satisfies    score ≤ D ≤ score + 2γ(X + C) + 2·floor.
+
+As C ≤ 2X + 2D, the right side needs nothing of the centre: D ≤ (score + 7γX + 2·floor) / (1 − 4γ).
+
+**Bytes.** x and c are rounded to multiples of their own units, x̂ and ĉ, at distances e and f. Then
+|x·c − x̂·ĉ| ≤ e‖c‖ + (‖x‖ + e)f by Cauchy-Schwarz. With size = max(‖c‖, f/ρ) for any ρ, twice that is
+at most doubt·size, where doubt = 2(e + (‖x‖ + e)ρ). The score subtracts doubt·size, and the upper
+bound adds it twice. The products themselves are integers, and exact.
+
+**Overflow.** A row too far out for float32 gets no upper bound, so every centre is rechecked. A centre
+too far out gets a fixed score that is below its distance to all other rows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from centroidal.backends.cpu.kernels.frame import COLUMN_PADDING, Frame, shift_row
+from centroidal.backends.cpu.kernels.memory import aligned, round_up
+from centroidal.backends.cpu.kernels.source import row_of
+from centroidal.backends.cpu.simd.host import CENTRE_CODE, LANES, TAIL
+from centroidal.backends.cpu.simd.jit import helper, inline, kernel
+from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.vectors import (
+    convert,
+    fma,
+    gather,
+    load,
+    maximum,
+    rint,
+    splat,
+    sqrt,
+    store,
+    total,
+    where,
+)
+
+#: Squared norms past which a row or a centre is out of float32's reach, and such a centre's score.
+WILD_ROW, WILD_CENTRE, WILD_SCORE = 2.0**100, 2.0**110, 2.0**108
+#: Factors that push a bound past the few roundings that made it.
+UP, DOWN = 1 + 2.0**-21, 1 - 2.0**-21
+#: Keeps the product of two units from underflowing.
+SMALLEST_UNIT = 2.0**-60
+#: What is added to a row's codes to make them unsigned.
+CODE_BIAS = 128
+
+
+@record
+class Screen(NamedTuple):
+    """The centres, prepared for scanning. Arrays are by slot; spare slots score infinity."""
+
+    order: np.ndarray  # the centre in each slot, or -1
+    words: np.ndarray  # −2c, or c's byte codes
+    norms: np.ndarray  # (1 − γ)C
+    units: np.ndarray  # −2 × the value of one code
+    sizes: np.ndarray
+    offsets: np.ndarray  # cancels CODE_BIAS
+    steps: int  # words in use
+    quantised: bool
+
+
+class Facts(NamedTuple):
+    """What the bounds need of each row in a tile, as vectors."""
+
+    norm: Any  # (1 − γ)X − floor
+    slack: Any  # 7γX + 2·floor, or infinity
+    unit: Any
+    doubt: Any
+
+
+def make_screen(order: np.ndarray, columns: int, quantised: bool) -> Screen:
+    slots = round_up(len(order), TAIL)
+    width = round_up(columns, COLUMN_PADDING) // (4 if quantised else 1)
+    placed = np.full(slots, -1, np.int32)
+    placed[: len(order)] = order
+    norms, units, sizes = np.zeros((3, slots), np.float32)
+    norms[len(order) :] = np.inf
+    # A further quad keeps the rows of a panel out of each other's cache sets.
+    words = aligned((slots, width + 4 * (width % 256 == 0)), np.float32)
+    steps = -(-columns // 4) if quantised else columns
+    return Screen(placed, words, norms, units, sizes, np.zeros(slots, np.int32), steps, quantised)
+
+
+@helper
+def quantise(
+    shifted: np.ndarray, columns: int, unit: np.float32, bias: int, words: np.ndarray, at: int
+) -> tuple[np.float32, np.int32]:
+    """Round a shifted row to byte codes in `words[at]`. Returns how far it moved, and the codes' sum."""
+    errors, sums, per_unit = splat(np.float32(0), LANES), splat(np.int32(0), LANES), np.float32(1) / unit
+    for t in range(0, columns, LANES):
+        values = load(shifted, t, LANES)
+        whole = rint(values * per_unit)
+        error, codes = fma(whole, np.float32(0) - unit, values), convert(whole, np.int32)
+        errors, sums = fma(error, error, errors), sums + codes
+        store(words, (at, t >> 2), convert(codes + bias, np.int8))
+    return np.sqrt(total(errors)), total(sums)
+
+
+@inline
+def unit_for(peak: np.float32, largest_code: int) -> np.float32:
+    return maximum(peak / np.float32(largest_code), np.float32(SMALLEST_UNIT))
+
+
+@kernel
+def fill_screen(
+    centres: np.ndarray, frame: Frame, screen: Screen, shifted: np.ndarray, errors: np.ndarray
+) -> float:
+    """Prepare float64 centres for scanning. Returns ρ."""
+    count, columns = centres.shape
+    ratios = 0.0
+    for slot in range(count):
+        centre = row_of(centres, screen.order[slot], columns)
+        squares, peak = shift_row(centre, columns, frame, shifted)
+        screen.norms[slot], screen.sizes[slot] = squares * (1 - frame.gamma), np.sqrt(squares)
+        if not squares < WILD_CENTRE:
+            screen.norms[slot], screen.sizes[slot], peak = WILD_SCORE, 0, np.float32(0)
+            for t in range(len(shifted)):
+                shifted[t] = 0
+        if screen.quantised:
+            unit = unit_for(peak, CENTRE_CODE)
+            errors[slot], codes = quantise(shifted, columns, unit, 0, screen.words, slot)
+            screen.units[slot], screen.offsets[slot] = -2 * unit, -CODE_BIAS * codes
+            ratios += errors[slot] / maximum(screen.sizes[slot], SMALLEST_UNIT)
+        else:
+            for t in range(0, columns, LANES):
+                store(screen.words, (slot, t), load(shifted, t, LANES) * -2)
+    ratio = maximum(ratios / count, 2.0**-20)
+    if screen.quantised:
+        for slot in range(count):
+            screen.sizes[slot] = maximum(screen.sizes[slot], errors[slot] / ratio)
+    return ratio
+
+
+@inline
+def facts_of(frame: Frame, squares: Any, unit: Any, error: Any, ratio: float) -> Facts:
+    doubt = fma(sqrt(squares) + error, ratio, error) * (2 + 4 * frame.gamma)
+    slack = where(squares < WILD_ROW, fma(squares, 7 * frame.gamma, 2 * frame.floor), np.inf)
+    return Facts(squares * (1 - frame.gamma) - frame.floor, slack, unit, doubt)
+
+
+@inline
+def ceiling(frame: Frame, screen: Screen, facts: Facts, score: Any, slot: Any) -> Any:
+    """The most that the squared distances behind these scores can be."""
+    most = score + facts.slack
+    if screen.quantised:
+        most = fma(facts.doubt * 2, gather(screen.sizes, slot), most)
+    most *= frame.growth
+    return where((most < WILD_SCORE / 2) & (most >= 0), most, np.inf)
+
+
+@inline
+def root_below(score: Any) -> Any:
+    return sqrt(maximum(score, 0)) * DOWN
+
+
+@inline
+def root_above(square: Any) -> Any:
+    return sqrt(square) * UP

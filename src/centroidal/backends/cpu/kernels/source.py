@@ -1,0 +1,170 @@
+"""The user's rows as kernels see them: read in place, whatever their type and layout."""
+
+import ctypes
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from centroidal.backends.cpu.simd.codegen import F32, F64, Code, Definition, Vector, primitive
+from centroidal.backends.cpu.simd.converters import CONVERTER, converter_for, fits_float32
+from centroidal.backends.cpu.simd.host import DOUBLES, LANES
+from centroidal.backends.cpu.simd.jit import inline
+from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.vectors import address_of, fma, load, load_first, prefetch, splat, total
+
+#: Four registers of float64: enough independent sums to hide the latency of adding.
+WIDE = 4 * DOUBLES
+CACHE_LINE = 64
+NO_FLOATS, NO_INDICES = np.empty(0), np.empty(0, np.int64)
+
+
+@record
+class Source(NamedTuple):
+    """Where the rows are. Whoever holds one keeps its matrix alive. Empty arrays mean "none"."""
+
+    address: int
+    stride: int  # bytes between rows
+    step: int  # bytes between columns
+    rows: int
+    columns: int
+    single: bool  # whether rows are read as float32, not float64
+    converter: int  # see converters.py
+    subset: np.ndarray  # which rows of the matrix
+    factors: np.ndarray  # what each row is multiplied by, to give it unit length
+    weights: np.ndarray
+
+
+class Row(NamedTuple):
+    address: int
+    single: bool
+    factor: float
+
+
+def start_of(array: Any) -> int:
+    """Where an array starts. Asking for its buffer, where that is allowed, takes a quarter of the time."""
+    return (
+        ctypes.addressof(ctypes.c_char.from_buffer(array))
+        if array.flags.carray and array.size
+        else array.ctypes.data
+    )
+
+
+def describe(
+    matrix: np.ndarray,
+    subset: np.ndarray | None = None,
+    factors: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+) -> Source:
+    return Source(
+        start_of(matrix),
+        matrix.strides[0],
+        matrix.strides[1],
+        len(matrix if subset is None else subset),
+        matrix.shape[1],
+        fits_float32(matrix.dtype),
+        converter_for(matrix),
+        NO_INDICES if subset is None else subset,
+        NO_FLOATS if factors is None else factors,
+        NO_FLOATS if weights is None else weights,
+    )
+
+
+@primitive
+def call_converter(*arguments: Any) -> Definition:
+    def emit(code: Code, converter: Any, *values: Any) -> None:
+        code.call(code.inttoptr(converter, CONVERTER.as_pointer()), values)
+
+    return types.none, emit
+
+
+@primitive
+def read(row: Any, column: Any, count: Any, valid: Any = None) -> Definition:
+    """`count` of a row's values in float64. With `valid`, zeros follow the first that many."""
+    lanes = count.literal_value
+
+    def emit(code: Code, fields: Any, at: Any, _: Any, first: Any = None) -> Any:
+        address, single, factor = code.unpack(fields)
+
+        def values(element: Any) -> Any:
+            kind = ir.VectorType(element, lanes)
+            pointer = code.gep(code.inttoptr(address, element.as_pointer()), [at])
+            return code.read(pointer, kind) if first is None else code.read_first(pointer, kind, first)
+
+        doubles = code.either(
+            single, lambda: code.fpext(values(F32), ir.VectorType(F64, lanes)), lambda: values(F64)
+        )
+        return code.fmul(doubles, code.splat(factor, lanes))
+
+    return Vector(types.float64, lanes), emit
+
+
+@primitive
+def read_lanes(address: Any, dtype: Any, column: Any, valid: Any) -> Definition:
+    """LANES values of a row as they are stored; zeros follow the first `valid`."""
+    vector = Vector(dtype.instance_type, LANES)
+
+    def emit(code: Code, start: Any, _: Any, at: Any, first: Any) -> Any:
+        kind = code.context.get_value_type(vector)
+        pointer = code.gep(code.inttoptr(start, kind.element.as_pointer()), [at])
+        whole = code.icmp_signed(">=", first, first.type(LANES))
+        return code.either(
+            whole, lambda: code.read(pointer, kind), lambda: code.read_first(pointer, kind, first)
+        )
+
+    return vector, emit
+
+
+@inline
+def row_of(matrix: np.ndarray, index: int, columns: int) -> Row:
+    """The first columns of one row of a float64 matrix."""
+    return Row(address_of(matrix, (index, 0), columns), False, 1.0)
+
+
+@inline
+def stored_at(source: Source, index: int) -> int:
+    return source.address + source.stride * (source.subset[index] if len(source.subset) else index)
+
+
+@inline
+def locate(source: Source, index: int, spare: np.ndarray, slot: int) -> Row:
+    """A row where it lies or, if it needs converting, in `spare[slot]`."""
+    address = stored_at(source, index)
+    if source.converter:
+        copy = address_of(spare, (slot, 0), source.columns)
+        call_converter(source.converter, address, source.step, source.columns, copy)
+        address = copy
+    return Row(address, source.single, source.factors[index] if len(source.factors) else 1.0)
+
+
+@inline
+def weight_of(source: Source, index: int) -> float:
+    return source.weights[index] if len(source.weights) else 1.0
+
+
+@inline
+def request(source: Source, index: int) -> None:
+    """Start fetching a row that is about to be read."""
+    address = stored_at(source, index)
+    line = address & -CACHE_LINE
+    while source.step <= 8 and line < address + source.columns * source.step:
+        prefetch(line)
+        line += CACHE_LINE
+
+
+@inline
+def squared_distance(row: Row, centres: np.ndarray, centre: int, columns: int) -> float:
+    """The distance that defines every label and cost: direct differences in float64."""
+    bulk, result = columns & -WIDE, 0.0
+    if bulk:
+        wide = splat(0.0, WIDE)
+        for t in range(0, bulk, WIDE):
+            many = read(row, t, WIDE) - load(centres, (centre, t), WIDE)
+            wide = fma(many, many, wide)
+        result = total(wide)
+    rest = splat(0.0, DOUBLES)
+    for t in range(bulk, columns, DOUBLES):
+        few = read(row, t, DOUBLES, columns - t) - load_first(centres, (centre, t), DOUBLES, columns - t)
+        rest = fma(few, few, rest)
+    return result + total(rest)

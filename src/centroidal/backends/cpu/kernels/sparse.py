@@ -1,0 +1,244 @@
+"""Kernels for sparse rows. Centres are a table with a row for each column, so an entry reads one run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal.backends.cpu.kernels.source import WIDE
+from centroidal.backends.cpu.simd.host import DOUBLES
+from centroidal.backends.cpu.simd.jit import helper, inline, kernel
+from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.tickets import claimed
+from centroidal.backends.cpu.simd.vectors import (
+    bits,
+    fma,
+    load,
+    load_first,
+    lowest_bit,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    store,
+    where,
+)
+
+#: Rows in a task.
+TASK_ROWS = 256
+#: Columns whose sums stay in registers, and whose part of a table stays in cache.
+TABLE_BLOCK = 64
+#: The rows of `Table.norms`: ‖c‖² as a sum of two floats, the count of c's nonzeros, and how far c moved.
+HIGH, LOW, NONZEROS, DRIFT = range(4)
+
+
+@record
+class SparseRows(NamedTuple):
+    """CSR, with sorted columns and none repeated."""
+
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    factors: np.ndarray  # what each row is multiplied by
+    weights: np.ndarray
+    squares: np.ndarray  # each row's squared norm, after that
+
+
+@record
+class Table(NamedTuple):
+    values: np.ndarray  # (columns, clusters)
+    norms: np.ndarray  # (4, clusters padded to WIDE); spare centres are infinitely far
+
+
+@inline
+def two_sum(a: float, b: float) -> tuple[float, float]:
+    """a + b, and exactly what rounding took from it."""
+    rounded = a + b
+    part = rounded - a
+    return rounded, (a - (rounded - part)) + (b - part)
+
+
+@kernel
+def measure_norms(rows: SparseRows) -> None:
+    """Fill in the rows' `squares`."""
+    for row in range(len(rows.squares)):
+        square = 0.0
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            value = rows.values[entry] * rows.factors[row]
+            square += value * value
+        rows.squares[row] = square
+
+
+@kernel
+def measure_table(table: Table, previous: np.ndarray) -> None:
+    """Fill in the norms, which start at zero. DRIFT gets the squared distance from the previous table."""
+    norms, (columns, clusters) = table.norms, table.values.shape
+    for start in range(0, columns, TABLE_BLOCK):
+        for at in range(0, clusters, DOUBLES):
+            high, low = load(norms, (HIGH, at), DOUBLES), load(norms, (LOW, at), DOUBLES)
+            count, drift = load(norms, (NONZEROS, at), DOUBLES), load(norms, (DRIFT, at), DOUBLES)
+            for column in range(start, minimum(start + TABLE_BLOCK, columns)):
+                values = load_first(table.values, (column, at), DOUBLES, clusters - at)
+                step = values - load_first(previous, (column, at), DOUBLES, clusters - at)
+                high, lost = two_sum(high, values * values)
+                low, count, drift = low + lost, where(values == 0, count, count + 1), fma(step, step, drift)
+            store(norms, (HIGH, at), high)
+            store(norms, (LOW, at), low)
+            store(norms, (NONZEROS, at), count)
+            store(norms, (DRIFT, at), drift)
+
+
+@helper
+def dot_products(rows: SparseRows, row: int, table: np.ndarray, products: np.ndarray) -> None:
+    """The row's dot product with each centre."""
+    clusters = table.shape[1]
+    if clusters == 2:  # as in bisecting
+        pair = splat(0.0, 2)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            pair = fma(load(table, (rows.columns[entry], 0), 2), rows.values[entry], pair)
+        store(products, 0, splat(0.0, DOUBLES))
+        store(products, 0, pair * rows.factors[row])
+        return
+    for at in range(0, clusters, WIDE):
+        sums = splat(0.0, WIDE)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            values = load_first(table, (rows.columns[entry], at), WIDE, clusters - at)
+            sums = fma(values, rows.values[entry], sums)
+        store(products, at, sums * rows.factors[row])
+
+
+@helper
+def exact_distance(rows: SparseRows, row: int, table: Table, centre: int) -> float:
+    """The squared distance by direct differences.
+
+    The columns that the row lacks add ‖c‖² less the part in those that it has. That difference is taken
+    in twice float64's precision and, if even that is too little, from every column.
+    """
+    near, high, low = 0.0, table.norms[HIGH, centre], table.norms[LOW, centre]
+    missed, first, last = table.norms[NONZEROS, centre], rows.starts[row], rows.starts[row + 1]
+    for entry in range(first, last):
+        value = table.values[rows.columns[entry], centre]
+        difference = rows.values[entry] * rows.factors[row] - value
+        high, lost = two_sum(high, -(value * value))
+        near, low, missed = near + difference * difference, low + lost, missed - (value != 0)
+    if missed == 0:
+        return near
+    if near + (high + low) > 2.0**-52 * table.norms[HIGH, centre]:
+        return near + (high + low)
+    for column in range(len(table.values)):
+        if first < last and rows.columns[first] == column:
+            first += 1
+        else:
+            near += table.values[column, centre] * table.values[column, centre]
+    return near
+
+
+@inline
+def rounding_of(rows: SparseRows, row: int) -> float:
+    """γ: X + C − 2x·c is within γ(X + C) of the squared distance, as each entry rounds X and x·c once."""
+    return (rows.starts[row + 1] - rows.starts[row] + 16) * 2.0**-51
+
+
+@kernel
+def assign_sparse(
+    tickets: np.ndarray,
+    rows: SparseRows,
+    table: Table,
+    losses: np.ndarray,
+    labels: np.ndarray,
+    gaps: np.ndarray,
+    scores: np.ndarray,
+) -> int:
+    """Label the rows whose gap, less its centre's loss, no longer vouches for them. Returns how many."""
+    due, clusters = 0, table.values.shape[1]
+    for task in claimed(tickets):
+        for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(labels))):
+            gaps[row] = (gaps[row] - losses[maximum(labels[row], 0)]) * (1 - 2.0**-50)
+            if gaps[row] > 0:
+                continue
+            due += 1
+            dot_products(rows, row, table.values, scores)
+            gamma, ceilings = rounding_of(rows, row), splat(np.inf, DOUBLES)
+            for at in range(0, clusters, DOUBLES):
+                norms = load(table.norms, (HIGH, at), DOUBLES) + load(table.norms, (LOW, at), DOUBLES)
+                norms, products = norms + rows.squares[row], load(scores, at, DOUBLES) * -2
+                ceilings = minimum(fma(norms, 1 + gamma, products), ceilings)
+                store(scores, at, fma(norms, 1 - gamma, products))
+            limit, others, best, second, label = smallest(ceilings), splat(np.inf, DOUBLES), np.inf, np.inf, 0
+            for at in range(0, clusters, DOUBLES):
+                some = load(scores, at, DOUBLES)
+                others, close = minimum(where(some > limit, some, np.inf), others), bits(some <= limit)
+                while close:
+                    centre = at + lowest_bit(close)
+                    close &= close - 1
+                    distance = exact_distance(rows, row, table, centre)
+                    if distance < best:
+                        label = centre
+                    best, second = minimum(distance, best), minimum(second, maximum(distance, best))
+            labels[row] = label
+            second = minimum(second, smallest(others))
+            gaps[row] = np.sqrt(second) * (1 - 2.0**-30) - np.sqrt(best) * (1 + 2.0**-30)
+    return due
+
+
+@kernel
+def own_distances(
+    tickets: np.ndarray, rows: SparseRows, table: Table, labels: np.ndarray, out: np.ndarray
+) -> None:
+    for task in claimed(tickets):
+        for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(labels))):
+            out[row] = exact_distance(rows, row, table, labels[row])
+
+
+@kernel
+def all_distances(
+    tickets: np.ndarray, rows: SparseRows, table: Table, out: np.ndarray, products: np.ndarray
+) -> None:
+    for task in claimed(tickets):
+        for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(out))):
+            dot_products(rows, row, table.values, products)
+            for centre in range(out.shape[1]):
+                norms = rows.squares[row] + table.norms[HIGH, centre] + table.norms[LOW, centre]
+                squared = norms - 2 * products[centre]
+                if squared < 2.0**-8 * norms:  # too many digits have cancelled
+                    squared = exact_distance(rows, row, table, centre)
+                out[row, centre] = np.sqrt(squared)
+
+
+@inline
+def add_entries(rows: SparseRows, row: int, weight: float, table: np.ndarray, centre: int) -> None:
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        table[rows.columns[entry], centre] += rows.values[entry] * rows.factors[row] * weight
+
+
+@inline
+def same_rows(rows: SparseRows, first: int, second: int) -> bool:
+    a, b, count = rows.starts[first], rows.starts[second], rows.starts[first + 1] - rows.starts[first]
+    if count != rows.starts[second + 1] - b:
+        return False
+    for at in range(count):
+        left, right = rows.values[a + at] * rows.factors[first], rows.values[b + at] * rows.factors[second]
+        if rows.columns[a + at] != rows.columns[b + at] or left != right:
+            return False
+    return True
+
+
+@kernel
+def average(
+    rows: SparseRows,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    examples: np.ndarray,
+    varied: np.ndarray,
+) -> None:
+    """Add up each cluster's mean, given its weight. One not `varied` gets exactly its `examples` row."""
+    for row in range(len(labels)):
+        label = labels[row]
+        if examples[label] < 0:
+            examples[label] = row
+        if not varied[label]:
+            varied[label] = not same_rows(rows, examples[label], row)
+    for row in range(len(labels)):
+        label = labels[row]
+        if varied[label] or examples[label] == row:
+            add_entries(rows, row, rows.weights[row] / weights[label] if varied[label] else 1.0, means, label)

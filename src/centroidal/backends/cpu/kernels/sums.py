@@ -1,0 +1,143 @@
+"""Each cluster's mean and spread, kept up to date by adding and removing only the rows that moved.
+
+Rows are summed as offsets from an anchor near their cluster, so a distant origin costs no digits.
+A huge row that passes through leaves its rounding error behind. Each cluster therefore tallies all that
+has passed through it, and is summed afresh when that dwarfs what it holds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal.backends.cpu.kernels.memory import aligned, round_up
+from centroidal.backends.cpu.kernels.packing import LOOKAHEAD, append
+from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, request, weight_of
+from centroidal.backends.cpu.simd.host import DOUBLES, LANES
+from centroidal.backends.cpu.simd.jit import helper, inline, kernel
+from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.spans import section
+from centroidal.backends.cpu.simd.tickets import cancelled, claimed
+from centroidal.backends.cpu.simd.vectors import fma, load, load_first, minimum, splat, store, total
+
+#: The columns of `Sums.tallies`, which fill a cache line.
+WEIGHT, COUNT, SQUARES, WEIGHT_PASSED, SQUARES_PASSED, TALLIES = 0, 1, 2, 3, 4, 8
+#: How far the traffic may exceed the content: spreads keep 8 digits, and means 12 of the radius.
+STALE = 2.0**24
+
+
+@record
+class Sums(NamedTuple):
+    anchors: np.ndarray  # (clusters, padded columns)
+    offsets: np.ndarray  # (parts, clusters, padded columns): Σ weight × (row − anchor)
+    tallies: np.ndarray  # (parts, clusters, TALLIES)
+
+
+def make_sums(anchors: np.ndarray, parts: int) -> Sums:
+    clusters, columns = anchors.shape
+    both = aligned((parts + 1, clusters, round_up(columns, DOUBLES)), np.float64)
+    both[0, :, :columns] = anchors
+    return Sums(both[0], both[1:], aligned((parts, clusters, TALLIES), np.float64))
+
+
+@inline
+def add_row(row: Row, columns: int, weight: float, sums: Sums, part: int, cluster: int) -> None:
+    """A negative weight takes the row out."""
+    squares = splat(0.0, DOUBLES)
+    for t in range(0, columns, DOUBLES):
+        values = read(row, t, DOUBLES) if t + DOUBLES <= columns else read(row, t, DOUBLES, columns - t)
+        offset = values - load(sums.anchors, (cluster, t), DOUBLES)
+        place = (part, cluster, t)
+        store(sums.offsets, place, fma(offset, weight, load(sums.offsets, place, DOUBLES)))
+        squares = fma(offset, offset, squares)
+    cost, tally = weight * total(squares), sums.tallies[part, cluster]
+    tally[WEIGHT] += weight
+    tally[COUNT] += 1 if weight > 0 else -1
+    tally[SQUARES] += cost
+    tally[WEIGHT_PASSED] += abs(weight)
+    tally[SQUARES_PASSED] += abs(cost)
+
+
+@helper
+def move_rows(
+    source: Source,
+    start: int,
+    before: np.ndarray,
+    after: np.ndarray,
+    sums: Sums,
+    part: int,
+    clusters: tuple[int, int],
+    movers: np.ndarray,
+    spare: np.ndarray,
+) -> int:
+    """Update a range of clusters for the rows from `start` that moved. Returns how many joined one."""
+    count, joined, (low, high) = 0, 0, clusters
+    for r in range(0, len(after), LANES):
+        old, new = load_first(before, r, LANES, len(after) - r), load_first(after, r, LANES, len(after) - r)
+        ours = ((old >= low) & (old < high)) | ((new >= low) & (new < high))
+        count = append(movers, count, r, (old != new) & ours, len(after))
+    for at in range(count):
+        if source.columns > DOUBLES:
+            request(source, start + movers[minimum(at + LOOKAHEAD, count - 1)])
+        r = movers[at]
+        row, weight = locate(source, start + r, spare, 0), weight_of(source, start + r)
+        if low <= before[r] < high:
+            add_row(row, source.columns, -weight, sums, part, before[r])
+        if low <= after[r] < high:
+            add_row(row, source.columns, weight, sums, part, after[r])
+            joined += 1
+    return joined
+
+
+@kernel
+def move_by_cluster(
+    tickets: np.ndarray,
+    tasks: int,
+    source: Source,
+    before: np.ndarray,
+    after: np.ndarray,
+    sums: Sums,
+    movers: np.ndarray,
+    spare: np.ndarray,
+) -> int:
+    """Each task updates its own clusters, in the order of the rows, so one set of sums serves all threads."""
+    joined, count, size = 0, len(sums.anchors), len(movers) - LANES
+    for task in claimed(tickets):
+        clusters = (task * count // tasks, (task + 1) * count // tasks)
+        for start in range(0, source.rows, size):
+            if not cancelled(tickets):
+                rows = minimum(size, source.rows - start)
+                old, new = section(before, start, rows), section(after, start, rows)
+                joined += move_rows(source, start, old, new, sums, 0, clusters, movers, spare)
+    return joined
+
+
+@kernel
+def summarise(sums: Sums, means: np.ndarray, summary: np.ndarray) -> int:
+    """Fill in the means, and `summary`: weights, counts, spreads, staleness. Returns how many are stale."""
+    parts, clusters, _ = sums.offsets.shape
+    stale = 0
+    for cluster in range(clusters):
+        weight = count = squares = weight_passed = squares_passed = 0.0
+        for part in range(parts):
+            tally = sums.tallies[part, cluster]
+            weight, count, squares = weight + tally[WEIGHT], count + tally[COUNT], squares + tally[SQUARES]
+            weight_passed += tally[WEIGHT_PASSED]
+            squares_passed += tally[SQUARES_PASSED]
+        weight = weight if count else 0.0
+        shifts = splat(0.0, DOUBLES)
+        for t in range(0, means.shape[1], DOUBLES):
+            shift = splat(0.0, DOUBLES)
+            if count:
+                for part in range(parts):
+                    shift += load(sums.offsets, (part, cluster, t), DOUBLES)
+                shift /= weight
+            store(means, (cluster, t), load(sums.anchors, (cluster, t), DOUBLES) + shift)
+            shifts = fma(shift, shift, shifts)
+        spread = squares - weight * total(shifts) if count else 0.0
+        worn = count > 0 and not (
+            squares_passed <= STALE * spread < np.inf and weight_passed <= STALE * weight
+        )
+        summary[0, cluster], summary[1, cluster] = weight, count
+        summary[2, cluster], summary[3, cluster] = spread, worn
+        stale += worn
+    return stale

@@ -1,0 +1,280 @@
+"""The cheapest assignment within size limits: shortest paths between clusters, with a price on each.
+
+Each row sits where its squared distance plus the cluster's price is least. A cluster has a quota within
+the limits: the largest if its price is above that of an extra node, the sink, and the smallest if below.
+Dijkstra's search then moves rows from a node with too many to one with too few, and raises prices so that
+all this stays true. When no node has too many, the assignment is optimal. This is the successive shortest
+path method for a min-cost flow.
+
+Equal rows move together, as a parcel. A path carries as many rows as its narrowest edge allows, and a
+parcel is split if only some of it goes.
+
+An edge from cluster a to b is the cheapest parcel to move. Only parcels near a boundary are kept, in a heap
+for each pair. Of the others, each pair remembers the cheapest: once that has gone, its cost is still a
+bound, and a path that needs it has that one pair listed again, by rank. So neither ties nor clusters of very
+unlike size can keep a pair's cheapest edges off its heap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal.backends.cpu.kernels.source import Source, locate, squared_distance
+from centroidal.backends.cpu.simd.jit import helper, inline, kernel
+from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.vectors import maximum, minimum
+
+NONE = -1
+#: The counters: edges in use, parcels, and the parcels that were measured to list a pair again.
+EDGES, PARCELS, RELISTED = range(3)
+#: A pair that is listed again gets this many edges, and one more for every so many of its cluster's rows.
+FEWEST_EDGES, ROWS_PER_EDGE = 16, 8
+#: `balance` returns after about this many operations, so that Ctrl-C is seen.
+WORK_PER_CALL = 2**24
+
+
+@record
+class Market(NamedTuple):
+    smallest: int
+    largest: int
+    window: float  # parcels that are within this of preferring another cluster go on the heaps
+    homes: np.ndarray  # by parcel: its cluster
+    counts: np.ndarray  # by parcel: how many rows it holds
+    examples: np.ndarray  # by parcel: a row that they all equal
+    prices: np.ndarray  # of the clusters, then the sink
+    quotas: np.ndarray
+    surplus: np.ndarray  # rows above the quota; for the sink, the quotas' total above the rows
+    roots: np.ndarray  # (clusters, clusters): skew heaps of edges
+    reserve_costs: np.ndarray  # (clusters, clusters): the cheapest edge that is on no heap
+    reserve_parcels: np.ndarray
+    costs: np.ndarray  # by edge: the change in squared distance
+    links: np.ndarray  # by edge: its two children, and its parcel
+    counters: np.ndarray
+
+
+@inline
+def meld(market: Market, first: int, second: int) -> int:
+    root = last = NONE
+    while first != NONE or second != NONE:
+        if first == NONE or (second != NONE and market.costs[second] < market.costs[first]):
+            first, second = second, first
+        if last == NONE:
+            root = first
+        else:
+            market.links[last, 0] = first
+        if second == NONE:
+            break
+        last, first = first, int(market.links[first, 1])
+        market.links[last, 1] = market.links[last, 0]
+    return root
+
+
+@inline
+def push(market: Market, root: int, edge: int, cost: float, parcel: int) -> int:
+    """Fill in an edge and add it to a heap. Returns the new root."""
+    market.costs[edge] = cost
+    market.links[edge, 0], market.links[edge, 1], market.links[edge, 2] = NONE, NONE, parcel
+    return meld(market, root, edge)
+
+
+@inline
+def reserve(market: Market, old: int, new: int, cost: float, parcel: int) -> None:
+    """Account for an edge that is on no heap."""
+    if cost < market.reserve_costs[old, new]:
+        market.reserve_costs[old, new], market.reserve_parcels[old, new] = cost, parcel
+
+
+@helper
+def offer(market: Market, parcel: int, distances: np.ndarray, moved: bool) -> None:
+    """List a parcel's edges, given its squared distance to each centre.
+
+    One that has `moved` also joins the heaps that are in use, as in reserve it would hide their edges.
+    """
+    home = market.homes[parcel]
+    for other in range(len(distances)):
+        cost = distances[other] - distances[home]
+        if cost < market.reserve_costs[home, other] and other != home:
+            edge = market.counters[EDGES]
+            near = cost + market.prices[other] - market.prices[home] <= market.window
+            if (near or (moved and market.roots[home, other] != NONE)) and edge < len(market.costs):
+                market.roots[home, other] = push(market, market.roots[home, other], edge, cost, parcel)
+                market.counters[EDGES] += 1
+            else:
+                reserve(market, home, other, cost, parcel)
+
+
+@kernel
+def list_parcels(market: Market, start: int, distances: np.ndarray) -> None:
+    """Put each of a block of parcels where it pays least, and list it, given their squared distances."""
+    for r in range(len(distances)):
+        best, least = 0, np.inf
+        for cluster in range(distances.shape[1]):
+            if distances[r, cluster] + market.prices[cluster] < least:
+                best, least = cluster, distances[r, cluster] + market.prices[cluster]
+        market.homes[start + r] = best
+        offer(market, start + r, distances[r], False)
+
+
+@inline
+def cheapest(market: Market, old: int, new: int) -> tuple[float, int]:
+    """The cost of the edge between two nodes, and the parcel that it moves: NONE if the cost is a bound."""
+    sink = len(market.quotas)
+    if old == sink or new == sink:
+        has_room = (
+            market.quotas[new] > market.smallest if old == sink else market.quotas[old] < market.largest
+        )
+        return 0.0 if has_room else np.inf, NONE
+    top = int(market.roots[old, new])
+    while top != NONE and market.homes[market.links[top, 2]] != old:
+        market.roots[old, new] = top = meld(market, market.links[top, 0], market.links[top, 1])
+    if top != NONE and market.costs[top] <= market.reserve_costs[old, new]:
+        return market.costs[top], int(market.links[top, 2])
+    parcel = int(market.reserve_parcels[old, new])
+    at_home = parcel != NONE and market.homes[parcel] == old
+    return market.reserve_costs[old, new], parcel if at_home else NONE
+
+
+@helper
+def empty_heaps(market: Market) -> None:
+    """Free every edge. Each pair keeps its cheapest in reserve."""
+    for old in range(len(market.quotas)):
+        for new in range(len(market.quotas)):
+            if market.roots[old, new] != NONE:
+                cost, parcel = cheapest(market, old, new)
+                market.reserve_costs[old, new], market.reserve_parcels[old, new] = cost, parcel
+                market.roots[old, new] = NONE
+    market.counters[EDGES] = 0
+
+
+@helper
+def list_pair(
+    market: Market, source: Source, centres: np.ndarray, old: int, new: int, spare: np.ndarray
+) -> None:
+    """Make a pair's heap afresh, from the parcels of cluster `old` that are cheapest to move to `new`."""
+    wanted = FEWEST_EDGES + (market.quotas[old] + market.surplus[old]) // ROWS_PER_EDGE
+    if market.counters[EDGES] + wanted > len(market.costs):
+        empty_heaps(market)
+    first = market.counters[EDGES]
+    end, limit = first, minimum(first + wanted, len(market.costs))
+    market.reserve_costs[old, new], market.reserve_parcels[old, new] = np.inf, NONE
+    dearest = NONE  # the root of a heap of those chosen so far, by their negated costs
+    for parcel in range(market.counters[PARCELS]):
+        if market.homes[parcel] != old:
+            continue
+        market.counters[RELISTED] += 1
+        row = locate(source, market.examples[parcel], spare, 0)
+        cost = squared_distance(row, centres, new, source.columns)
+        cost -= squared_distance(row, centres, old, source.columns)
+        if end < limit:
+            dearest = push(market, dearest, end, -cost, parcel)
+            end += 1
+        elif dearest != NONE and cost < -market.costs[dearest]:
+            reserve(market, old, new, -market.costs[dearest], market.links[dearest, 2])
+            others = meld(market, market.links[dearest, 0], market.links[dearest, 1])
+            dearest = push(market, others, dearest, -cost, parcel)
+        else:
+            reserve(market, old, new, cost, parcel)
+    root = NONE
+    for edge in range(first, end):
+        root = push(market, root, edge, -market.costs[edge], market.links[edge, 2])
+    market.roots[old, new], market.counters[EDGES] = root, end
+
+
+@inline
+def shortest_path(market: Market, lengths: np.ndarray, path: np.ndarray) -> int:
+    """Find the nearest node with too few and raise the prices. Returns it, or NONE if all is balanced.
+
+    `path`'s rows get each node's predecessor, the parcel that comes from there, and whether it was reached.
+    """
+    nodes = len(market.prices)
+    for node in range(nodes):
+        lengths[node], path[0, node], path[2, node] = 0 if market.surplus[node] > 0 else np.inf, NONE, False
+    while True:
+        here, least = NONE, np.inf
+        for node in range(nodes):
+            if not path[2, node] and lengths[node] < least:
+                here, least = node, lengths[node]
+        if here == NONE or market.surplus[here] < 0:
+            break
+        path[2, here] = True
+        for node in range(nodes):
+            if not path[2, node] and lengths[node] > least:
+                cost, parcel = cheapest(market, here, node)
+                length = least + maximum(cost + market.prices[node] - market.prices[here], 0)
+                if length < lengths[node]:
+                    lengths[node], path[0, node], path[1, node] = length, here, parcel
+    for node in range(nodes):
+        if path[2, node] and here != NONE:
+            market.prices[node] += least - lengths[node]
+    return here
+
+
+@inline
+def capacity(market: Market, old: int, new: int, parcel: int) -> int:
+    """How many rows an edge can carry: 0 if its cost was only a bound."""
+    sink = len(market.quotas)
+    if new == sink:
+        return market.largest - market.quotas[old]
+    if old == sink:
+        return market.quotas[new] - market.smallest
+    return 0 if parcel == NONE else int(market.counts[parcel])
+
+
+@inline
+def take(market: Market, parcel: int, count: int) -> int:
+    """A parcel of this many of another's rows: itself, or a part that is split off."""
+    if count == market.counts[parcel]:
+        return parcel
+    part = market.counters[PARCELS]
+    market.counters[PARCELS] += 1
+    market.counts[parcel] -= count
+    market.counts[part], market.examples[part] = count, market.examples[parcel]
+    return part
+
+
+@kernel
+def balance(
+    market: Market,
+    source: Source,
+    centres: np.ndarray,
+    lengths: np.ndarray,
+    path: np.ndarray,
+    distances: np.ndarray,
+    spare: np.ndarray,
+) -> bool:
+    """Move rows along shortest paths for a while. Returns whether all is balanced."""
+    sink, work = len(centres), 0
+    while work < WORK_PER_CALL:
+        end = shortest_path(market, lengths, path)
+        if end == NONE:
+            return True
+        work += sink * (sink + source.columns)
+        node, count = end, -market.surplus[end]
+        while path[0, node] != NONE:
+            previous = int(path[0, node])
+            room = capacity(market, previous, node, path[1, node])
+            if room == 0:
+                list_pair(market, source, centres, previous, node, spare)
+                size = market.quotas[previous] + market.surplus[previous]
+                work += market.counters[PARCELS] + size * source.columns
+            node, count = previous, minimum(count, room)
+        count = minimum(count, market.surplus[node])
+        if count == 0:
+            continue
+        market.surplus[node] -= count
+        market.surplus[end] += count
+        node = end
+        while path[0, node] != NONE:
+            previous = int(path[0, node])
+            if node == sink:
+                market.quotas[previous] += count
+            elif previous == sink:
+                market.quotas[node] -= count
+            else:
+                parcel = take(market, path[1, node], count)
+                market.homes[parcel], row = node, locate(source, market.examples[parcel], spare, 0)
+                for cluster in range(sink):
+                    distances[cluster] = squared_distance(row, centres, cluster, source.columns)
+                offer(market, parcel, distances, True)
+            node = previous
+    return False

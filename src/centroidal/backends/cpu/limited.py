@@ -1,0 +1,163 @@
+"""A dense shard whose assignment keeps every cluster's size within limits, at the least cost."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.kernels.bounds import GAP
+from centroidal.backends.cpu.kernels.memory import as_doubles
+from centroidal.backends.cpu.kernels.sums import make_sums
+from centroidal.backends.cpu.kernels.transport import (
+    EDGES,
+    NONE,
+    PARCELS,
+    RELISTED,
+    Market,
+    balance,
+    list_parcels,
+)
+from centroidal.core.shard import Totals
+
+#: Distances and values are worked on this many at a time, to stay in cache.
+BLOCK_VALUES = 2**18
+#: Room on the heaps, for each row.
+EDGES_PER_ROW = 2
+#: The window widens by this factor when it proves too narrow, and narrows slowly while it does not.
+WIDENING, NARROWING = 3.0, 0.8
+
+
+class Groups(NamedTuple):
+    """The sets of equal rows, in the order of their first rows."""
+
+    examples: np.ndarray  # by group: its first row
+    counts: np.ndarray
+    members: np.ndarray  # all the rows, group after group
+
+
+def group_equal_rows(shard: DenseShard) -> Groups:
+    """Sort the rows by a hash and compare neighbours, with no copy of them all.
+
+    A collision can only leave equal rows in different groups, which costs time and nothing else.
+    """
+    step, hashes = max(1, BLOCK_VALUES // shard.columns), np.empty(shard.rows, np.uint64)
+    multipliers = np.random.default_rng(0).integers(2**64, size=shard.columns, dtype=np.uint64) | 1
+    for start in range(0, shard.rows, step):
+        words = shard.gather(np.arange(start, min(start + step, shard.rows))).rows.view(np.uint64)
+        hashes[start : start + step] = (words ^ (words >> 32)) @ multipliers
+    order = np.argsort(hashes, kind="stable")
+    suspects, is_first = np.flatnonzero(np.diff(hashes[order]) == 0) + 1, np.ones(shard.rows, bool)
+    for start in range(0, len(suspects), step):
+        places = suspects[start : start + step]
+        unequal = shard.gather(order[places]).rows != shard.gather(order[places - 1]).rows
+        is_first[places] = unequal.any(axis=1)
+    first_equal = np.empty(shard.rows, np.int64)
+    first_equal[order] = order[is_first][np.cumsum(is_first) - 1]
+    return Groups(*np.unique(first_equal, return_counts=True), np.argsort(first_equal, kind="stable"))
+
+
+class LimitedShard(DenseShard):
+    def __init__(self, rows: DenseShard, smallest: int, largest: int) -> None:
+        super().__init__(rows.matrix, subset=rows.subset, factors=rows.factors, n_jobs=rows.n_jobs)
+        self.limits, self.unlimited = (smallest, largest), rows
+        self.edges = EDGES_PER_ROW * self.rows + 2**16
+        self.groups = group_equal_rows(rows)
+
+    def reset(self) -> None:
+        super().reset()
+        self.assigned = np.full(self.rows, -1, np.int32)
+        self.prices: Any = None  # kept from round to round, so that few rows are out of place
+        self.window = 0.0
+
+    def labels(self) -> np.ndarray:
+        return self.assigned
+
+    def ties_possible(self) -> bool:
+        return False  # the limits, not the order, decide
+
+    def assign(self, centres: np.ndarray, kind: int = GAP) -> Totals:
+        centres, before = as_doubles(centres), self.assigned.copy()
+        if self.sums is None:
+            self.sums, self.prices = make_sums(centres, 1), np.zeros(len(centres) + 1)
+            self.unlimited.label(centres)
+            self.window = self.unlimited.measure(centres).squares / self.rows / 16
+        self.solve(centres)
+        if before[0] >= 0 and self.gain(centres, before) <= 0:
+            self.assigned[:] = before
+        return self.totals(self.move(self.source, self.sums, before, self.rows // 16))
+
+    def gain(self, centres: np.ndarray, before: np.ndarray) -> float:
+        """How much less the present labels cost than those before.
+
+        Rounding in the prices can hide the differences among rows that are nearly equal. A new assignment
+        that gains nothing would only shuffle those rows, and the fit would never come to rest.
+        """
+        changed = np.flatnonzero(self.assigned != before)
+        if not len(changed):
+            return 0.0
+        moved = self.unlimited.part(changed)
+        old, new = (moved.own_squares(centres, labels[changed]) for labels in (before, self.assigned))
+        return float((old - new).sum())
+
+    def solve(self, centres: np.ndarray) -> None:
+        clusters, (smallest, largest) = len(centres), self.limits
+        market, groups = self.list_edges(centres), self.groups
+        quotas, premiums = market.quotas, self.prices[:-1] - self.prices[-1]
+        sizes = np.bincount(market.homes[: len(groups.counts)], groups.counts, clusters).astype(np.int64)
+        quotas[:] = np.select(
+            [premiums > 0, premiums < 0], [largest, smallest], sizes.clip(smallest, largest)
+        )
+        market.surplus[:-1], market.surplus[-1] = sizes - quotas, quotas.sum() - self.rows
+        crowded = market.counters[EDGES] > self.edges // 2
+        scratch = (
+            np.empty(clusters + 1),
+            np.empty((3, clusters + 1), np.int32),
+            np.empty(clusters),
+            self.spare(),
+        )
+        balanced = False
+        while not balanced:
+            balanced = balance(market, self.source, centres, *scratch)
+        too_narrow = market.counters[RELISTED] > len(groups.counts) and not crowded
+        self.window *= WIDENING if too_narrow else NARROWING
+        self.prices -= self.prices[-1]
+        self.prices[:-1][(smallest < quotas) & (quotas < largest)] = 0  # as they are, but for rounding
+        self.label_rows(market)
+
+    def list_edges(self, centres: np.ndarray) -> Market:
+        """Start with each group of equal rows as one parcel, in the cluster where it pays least."""
+        clusters, examples = len(centres), self.groups.examples
+        homes, counts, parcel_examples = np.empty((3, self.rows), np.int32)
+        counts[: len(examples)], parcel_examples[: len(examples)] = self.groups.counts, examples
+        market = Market(
+            *self.limits,
+            window=self.window,
+            homes=homes,
+            counts=counts,
+            examples=parcel_examples,
+            prices=self.prices,
+            quotas=np.empty(clusters, np.int64),
+            surplus=np.empty(clusters + 1, np.int64),
+            roots=np.full((clusters, clusters), NONE, np.int32),
+            reserve_costs=np.full((clusters, clusters), np.inf),
+            reserve_parcels=np.full((clusters, clusters), NONE, np.int32),
+            costs=np.empty(self.edges),
+            links=np.empty((self.edges, 3), np.int32),
+            counters=np.array([0, len(examples), 0], np.int64),
+        )
+        step = max(1, BLOCK_VALUES // clusters)
+        for start in range(0, len(examples), step):
+            distances = self.unlimited.part(examples[start : start + step]).transform(centres, np.float64)
+            list_parcels(market, start, np.square(distances, out=distances))
+        return market
+
+    def label_rows(self, market: Market) -> None:
+        """Equal rows take their clusters in rising order, so that none moves between rounds for nothing."""
+        parcels = market.counters[PARCELS]
+        homes, counts = market.homes[:parcels], market.counts[:parcels]
+        if len(self.groups.examples) == self.rows:
+            self.assigned[:] = homes
+        else:
+            keys = market.examples[:parcels].astype(np.int64) * len(market.quotas) + homes
+            order = np.argsort(keys, kind="stable")
+            self.assigned[self.groups.members] = np.repeat(homes[order], counts[order])

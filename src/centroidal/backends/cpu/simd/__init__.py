@@ -1,0 +1,1 @@
+"""The compile policy and explicit SIMD: what extends Numba, or writes LLVM IR."""

@@ -1,0 +1,74 @@
+"""The counters by which threads share out numbered tasks. A kernel loops `for task in claimed(tickets)`."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import lower_builtin, register_model
+
+from centroidal.backends.cpu.simd.codegen import I64, Code, Definition, Span, SpanModel, primitive
+from centroidal.backends.cpu.simd.host import TARGET
+from centroidal.backends.cpu.simd.jit import inline
+
+#: The tickets: the next task, the number of tasks, the jobs begun, and the threads done with this one.
+NEXT, COUNT, STARTED, FINISHED = range(4)
+TICKETS = Span(types.int64, 1)
+
+
+@primitive
+def fetch_and_add(counters: Any, index: Any) -> Definition:
+    """Add one to a counter that threads share, and return what it was."""
+
+    def emit(code: Code, values: Any, at: Any) -> Any:
+        return code.atomic_rmw("add", code.element(counters, values, index, at), I64(1), "monotonic")
+
+    return types.int64, emit
+
+
+@primitive
+def poll(counters: Any, index: Any) -> Definition:
+    """Read a counter afresh, after telling the processor that this thread is only waiting."""
+
+    def emit(code: Code, values: Any, at: Any) -> Any:
+        if TARGET[0].startswith("x86_64"):
+            code.invoke("llvm.x86.sse2.pause", ir.VoidType())
+        return code.load_atomic(code.element(counters, values, index, at), "monotonic", 8)
+
+    return types.int64, emit
+
+
+@inline
+def cancelled(tickets: np.ndarray) -> bool:
+    return tickets[COUNT] == 0
+
+
+@inline
+def claim(tickets: np.ndarray) -> int:
+    """The next task, or -1."""
+    task = fetch_and_add(tickets, NEXT)
+    if task == 0:
+        fetch_and_add(tickets, STARTED)
+    return task if task < tickets[COUNT] else -1
+
+
+class Claims(types.SimpleIteratorType):
+    """The tickets, as an iterator. Numba mistranslates the plainer `while (task := ...)`."""
+
+
+register_model(Claims)(lambda manager, _: SpanModel(manager, TICKETS))
+
+
+@primitive
+def claimed(tickets: Any) -> Definition:
+    """The tasks that this thread wins, until none is left or the job is cancelled."""
+    return Claims("Claims", types.int64), lambda code, values: code.span(*code.array(tickets, values))
+
+
+@lower_builtin("iternext", Claims)
+@iternext_impl(RefType.UNTRACKED)
+def next_claim(context: Any, builder: Any, _: Any, tickets: Any, result: Any) -> None:
+    task = context.get_function(claim, types.int64(TICKETS))(builder, tickets)
+    result.set_valid(builder.icmp_signed(">=", task, I64(0)))
+    result.yield_(task)

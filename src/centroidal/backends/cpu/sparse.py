@@ -1,0 +1,149 @@
+"""A sparse matrix in memory, as a shard. No row is made dense, but for the few that become centres."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from centroidal.backends.cpu.kernels import sparse as kernels
+from centroidal.backends.cpu.kernels.memory import as_doubles, round_up
+from centroidal.backends.cpu.kernels.source import NO_FLOATS, WIDE
+from centroidal.backends.cpu.kernels.sparse import DRIFT, HIGH, TASK_ROWS, SparseRows, Table
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.cpu.simd.host import ROWS
+from centroidal.core.arrays import squared_lengths
+from centroidal.core.shard import Costs, Totals
+
+
+def make_table(centres: np.ndarray, previous: Table | None = None) -> Table:
+    values = as_doubles(centres.T)
+    table = Table(values, np.zeros((4, round_up(len(centres), WIDE))))
+    kernels.measure_table(table, (previous or table).values)
+    table.norms[HIGH, len(centres) :] = np.inf
+    return table
+
+
+class SparseShard(MemoryShard):
+    """The rows `subset` of a canonical CSR matrix of finite values, or all of them."""
+
+    def __init__(
+        self,
+        matrix: Any,
+        weights: np.ndarray | None = None,
+        *,
+        subset: np.ndarray | None = None,
+        factors: np.ndarray | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(matrix, weights, subset, factors, n_jobs)
+        self.own = own = matrix if subset is None else matrix[subset]
+        values, ones = np.ascontiguousarray(own.data, np.float64), np.ones(self.rows)
+        self.entries = SparseRows(
+            own.indptr.astype(np.int64),
+            np.ascontiguousarray(own.indices, np.int32),
+            values,
+            ones if factors is None else factors,
+            ones if weights is None else weights,
+            np.empty(self.rows),
+        )
+        kernels.measure_norms(self.entries)
+
+    def reset(self) -> None:
+        self.table: Table | None = None
+        self.tabled: np.ndarray | None = None  # the centres that the table was made from
+        self.assigned = np.full(self.rows, -1, np.int32)
+        self.gaps = np.zeros(self.rows)
+        self.due = self.rows
+
+    def each_row(self, job: Callable[[np.ndarray], Any], clusters: int) -> list[Any]:
+        return self.run(
+            job, -(-self.rows // TASK_ROWS), (len(self.entries.values) + 2 * self.rows) * (8 + clusters / 4)
+        )
+
+    def labels(self) -> np.ndarray:
+        return self.assigned
+
+    def ties_possible(self) -> bool:
+        return not (self.gaps > 0).all()
+
+    def relabel(self, centres: np.ndarray) -> None:
+        self.table, self.tabled = make_table(centres, self.table), centres
+        drifts = np.sqrt(self.table.norms[DRIFT, : len(centres)]) * (1 + 2.0**-20)
+        arguments = (self.entries, self.table, drifts + drifts.max(), self.assigned, self.gaps)
+        slots = self.table.norms.shape[1]
+        self.due = sum(
+            self.each_row(
+                lambda tickets: kernels.assign_sparse(tickets, *arguments, np.empty(slots)), len(centres)
+            )
+        )
+
+    def label(self, centres: np.ndarray) -> None:
+        self.reset()
+        self.relabel(centres)
+
+    def assign(self, centres: np.ndarray) -> Totals:
+        before = self.assigned.copy()
+        self.relabel(centres)
+        return self.totals(self.assigned, len(centres), int(np.count_nonzero(before != self.assigned)))
+
+    def totals(self, labels: np.ndarray, clusters: int, moved: int) -> Totals:
+        entries, means, varied = self.entries, np.zeros((self.columns, clusters)), np.zeros(clusters, np.int8)
+        weights = np.bincount(labels, entries.weights, clusters)
+        kernels.average(entries, labels, weights, means, np.full(clusters, -1), varied)
+        squares = np.bincount(labels, entries.weights * entries.squares, clusters)
+        spreads = np.maximum(squares - weights * squared_lengths(means.T), np.finfo(float).tiny) * varied
+        return Totals(means.T, weights, np.bincount(labels, minlength=clusters), spreads, moved)
+
+    def measure_labels(
+        self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray = NO_FLOATS
+    ) -> Costs:
+        table = self.table if centres is self.tabled else make_table(centres)
+        squares, weights = distances if len(distances) else np.empty(self.rows), self.entries.weights
+        self.each_row(lambda tickets: kernels.own_distances(tickets, self.entries, table, labels, squares), 1)
+        sizes = np.bincount(labels, minlength=len(centres))
+        return Costs(
+            float((weights * squares).sum()),
+            float((weights * np.sqrt(squares)).sum()),
+            sizes,
+            self.cluster_weights(labels, sizes),
+        )
+
+    def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
+        table, out = make_table(centres), np.empty((self.rows, len(centres)), dtype or self.dtype)
+        slots = table.norms.shape[1]
+        self.each_row(
+            lambda tickets: kernels.all_distances(tickets, self.entries, table, out, np.empty(slots)),
+            8 * len(centres),
+        )
+        return out
+
+    def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
+        return self.totals(labels, clusters, 0).means
+
+    @functools.cached_property
+    def shrinking(self) -> float:
+        """Brings every squared distance into float32's range."""
+        return 2.0**60 / max(float(self.entries.squares.max()), 2.0**-900)
+
+    def squared_norms(self) -> np.ndarray:
+        return self.entries.squares
+
+    def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
+        rows = self.own.astype(np.float64)
+        rows.data *= np.repeat(self.entries.factors * self.shrinking**0.5, np.diff(rows.indptr))
+        by_column, squares = rows.T.tocsr(), self.entries.squares * (self.shrinking * (1 - 2.0**-40))
+        scores = np.zeros((most, round_up(self.rows, ROWS)), np.float32)
+
+        def score(indices: np.ndarray) -> np.ndarray:
+            distances = (-2 * rows[indices] @ by_column).toarray()
+            distances += squares
+            distances += squares[indices, None]
+            np.maximum(distances, 0, out=scores[: len(indices), : self.rows], casting="same_kind")
+            return scores
+
+        return score
+
+    def copy_rows(self, stored: np.ndarray) -> np.ndarray:
+        return self.matrix[stored].astype(np.float64).toarray()

@@ -1,0 +1,142 @@
+"""Our own thread pool for kernels. Numba's dies after a fork, or aborts on concurrent calls.
+
+Every thread runs the same kernel, which claims numbered tasks until none is left. Results are kept
+by task, never by thread, so they do not depend on how many threads ran.
+"""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from centroidal.backends.cpu.simd.jit import kernel
+from centroidal.backends.cpu.simd.tickets import COUNT, FINISHED, NEXT, STARTED, fetch_and_add, poll
+from centroidal.backends.cpu.thread_limits import thread_limit
+
+#: Work is estimated in processor cycles, from shapes and counts. Below this much for each thread,
+#: waking one costs more than it saves.
+CYCLES_PER_THREAD = 100_000
+#: Above this much, the caller only waits, so that it can see Ctrl-C.
+CYCLES_UNINTERRUPTED = 200_000_000
+#: Polls before a waiting thread sleeps: about a third of a millisecond, which outlasts a small update.
+SPINS = 12_000
+Job = Callable[[np.ndarray, int], Any]
+
+
+@functools.cache
+def available_cores() -> int:
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """-1 means all the cores this process may use, and -2 all but one.
+
+    None means all of them, up to OMP_NUM_THREADS and to any limit that was set with threadpoolctl.
+    """
+    if n_jobs is not None:
+        return n_jobs if n_jobs > 0 else max(1, available_cores() + 1 + n_jobs)
+    variable = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    limits = (available_cores(), int(variable) if variable.isdecimal() else None, thread_limit())
+    return min(limit for limit in limits if limit)
+
+
+@kernel
+def wait_for(tickets: np.ndarray, counter: int, value: int, finished: bool) -> None:
+    """Spin, without the GIL, until a counter reaches a value or patience runs out."""
+    if finished:
+        fetch_and_add(tickets, FINISHED)
+    for _ in range(SPINS):
+        if poll(tickets, counter) >= value:
+            break
+
+
+class Crew:
+    """Threads that serve one caller at a time.
+
+    Waking a thread, or handing it the GIL, takes as long as a small round. So a thread that has finished
+    spins for a moment, and goes for the next job only once the caller is inside its own kernel.
+    """
+
+    def __init__(self) -> None:
+        self.tickets, self.size = np.zeros(FINISHED + 1, np.int64), 0
+        self.jobs: SimpleQueue[tuple[Job, int] | None] = SimpleQueue()
+        self.results: SimpleQueue[Any] = SimpleQueue()
+        wait_for(self.tickets, FINISHED, 0, False)  # compiled here, so that no idle thread holds Numba's lock
+
+    def serve(self) -> None:
+        while (order := self.jobs.get()) is not None:
+            try:
+                result = order[0](self.tickets, order[1])
+            except BaseException as error:
+                result = error
+            started, order = int(self.tickets[STARTED]), None
+            self.results.put(result)
+            result = None
+            wait_for(self.tickets, STARTED, started + 1, True)
+
+    def run(self, job: Job, tasks: int, threads: int, joins_in: bool) -> list[Any]:
+        helpers, tickets = threads - joins_in, self.tickets
+        for _ in range(self.size, helpers):
+            threading.Thread(target=self.serve, name="centroidal", daemon=True).start()
+            self.size += 1
+        tickets[NEXT], tickets[COUNT], tickets[FINISHED] = 0, tasks, 0
+        for thread in range(joins_in, threads):
+            self.jobs.put((job, thread))
+        results = []
+        if joins_in:
+            results.append(job(tickets, 0))
+            with contextlib.suppress(Empty):  # no task is left for a thread that has not begun
+                while not self.jobs.empty():
+                    self.jobs.get_nowait()
+                    helpers -= 1
+            wait_for(tickets, FINISHED, helpers, False)
+        while len(results) < helpers + joins_in:
+            with contextlib.suppress(Empty):  # a wait without end can miss Ctrl-C
+                results.append(self.results.get(timeout=0.1))
+        for result in results:
+            if isinstance(result, BaseException):
+                raise result
+        return results
+
+    def dismiss(self) -> None:
+        self.tickets[COUNT] = 0
+        for _ in range(self.size):
+            self.jobs.put(None)
+
+
+idle_crews: list[Crew] = []
+
+
+def forget_parent() -> None:
+    idle_crews.clear()
+    available_cores.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=forget_parent)
+
+
+def run(job: Job, tasks: int, cycles: float, n_jobs: int | None) -> list[Any]:
+    """Call `job(tickets, thread)` on as many threads as the work is worth, and return what each gave."""
+    joins_in, threads = cycles < CYCLES_UNINTERRUPTED, min(tasks, int(cycles / CYCLES_PER_THREAD))
+    threads = min(threads, count_threads(n_jobs)) if threads > 1 else 1
+    if threads == 1 and joins_in:
+        return [job(np.array([0, tasks, 0], np.int64), 0)]
+    try:
+        crew = idle_crews.pop()
+    except IndexError:
+        crew = Crew()
+    try:
+        results = crew.run(job, tasks, threads, joins_in)
+    except BaseException:
+        crew.dismiss()
+        raise
+    idle_crews.append(crew)
+    return results

@@ -1,0 +1,1 @@
+"""A Dask array as a shard."""

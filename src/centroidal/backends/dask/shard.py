@@ -1,0 +1,256 @@
+"""A Dask array as one shard. Rows and bounds stay on their workers; a round moves only centres and sums."""
+
+import functools
+import itertools
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client, default_client, futures_of
+
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.dask.piece import Piece, Turn
+from centroidal.backends.memory import label_all, open_rows
+from centroidal.core.errors import InputError
+from centroidal.core.merging import merge_costs, merge_outliers, merge_surveys, merge_totals
+from centroidal.core.shard import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
+
+#: Results are merged this many at a time, on the workers, until the client can take the rest at once.
+FAN_IN = 8
+#: An array is fitted by the client if it has at most this many bytes, and a round this many products.
+FETCHED_BYTES, FETCHED_WORK = 2**27, 2e9
+
+
+def current_client() -> Client:
+    try:
+        return default_client()
+    except ValueError:
+        raise InputError(
+            "Fitting a Dask collection needs a cluster. Start one first, with distributed.Client()."
+        ) from None
+
+
+def as_array(data: Any) -> da.Array:
+    return data.to_dask_array() if hasattr(data, "to_dask_array") else data
+
+
+def as_blocks(data: Any) -> da.Array:
+    """A Dask array or frame as an array whose blocks are whole rows. Their lengths may be unknown."""
+    array = as_array(data)
+    if array.ndim != 2 or np.isnan(array.shape[1]) or array.dtype.kind not in "biuf":
+        raise InputError(
+            "Expected a 2D array of numbers with a known width, "
+            f"not the shape {array.shape} of {array.dtype}."
+        )
+    if hasattr(array._meta, "tocsr"):
+        raise InputError("Cannot combine Dask input with sparse blocks. Pass one SciPy matrix instead.")
+    return array if array.numblocks[1] == 1 else array.rechunk({1: -1})
+
+
+def held(data: Any) -> da.Array:
+    """The blocks, computed once and kept on the workers, with their lengths known."""
+    array = current_client().persist(as_array(data) if data.ndim == 1 else as_blocks(data))
+    return array.compute_chunk_sizes() if np.isnan(array.shape[0]) else array
+
+
+def block_futures(array: da.Array) -> list[Any]:
+    by_key = {future.key: future for future in futures_of(array)}
+    return [by_key[key] for key in dask.core.flatten(array.__dask_keys__())]
+
+
+def map_rows(
+    array: da.Array, function: Callable[[np.ndarray], np.ndarray], dtype: Any, width: int | None = None
+) -> Any:
+    """Lazily, a value or `width` values for each row."""
+    shape = () if width is None else (width,)
+
+    def apply(block: np.ndarray) -> np.ndarray:
+        return function(block) if len(block) else np.empty((0, *shape), dtype)
+
+    layout = {"drop_axis": 1} if width is None else {"chunks": (array.chunks[0], shape)}
+    return array.map_blocks(
+        apply, meta=np.empty((0,) * (1 + len(shape)), dtype), name=f"centroidal-{uuid.uuid4().hex}", **layout
+    )
+
+
+def nearest_in(centres: np.ndarray, metric: str, block: np.ndarray) -> np.ndarray:
+    return label_all(open_rows(block, None, 1, metric).shard, centres)
+
+
+def lazy_labels(array: da.Array, centres: np.ndarray, metric: str) -> Any:
+    return map_rows(array, functools.partial(nearest_in, centres, metric), np.int32)
+
+
+def quicker_here(array: da.Array, clusters: int) -> bool:
+    """Whether a round on the rows takes less time than a trip through the scheduler."""
+    return array.nbytes <= FETCHED_BYTES and array.shape[0] * clusters * (array.shape[1] + 16) <= FETCHED_WORK
+
+
+def computed(values: Any) -> Any:
+    return np.asarray(values.compute()) if dask.is_dask_collection(values) else values
+
+
+def make_piece(block: np.ndarray, start: int, metric: str, n_jobs: int) -> Piece:
+    """It takes the block, so that Dask makes the piece on the block's worker."""
+    return Piece(len(block), start, metric, n_jobs)
+
+
+def ask(piece: Piece, block: np.ndarray, weights: np.ndarray | None, request: str, *arguments: Any) -> Any:
+    return piece.answer(block, weights, request, *arguments)
+
+
+class DaskShard:
+    """Implements `core.shard.Shard` over the blocks of a Dask array."""
+
+    def __init__(self, array: da.Array, sample_weight: Any, metric: str, n_jobs: int | None) -> None:
+        self.client, self.array, self.metric, self.n_jobs = current_client(), array, metric, n_jobs
+        self.columns, self.dtype = array.shape[1], centre_type(array)
+        self.rule: Rule = "direction" if metric == "cosine" else "mean"
+        blocks, lengths = block_futures(array), array.chunks[0]
+        weights = (
+            [None] * len(blocks) if sample_weight is None else block_futures(self.aligned(sample_weight))
+        )
+        # A worker runs one task on each of its threads, so a task takes more only when blocks are few.
+        slots = list(self.client.nthreads().values()) or [1]
+        threads = max(1, min(min(slots), sum(slots) // len(blocks)))
+        starts = [0, *itertools.accumulate(lengths[:-1])]
+        pieces = self.client.map(make_piece, blocks, starts, metric=metric, n_jobs=threads, pure=False)
+        #: For each block with rows that count: the futures of its piece, of itself and of its weights.
+        self.pieces = list(zip(pieces, blocks, weights, strict=True))
+        sizes = self.client.gather(self.ask_all("size"))
+        self.pieces = [piece for piece, size in zip(self.pieces, sizes, strict=True) if size]
+        if not self.pieces:
+            raise InputError(
+                "No row counts: all have weight zero or, under the cosine metric, are all zeros."
+            )
+        self.ends, self.cumulative_weights = (
+            np.cumsum(part) for part in zip(*filter(None, sizes), strict=True)
+        )
+        self.rows, self.weight, self.turns = (
+            int(self.ends[-1]),
+            float(self.cumulative_weights[-1]),
+            itertools.count(),
+        )
+        self.reset()
+
+    def aligned(self, sample_weight: Any) -> da.Array:
+        if np.isscalar(sample_weight):
+            sample_weight = da.full(self.array.shape[0], sample_weight, dtype=np.float64)
+        weights = (
+            held(sample_weight)
+            if dask.is_dask_collection(sample_weight)
+            else da.from_array(np.asarray(sample_weight, np.float64))
+        )
+        if weights.shape != self.array.shape[:1]:
+            raise InputError(
+                f"sample_weight.shape == {weights.shape}, expected {self.array.shape[:1]}: "
+                "one weight for each row."
+            )
+        return self.client.persist(weights.rechunk(self.array.chunks[:1]))
+
+    def ask_each(self, request: str, arguments: dict[int, tuple[Any, ...]]) -> list[Any]:
+        """Ask some pieces, by number, each with its own arguments, in one message to the scheduler."""
+        calls = [(*self.pieces[number], request, *own) for number, own in arguments.items()]
+        return self.client.map(ask, *zip(*calls, strict=True), pure=False) if calls else []
+
+    def ask_all(self, request: str, *arguments: Any) -> list[Any]:
+        return self.ask_each(request, dict.fromkeys(range(len(self.pieces)), arguments))
+
+    def merged(self, merge: Callable[[Sequence[Any]], Any], results: list[Any]) -> Any:
+        while len(results) > FAN_IN:
+            results = self.client.map(
+                merge, [results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN)], pure=False
+            )
+        return merge(self.client.gather(results))
+
+    def reset(self) -> None:
+        self.centres: Any = None
+        self.turn: Any = None
+
+    def announce(self, centres: np.ndarray, repeated: bool) -> None:
+        """The centres go out as a task, not as data, so that they can be had again when a worker dies."""
+        turn = Turn(next(self.turns), centres, self.centres, repeated)
+        self.turn, self.centres = (
+            self.client.submit(functools.partial(Turn, *turn), key=f"centres-{uuid.uuid4().hex}"),
+            centres,
+        )
+
+    def assign(self, centres: np.ndarray) -> Totals:
+        self.announce(centres, repeated=True)
+        return self.merged(merge_totals, self.ask_all("assign", self.turn))
+
+    def label(self, centres: np.ndarray) -> None:
+        self.reset()
+        self.announce(centres, repeated=False)
+
+    def renumber(self, centres: np.ndarray, order: np.ndarray) -> bool:
+        self.label(centres[order])
+        return False
+
+    def labels(self) -> Any:
+        """Lazy, and worked out from the centres when asked for, so that no piece need be kept."""
+        return lazy_labels(self.array, self.centres, self.metric)
+
+    def measure(self, centres: np.ndarray) -> Costs:
+        return self.merged(merge_costs, self.ask_all("measure", self.turn))
+
+    def find_outliers(
+        self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
+    ) -> tuple[Costs, Outliers]:
+        starts = enumerate([0, *self.ends[:-1].tolist()])
+        found = self.ask_each(
+            "find_outliers", {number: (start, self.turn, beyond, count, clusters) for number, start in starts}
+        )
+        return self.merged(functools.partial(merge_outliers, count), found)
+
+    def survey(self, centres: np.ndarray, exact: bool) -> Survey:
+        self.reset()
+        self.rough_centres = centres
+        return self.merged(merge_surveys, self.ask_all("survey", centres))
+
+    def draw(self, rates: Rates, seed: int) -> MemoryShard:
+        return self.in_memory(self.client.gather(self.ask_all("draw", self.rough_centres, rates, seed)))
+
+    def collect(self) -> MemoryShard:
+        rows, weights = self.gather(np.arange(self.rows))
+        return self.in_memory([Sample(rows.astype(self.dtype), weights)])
+
+    def in_memory(self, samples: list[Sample]) -> MemoryShard:
+        rows, weights = map(np.concatenate, zip(*samples, strict=True))
+        return open_rows(rows, weights, self.n_jobs, self.metric).shard
+
+    def scattered(
+        self, request: str, values: np.ndarray, ends: np.ndarray, scales: np.ndarray | None = None
+    ) -> Iterator[tuple[int, np.ndarray, Any]]:
+        """Ask each piece about the values that fall in its stretch, from its start: (piece, their places,
+        answer).
+        """
+        owners, starts = ends[:-1].searchsorted(values, side="right"), np.concatenate([[0], ends[:-1]])
+        local = (
+            values - starts[owners]
+            if scales is None
+            else np.minimum((values - starts[owners]) / scales[owners], 1 - 2.0**-53)
+        )
+        asked = np.unique(owners).tolist()
+        places = [np.flatnonzero(owners == owner) for owner in asked]
+        futures = self.ask_each(
+            request, {owner: (local[some],) for owner, some in zip(asked, places, strict=True)}
+        )
+        return zip(asked, places, self.client.gather(futures), strict=True)
+
+    def locate(self, fractions: np.ndarray) -> np.ndarray:
+        indices, ends = np.empty(len(fractions), np.int64), self.cumulative_weights
+        for owner, places, found in self.scattered(
+            "locate", fractions * self.weight, ends, np.diff(ends, prepend=0)
+        ):
+            indices[places] = found + (self.ends[owner - 1] if owner else 0)
+        return indices
+
+    def gather(self, indices: np.ndarray) -> Sample:
+        sample = Sample(np.empty((len(indices), self.columns)), np.empty(len(indices)))
+        for _, places, found in self.scattered("gather", indices, self.ends):
+            sample.rows[places], sample.weights[places] = found
+        return sample

@@ -1,0 +1,75 @@
+"""Whether rows go to a GPU. Nothing here imports PyTorch unless they do."""
+
+import re
+import sys
+from typing import Any
+
+import numpy as np
+
+from centroidal.core.arrays import beside, is_tensor, on_host
+from centroidal.core.errors import InputError
+
+#: DLPack's numbers for CUDA memory, plain and managed.
+CUDA_KINDS = (2, 13)
+
+
+def lies_on_gpu(values: Any) -> bool:
+    if is_tensor(values):
+        return values.device.type == "cuda"
+    return hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] in CUDA_KINDS
+
+
+def is_placed(matrix: Any) -> bool:
+    return isinstance(matrix, getattr(sys.modules.get("centroidal.backends.gpu.matrix"), "DeviceMatrix", ()))
+
+
+def wants_gpu(matrix: Any, device: str | None) -> bool:
+    if device is None:
+        return type(matrix) is not np.ndarray and (is_placed(matrix) or lies_on_gpu(matrix))
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", device):
+        raise InputError(
+            f"The device {device!r} is not known. Use cpu, cuda, or a numbered GPU such as cuda:1."
+        )
+    return device != "cpu"
+
+
+def import_torch() -> Any:
+    try:
+        import torch
+        import triton  # noqa: F401
+    except ImportError as error:
+        raise InputError(
+            f'A GPU needs PyTorch and Triton ({error}). Install the extra for it: pip install ".[gpu]".'
+        ) from None
+    return torch
+
+
+def as_tensor(values: Any) -> Any:
+    """Another library's GPU array as a tensor, with no copy. Anything else comes back as it is."""
+    return import_torch().from_dlpack(values) if not is_tensor(values) and lies_on_gpu(values) else values
+
+
+def fetched(values: Any) -> Any:
+    """A tensor or a GPU array as a NumPy array. Anything else comes back as it is."""
+    return on_host(as_tensor(values))
+
+
+def placed(matrix: Any, device: str | None = None, budget: int | None = None) -> Any:
+    """The matrix as the back end for this device takes it. With no device, that is where it lies."""
+    if is_placed(matrix):
+        device, matrix = device or f"cuda:{matrix.device.index or 0}", matrix.values
+    if not wants_gpu(matrix, device):
+        return matrix if type(matrix) is np.ndarray else fetched(matrix)
+    import_torch()
+    from centroidal.backends.gpu.device import find_device
+    from centroidal.backends.gpu.matrix import DeviceMatrix
+
+    values = as_tensor(matrix)
+    own = lies_on_gpu(values) and device in (None, "cuda")
+    return DeviceMatrix(values, find_device(values.device if own else device or "cuda"), budget)
+
+
+def answer_in_kind(answer: Any, given: Any) -> Any:
+    """A tensor for a tensor, or for another library's GPU array, and on the same device."""
+    given = given if type(given) is np.ndarray else as_tensor(given)
+    return beside(answer, given) if is_tensor(given) else answer

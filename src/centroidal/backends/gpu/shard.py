@@ -1,0 +1,229 @@
+"""A dense matrix on a GPU, or streamed through one, as a shard."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import DTypeLike
+
+from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.kernels.frame import FRAME_ROWS, choose_frame
+from centroidal.backends.cpu.kernels.memory import aligned, round_up
+from centroidal.backends.cpu.kernels.source import NO_FLOATS
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.cpu.simd.host import ROWS
+from centroidal.backends.gpu.assign import Bounds
+from centroidal.backends.gpu.device import moved_to, room
+from centroidal.backends.gpu.labeller import Labeller, most_groups
+from centroidal.backends.gpu.matrix import DeviceMatrix, Source
+from centroidal.backends.gpu.measure import distances_to_all, own_squares
+from centroidal.backends.gpu.screen import Codes, Frame, code_width, encode, make_frame
+from centroidal.backends.gpu.sums import make_sums, move_rows, summarise
+from centroidal.core.arrays import on_host
+from centroidal.core.checks import refuse_rows
+from centroidal.core.shard import Costs, Totals
+
+#: Rows are taken a block at a time. That bounds the scratch space, and keeps kernels' indices in 32 bits.
+BLOCK_ROWS, BLOCK_BYTES = 2**24, 2**30
+#: Seeding's distances are kept within what float32 can square and sum.
+FARTHEST = 2.0**50
+
+
+class GpuShard(MemoryShard):
+    """If they fit, the rows stay on the GPU with their codes and bounds. If not, each pass streams them.
+
+    Blocks follow from the shape alone, so which of the two happens changes no result.
+    """
+
+    def __init__(
+        self,
+        matrix: DeviceMatrix,
+        weights: np.ndarray | None = None,
+        *,
+        subset: np.ndarray | None = None,
+        factors: np.ndarray | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(matrix, weights, subset, factors, n_jobs)
+        self.device, row_bytes = matrix.device, self.columns * matrix.dtype.itemsize
+        code_bytes, bound_bytes = 2 * code_width(self.columns) + 4, 4 * most_groups(self.columns) + 8
+        step = max(1, min(BLOCK_ROWS, BLOCK_BYTES // max(row_bytes, code_bytes + 4 * bound_bytes)))
+        self.starts = range(0, self.rows, step)
+        needed = self.rows * (row_bytes * (not matrix.resident) + code_bytes + bound_bytes + 24)
+        self.kept = needed <= (matrix.budget or room(self.device))
+        self.sources: dict[int, Source] = {}
+        self.codes: dict[int, Codes] = {}
+
+    def reset(self) -> None:
+        self.labeller: Any = None
+        self.sums: Any = None
+        self.present: Any = None  # the labels, on the GPU if the rows are kept there
+        self.fetched: np.ndarray | None = None
+        self.bounds: dict[int, Bounds] = {}
+
+    def block(self, start: int) -> slice:
+        return slice(start, min(start + self.starts.step, self.rows))
+
+    def source(self, start: int) -> Source:
+        if start in self.sources:
+            return self.sources[start]
+        block = self.block(start)
+        extras = (None if values is None else values[block] for values in (self.factors, self.weights))
+        source = self.matrix.source(block if self.subset is None else self.subset[block], *extras)
+        return self.sources.setdefault(start, source) if self.kept else source
+
+    def encoded(self, start: int, source: Source) -> Codes:
+        if start in self.codes:
+            return self.codes[start]
+        codes = encode(source, self.block(start).stop - start, self.frame)
+        if codes.norms.isnan().any():
+            refuse_rows(self.matrix)
+        return self.codes.setdefault(start, codes) if self.kept else codes
+
+    @functools.cached_property
+    def placing(self) -> tuple[np.ndarray, float]:
+        """The origin and the scale of the bulk of the rows."""
+        count = min(self.rows, 16 * FRAME_ROWS, max(16, 2**18 // self.columns))
+        some = DenseShard(self.gather(np.arange(count) * self.rows // count).rows)
+        frame = choose_frame(some.source) or refuse_rows(self.matrix)
+        return frame.origin[: self.columns], frame.scale
+
+    @functools.cached_property
+    def frame(self) -> Frame:
+        return make_frame(*self.placing, self.device)
+
+    def doubles(self, centres: Any) -> torch.Tensor:
+        return moved_to(self.device, centres, torch.float64).contiguous()
+
+    def passing(self, centres: torch.Tensor, repeated: bool) -> Iterator[tuple[Source, Any, torch.Tensor]]:
+        """Label each block. Yields its rows, and their labels before (None at first) and after."""
+        fresh, keep, self.fetched = self.labeller is None, repeated and self.kept, None
+        if fresh:
+            self.labeller = Labeller(centres, self.frame, keep)
+            self.present = torch.zeros(
+                self.rows, dtype=torch.int32, device=self.device if self.kept else "cpu"
+            )
+        self.labeller.move_to(centres)
+        for start in self.starts:
+            source, labels = self.source(start), self.present[self.block(start)]
+            bounds = self.bounds.get(start) or self.labeller.fresh_bounds(labels.to(self.device))
+            before = None if fresh else bounds.labels.clone()
+            self.labeller.label(source, self.encoded(start, source), bounds)
+            if keep:
+                self.bounds[start] = bounds
+            labels.copy_(bounds.labels)
+            yield source, before, bounds.labels
+
+    def label(self, centres: Any) -> None:
+        self.reset()
+        for _ in self.passing(self.doubles(centres), repeated=False):
+            pass
+
+    def assign_once(self, centres: Any) -> Totals:
+        self.reset()
+        totals = self.assign(centres, repeated=False)
+        return totals._replace(means=on_host(totals.means))
+
+    def assign(self, centres: Any, repeated: bool = True) -> Totals:
+        """The means stay on the GPU, and the next centres may come from there."""
+        centres, moved = self.doubles(centres), 0
+        if self.sums is None:
+            self.reset()
+            self.sums = make_sums(centres, self.rows)
+        for source, before, after in self.passing(centres, repeated):
+            if before is None:
+                movers = torch.arange(len(after), device=self.device)
+                move_rows(source, self.sums, movers, None, after)
+            elif len(movers := (before != after).nonzero()[:, 0]):
+                move_rows(source, self.sums, movers, before[movers], after[movers])
+            moved += len(movers)
+        totals, stale = summarise(self.sums, moved)
+        if stale.any():
+            self.sum_afresh(moved_to(self.device, stale))
+            totals, _ = summarise(self.sums, moved)
+            if not np.isfinite(totals.spreads).all():
+                refuse_rows(self.matrix)
+        return totals
+
+    def sum_afresh(self, stale: torch.Tensor) -> None:
+        """Sum some clusters again, each around a row of its own, so that equal rows have no spread."""
+        examples, members = torch.zeros_like(stale, dtype=torch.int64), {}
+        for start in self.starts:
+            labels = self.present[self.block(start)].to(self.device)
+            if len(rows := stale[labels].nonzero()[:, 0]):
+                members[start] = rows, labels[rows]
+                examples.scatter_reduce_(0, labels[rows].long(), start + rows, "amax")
+        self.sums.anchors[stale] = self.doubles(self.gather(on_host(examples[stale])).rows)
+        for sums in (self.sums.offsets, self.sums.tallies):
+            sums.masked_fill_(stale[:, None, None], 0)
+        for start, (rows, labels) in members.items():
+            move_rows(self.source(start), self.sums, rows, None, labels)
+
+    def labels(self) -> np.ndarray:
+        if self.fetched is None:
+            self.fetched = self.present.to("cpu", copy=True).numpy()
+        return self.fetched
+
+    def labels_beside_rows(self) -> Any:
+        return self.present.to(self.device) if self.matrix.resident else self.labels()
+
+    def ties_possible(self) -> bool:
+        return self.labeller.tallies()[2] > 0  # bounds never skip a tied row
+
+    def measure(self, centres: Any) -> Costs:
+        return self.measure_labels(centres, self.present)
+
+    def measure_labels(self, centres: Any, labels: Any, distances: np.ndarray = NO_FLOATS) -> Costs:
+        centres = self.doubles(centres)
+        costs, sizes = centres.new_zeros(2), centres.new_zeros(len(centres), dtype=torch.int64)
+        for start in self.starts:
+            source, own = self.source(start), moved_to(self.device, labels[self.block(start)])
+            squares = own_squares(source, centres, own)
+            both = torch.stack([squares, squares.sqrt()])
+            costs += (both if source.weights is None else both * source.weights).sum(1)
+            sizes += own.bincount(minlength=len(centres))
+            if len(distances):
+                distances[self.block(start)] = on_host(squares)
+        (total, roots), counts = costs.tolist(), on_host(sizes)
+        if not total < np.inf:
+            refuse_rows(self.matrix)
+        return Costs(
+            total,
+            roots,
+            counts,
+            counts if self.weights is None else self.cluster_weights(on_host(labels), counts),
+        )
+
+    def distances(self, centres: Any, dtype: DTypeLike, home: torch.device) -> torch.Tensor:
+        """From each row to each centre, in the memory of `home`."""
+        centres = self.doubles(centres)
+        out = torch.empty((self.rows, len(centres)), dtype=getattr(torch, np.dtype(dtype).name), device=home)
+        for start in self.starts:
+            source, part = self.source(start), out[self.block(start)]
+            self.encoded(start, source)  # refuses what is not finite
+            here = part if home == self.device else torch.empty_like(part, device=self.device)
+            distances_to_all(source, centres, here)
+            part.copy_(here)
+        return out
+
+    def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> Any:
+        """A tensor if the rows are on the GPU, else a NumPy array."""
+        if self.matrix.resident:
+            return self.distances(centres, dtype or self.dtype, self.device)
+        return self.distances(centres, dtype or self.dtype, torch.device("cpu")).numpy()
+
+    def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
+        def score(indices: np.ndarray) -> np.ndarray:
+            distances = self.distances(self.gather(indices).rows, np.float64, self.device)
+            scores = aligned((len(indices), round_up(self.rows, ROWS)), np.float32)
+            squares = (distances * self.placing[1]).clamp(max=FARTHEST).square().float()
+            scores[:, : self.rows] = on_host(squares.T.contiguous())
+            return scores
+
+        return score
+
+    def on_host(self) -> DenseShard:
+        rows = self.matrix[self.stored(np.arange(self.rows))]
+        return DenseShard(rows, self.weights, factors=self.factors, n_jobs=self.n_jobs)

@@ -1,0 +1,200 @@
+"""Rows in memory, as a shard."""
+
+import functools
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.devices import is_placed
+from centroidal.core.arrays import beside, library, on_host
+from centroidal.core.checks import (
+    LARGEST_VALUE,
+    check_integers,
+    check_weights,
+    describe_fault,
+    is_wide_integer,
+)
+from centroidal.core.errors import InputError
+
+#: Rows with a smaller squared norm may have lost digits to underflow, and are measured again, enlarged.
+TINY_SQUARE, ENLARGEMENT = 2.0**-900, 2.0**600
+#: A shorter row cannot be scaled to unit length, as the factor would be near to overflowing.
+SHORTEST_ROW = 2.0**-1000
+
+
+class Opened(NamedTuple):
+    shard: MemoryShard  # the rows that count: those with a positive weight and, for cosine, a direction
+    weight_unit: float  # what a weight of 1 in the shard stands for
+
+
+def is_sparse(matrix: Any) -> bool:
+    return hasattr(matrix, "tocsr")
+
+
+def is_distributed(matrix: Any) -> bool:
+    """Whether it is Dask's own array, frame or series. xarray and others have Dask's methods too."""
+    if not hasattr(type(matrix), "__dask_graph__"):
+        return False
+    kinds = (("dask.array", "Array"), ("dask.dataframe", "DataFrame"), ("dask.dataframe", "Series"))
+    return any(isinstance(matrix, getattr(sys.modules.get(module), name, ())) for module, name in kinds)
+
+
+def unwrap_dask(values: Any) -> Any:
+    """The Dask array inside a wrapper such as xarray's, or its values if there is no cluster to keep them.
+
+    Anything else comes back as it is.
+    """
+    if not hasattr(type(values), "__dask_graph__") or is_distributed(values):
+        return values
+    if not is_distributed(inner := getattr(values, "data", None)):
+        return values
+    try:
+        sys.modules["distributed"].default_client()
+    except (KeyError, ValueError):
+        return np.asarray(inner)
+    return inner
+
+
+def canonical(matrix: Any) -> Any:
+    """CSR with sorted columns, none repeated, and every value checked. The caller's matrix is not changed."""
+    from scipy import sparse
+
+    rows = sparse.csr_array(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    for entry in np.flatnonzero(~(np.abs(rows.data, dtype=np.float64) <= LARGEST_VALUE))[:1]:
+        row = int(rows.indptr.searchsorted(entry, side="right")) - 1
+        raise InputError(describe_fault(rows.data[entry], row, rows.indices[entry]))
+    return rows
+
+
+def whole(matrix: Any, n_jobs: int | None) -> MemoryShard:
+    if matrix.dtype.kind not in "biuf":
+        raise InputError(f"Input X holds values of type {matrix.dtype}. k-means needs real numbers.")
+    if is_placed(matrix):
+        from centroidal.backends.gpu.shard import GpuShard
+
+        return GpuShard(matrix, n_jobs=n_jobs)
+    if matrix.dtype.itemsize > 8:
+        matrix = matrix.astype(np.float64)
+    if not is_sparse(matrix):
+        return DenseShard(matrix, n_jobs=n_jobs)
+    from centroidal.backends.cpu.sparse import SparseShard
+
+    return SparseShard(canonical(matrix), n_jobs=n_jobs)
+
+
+def with_rows(
+    shard: MemoryShard, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
+) -> MemoryShard:
+    return type(shard)(shard.matrix, weights, subset=subset, factors=factors, n_jobs=shard.n_jobs)
+
+
+def unit_factors(shard: MemoryShard) -> np.ndarray:
+    """What gives each row the length 1; 0 for a row of zeros."""
+    squares = shard.squared_norms()
+    tiny, factors = np.flatnonzero(squares < TINY_SQUARE), np.sqrt(squares)
+    factors[tiny] = 1
+    np.reciprocal(factors, out=factors)
+    if len(tiny):
+        enlarged = np.sqrt(with_rows(shard, None, tiny, np.full(len(tiny), ENLARGEMENT)).squared_norms())
+        too_short = (enlarged > 0) & (enlarged < SHORTEST_ROW * ENLARGEMENT)
+        if too_short.any():
+            raise InputError(
+                "Input X has a row too small to scale to unit length for the cosine metric, first at row "
+                f"{tiny[too_short.argmax()]} (counted from 0). Rescale it to above 1e-300, or set it to zero."
+            )
+        factors[tiny] = np.divide(ENLARGEMENT, enlarged, out=np.zeros(len(tiny)), where=enlarged > 0)
+    return factors
+
+
+def scaled_weights(sample_weight: Any, rows: int) -> tuple[np.ndarray, float]:
+    """The weights divided by a power of two, which rounds nothing, so that the largest is below 2; and that
+    power.
+    """
+    weights = check_weights(sample_weight, rows)
+    exponent = int(np.frexp(weights.max())[1]) - 1
+    return np.ldexp(weights, -exponent, out=weights), 2.0**exponent
+
+
+def check_rounding(matrix: Any, metric: str, centres: np.ndarray | None = None) -> None:
+    if is_wide_integer(matrix.dtype) and metric == "euclidean":  # rounding turns no row's direction
+        check_integers(on_host(matrix.values) if is_placed(matrix) else matrix, centres)
+
+
+def open_rows(
+    matrix: Any,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    metric: str = "euclidean",
+    centres: np.ndarray | None = None,
+) -> Opened:
+    """`centres` are given for rows that will only be labelled with the nearest of them."""
+    shard = whole(matrix, n_jobs)
+    check_rounding(matrix, metric, centres)
+    if sample_weight is None and metric == "euclidean":
+        return Opened(shard, 1.0)
+    weights, unit = (None, 1.0) if sample_weight is None else scaled_weights(sample_weight, shard.rows)
+    factors = unit_factors(shard) if metric == "cosine" else None
+    present = functools.reduce(
+        np.logical_and, [values > 0 for values in (weights, factors) if values is not None]
+    )
+    subset = None if present.all() else np.flatnonzero(present)
+    if subset is not None:
+        weights = None if weights is None else weights[subset]
+        factors = None if factors is None else factors[subset]
+    if weights is not None and len(weights) and weights.min() == weights.max():
+        return Opened(with_rows(shard, None, subset, factors), unit * float(weights[0]))
+    return Opened(with_rows(shard, weights, subset, factors), unit)
+
+
+def spread_out(shard: MemoryShard, values: Any, absent: float) -> Any:
+    """Values for the shard's rows, among `absent` for the rest of its matrix."""
+    if shard.subset is None:
+        return values
+    shape = (shard.matrix.shape[0], *values.shape[1:])
+    everything = library(values).full(shape, absent, dtype=values.dtype, device=values.device)
+    everything[beside(shard.subset, values)] = values
+    return everything
+
+
+def label_all(shard: MemoryShard, centres: np.ndarray) -> Any:
+    """The nearest centre of each row of the shard's matrix; 0 for a row that is not in the shard."""
+    if not shard.rows:
+        return np.zeros(shard.matrix.shape[0], np.int32)
+    shard.label(centres)
+    return spread_out(shard, shard.labels_beside_rows(), 0)
+
+
+def with_medians(shard: Any) -> MemoryShard:
+    from centroidal.backends.cpu.medians import MedianShard
+
+    return MedianShard(shard.matrix, shard.weights, subset=shard.subset, n_jobs=shard.n_jobs)
+
+
+def with_limits(shard: Any, smallest: int, largest: int) -> MemoryShard:
+    from centroidal.backends.cpu.limited import LimitedShard
+
+    return LimitedShard(shard, smallest, largest)
+
+
+def after_points(
+    points: np.ndarray, weights: np.ndarray, shard: MemoryShard, weight_unit: float
+) -> MemoryShard:
+    """A new shard of some weighted points, followed by a copy of a shard's rows."""
+    everyone = np.arange(shard.rows)
+    rows = shard.matrix[shard.stored(everyone)]
+    if is_sparse(rows):
+        from scipy import sparse
+
+        stacked = sparse.vstack([sparse.csr_array(points), rows], format="csr")
+    else:
+        stacked = np.vstack([points, rows])
+    kind: Any = type(shard)
+    return kind(
+        stacked, np.concatenate([weights, shard.weights_of(everyone) * weight_unit]), n_jobs=shard.n_jobs
+    )

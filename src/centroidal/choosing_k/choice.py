@@ -1,0 +1,177 @@
+"""`choose_k`: how many clusters there are, and whether there are any."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from centroidal.backends.memory import is_sparse
+from centroidal.choosing_k.peaks import count_peaks, merge_duplicates
+from centroidal.choosing_k.quality import draw_sample
+from centroidal.choosing_k.rules import Verdict, decide
+from centroidal.choosing_k.scan import Progress, Score, scan
+from centroidal.core.errors import InputError
+from centroidal.fitting.fit import fit
+from centroidal.fitting.settings import METRICS, Clustering, Settings
+from centroidal.io.table import as_table
+from centroidal.model_file import Model, results_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from centroidal.estimators.kmeans import KMeans
+
+#: The candidates are compared on this many rows, and this many more for each cluster of the largest.
+SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 5000, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The chosen k, the evidence for it, and its fit to all rows."""
+
+    k: int
+    has_structure: bool
+    runner_up: int | None
+    explanation: list[str]
+    scores: dict[int, Score] = field(repr=False)
+    clustering: Clustering = field(repr=False)
+    settings: Settings = field(repr=False)  # those that gave `clustering`
+    feature_names: list[str] | None = field(default=None, repr=False)
+
+    @functools.cached_property
+    def model(self) -> KMeans:
+        """The fitted estimator. It is built on first use, as it imports scikit-learn."""
+        from centroidal.estimators.saving import to_estimator
+
+        settings, found = self.settings, self.clustering
+        stored = Model(
+            found.centres,
+            metric=settings.metric,
+            parameters={"random_state": settings.seed, "n_jobs": settings.n_jobs},
+            results=results_of(found) | {"n_iter": found.rounds},
+            feature_names=self.feature_names,
+            arrays={"sizes": found.sizes},
+        )
+        model = to_estimator(stored)
+        model.labels_, model.history_ = found.labels, found.history
+        return model
+
+    def plot(self) -> Figure:
+        """The cost, silhouette and variance ratio against k."""
+        from centroidal.plotting.figures import plot_choice
+
+        return plot_choice(self)
+
+
+def choose_k(
+    X: Any,
+    candidates: Iterable[int] = range(2, 21),
+    random_state: Any = None,
+    *,
+    sample_weight: Any = None,
+    metric: str = "euclidean",
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Choice:
+    """Find the number of clusters, and fit it.
+
+    Parameters
+    ----------
+    X : array, or pandas or Polars frame of numbers, of shape (n_samples, n_features)
+        Used as it is: standardise columns that have different units.
+    candidates : iterable of int, default=range(2, 21)
+        Those that the rows are too few for are skipped. If 1 is among them, it is the answer
+        when there are no clear clusters.
+    random_state : int, RandomState, Generator or None, default=None
+    sample_weight, metric, n_jobs
+        As for `KMeans`.
+    progress : callable or None, default=None
+        Called with the number of fits done and the number planned.
+    """
+    if metric not in METRICS:
+        raise InputError(f"metric must be one of {METRICS}, not {metric!r}.")
+    matrix, wanted, seed = _as_matrix(X), _check_candidates(candidates), _seed_from(random_state)
+    rng = np.random.default_rng(seed)
+    size = SAMPLE_ROWS + SAMPLE_ROWS_PER_CLUSTER * wanted[-1]
+    sample = draw_sample(matrix, size, rng, sample_weight, metric, n_jobs)
+    distinct = merge_duplicates(sample)
+    rows, points = len(sample.rows), len(distinct.rows)
+    scores, centres = scan(sample, _feasible(wanted, rows, points), rng, n_jobs, progress)
+    if points in scores and rows >= 2 * points:
+        verdict = Verdict(
+            points, True, None, [f"The rows repeat just {points} points, and each gets a cluster."]
+        )
+    else:
+        peaks = functools.cache(lambda k: count_peaks(distinct, k, rng, n_jobs))
+        verdict = decide(scores, peaks, points, allow_one=1 in wanted)
+    settings = Settings(verdict.k, seed=seed, n_jobs=n_jobs, effort="balanced", metric=metric)
+    start = centres.get(verdict.k)
+    # Rows that cancel out have a centre with no direction, which cannot start a cosine fit.
+    if start is not None and (metric != "cosine" or start.any(axis=1).all()):
+        settings = settings._replace(init=start, keep_numbers=False)
+    clustering = fit(matrix, settings, sample_weight)
+    return Choice(*verdict, scores, clustering, settings, _feature_names(X))
+
+
+def _as_matrix(X: Any) -> np.ndarray:
+    if is_sparse(X):
+        raise InputError(
+            "choose_k does not take sparse input. Reduce it first, with TruncatedSVD for example."
+        )
+    if np.ma.is_masked(X):
+        raise InputError("X has masked values. Fill them in, or drop their rows.")
+    table = as_table(X, "X")
+    if table.matrix is not None:
+        return table.matrix
+    import polars as pl
+
+    from centroidal.io.reading.numbers import NumberReader
+
+    if others := [
+        name for name, kind in table.cells.schema.items() if not (kind.is_numeric() or kind == pl.Boolean)
+    ]:
+        raise InputError(f"choose_k needs numbers, unlike column {others[0]!r} of X. Leave it out.")
+    for column in table.cells:
+        NumberReader(table).check_integers(column.cast(pl.Float64))
+    return table.cells.cast({pl.Decimal: pl.Float64}).to_numpy()
+
+
+def _feature_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _check_candidates(candidates: Iterable[int]) -> list[int]:
+    wanted = list(candidates) if isinstance(candidates, Iterable) else []
+    if not all(isinstance(k, Integral) and k >= 1 for k in wanted) or max(wanted, default=0) < 2:
+        raise InputError(
+            f"candidates must be whole numbers from 1 up, one of them 2 or more, "
+            f"such as range(2, 21), not {candidates!r}."
+        )
+    return sorted(set(map(int, wanted)))
+
+
+def _feasible(wanted: list[int], rows: int, points: int) -> list[int]:
+    """With fewer than two rows to a cluster, every score rewards giving rows a cluster each."""
+    if points < 2:
+        raise InputError("There is no k to choose: the data has fewer than two different rows.")
+    most = min(points, max(rows // 2, 2))
+    if feasible := [k for k in wanted if 2 <= k <= most]:
+        return feasible
+    raise InputError(
+        f"With {rows:,} rows, {points:,} of them different, k can be chosen up to {most:,}. "
+        "Give smaller candidates."
+    )
+
+
+def _seed_from(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return int(np.random.default_rng(random_state).integers(2**31))

@@ -1,0 +1,1 @@
+"""Tables back to files, with each row's cluster."""

@@ -1,0 +1,1 @@
+"""Figures, colours and two-dimensional views, for the report, the lesson and the choice of k."""

@@ -1,0 +1,73 @@
+"""The one place where a table's features are handed to the engine."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from centroidal.core.lloyd import Round
+from centroidal.fitting.apply import Centres
+from centroidal.fitting.fit import fit
+from centroidal.fitting.settings import Clustering, Settings
+from centroidal.model_file import STREAM, TREE, Model
+from centroidal.tables.checkpoint import Checkpoint
+from centroidal.tables.columns.plan import ColumnPlan
+
+#: Called with a few words on what is being done.
+Progress = Callable[[str], None]
+
+
+class Fitted(NamedTuple):
+    clustering: Clustering
+    counts: dict[str, int]  # for the model file: its "n_iter" and "n_steps"
+    arrays: dict[str, np.ndarray]  # for the model file: what the method needs beside its centres
+
+
+def stored_columns(plan: ColumnPlan) -> list[dict[str, Any]] | None:
+    return None if plan == ColumnPlan.for_matrix(plan.used[0].width) else plan.to_records()
+
+
+def inertia_after(latest: Round) -> float:
+    """The cost of a round's labels with its updated centres, in the shard's unit of weight."""
+    totals, used = latest.totals, latest.totals.counts > 0
+    offsets = np.square(totals.means[used] - latest.updated[used]).sum(axis=1)
+    return float(totals.spreads.sum() + offsets @ totals.weights[used])
+
+
+def run_engine(
+    features: np.ndarray,
+    weights: np.ndarray | None,
+    method: str,
+    settings: Settings,
+    progress: Progress,
+    checkpoint: Checkpoint | None,
+    plan: ColumnPlan,
+) -> Fitted:
+    if method == "minibatch":
+        from centroidal.fitting.minibatch import Batching, fit_in_batches
+
+        found, stream, passes = fit_in_batches(features, settings, Batching(), weights, progress)
+        arrays = dict(zip(STREAM, (stream.weights, stream.spreads), strict=True))
+        return Fitted(found, {"n_iter": passes, "n_steps": stream.steps}, arrays)
+    if method == "bisecting":
+        from centroidal.fitting.bisecting import fit_by_bisecting
+
+        found, tree = fit_by_bisecting(features, settings, False, weights, progress)
+        return Fitted(found, {}, dict(zip(TREE, tree, strict=True)))
+
+    def cost(latest: Round) -> float:
+        if settings.medians:  # their totals do not give the sum of distances, so it takes a pass
+            return Centres(latest.updated, n_jobs=settings.n_jobs).costs(features, weights)[1]
+        return inertia_after(latest)
+
+    def watch(number: int, latest: Round, weight_unit: float) -> None:
+        progress(f"Round {number + 1}: {latest.totals.moved:,} rows moved")
+        if checkpoint:
+            checkpoint.offer(number, latest)
+
+    if checkpoint:
+        checkpoint.begin(
+            cost, lambda centres: Model(centres, method, settings.metric, columns=stored_columns(plan))
+        )
+    found = fit(features, settings, weights, watch)
+    return Fitted(found, {"n_iter": found.rounds}, {})
