@@ -6,11 +6,11 @@ from oracle import awkward_rows, dense, partition_cost, unit
 from scipy import sparse
 
 from centroidal import KMeans
+from centroidal.backends.cpu.swaps.dense import DenseSearch
+from centroidal.backends.cpu.swaps.sparse import SparseSearch
 from centroidal.backends.memory import open_rows
-from centroidal.search.dense_search import DenseSearch
 from centroidal.search.improve import improve
 from centroidal.search.seeding import plus_plus
-from centroidal.search.sparse_search import SparseSearch
 
 
 def labels_of(search, count):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.devices import is_placed
 from centroidal.core.arrays import beside, library, on_host
 from centroidal.core.checks import (
@@ -18,6 +17,7 @@ from centroidal.core.checks import (
     is_wide_integer,
 )
 from centroidal.core.errors import InputError
+from centroidal.core.local_shard import LocalShard
 
 #: Rows with a smaller squared norm may have lost digits to underflow, and are measured again, enlarged.
 TINY_SQUARE, ENLARGEMENT = 2.0**-900, 2.0**600
@@ -26,7 +26,7 @@ SHORTEST_ROW = 2.0**-1000
 
 
 class Opened(NamedTuple):
-    shard: MemoryShard  # the rows that count: those with a positive weight and, for cosine, a direction
+    shard: LocalShard  # the rows that count: those with a positive weight and, for cosine, a direction
     weight_unit: float  # what a weight of 1 in the shard stands for
 
 
@@ -72,7 +72,7 @@ def canonical(matrix: Any) -> Any:
     return rows
 
 
-def whole(matrix: Any, n_jobs: int | None) -> MemoryShard:
+def whole(matrix: Any, n_jobs: int | None) -> LocalShard:
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"Input X holds values of type {matrix.dtype}. k-means needs real numbers.")
     if is_placed(matrix):
@@ -89,12 +89,12 @@ def whole(matrix: Any, n_jobs: int | None) -> MemoryShard:
 
 
 def with_rows(
-    shard: MemoryShard, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
-) -> MemoryShard:
+    shard: LocalShard, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
+) -> LocalShard:
     return type(shard)(shard.matrix, weights, subset=subset, factors=factors, n_jobs=shard.n_jobs)
 
 
-def unit_factors(shard: MemoryShard) -> np.ndarray:
+def unit_factors(shard: LocalShard) -> np.ndarray:
     """What gives each row the length 1; 0 for a row of zeros."""
     squares = shard.squared_norms()
     tiny, factors = np.flatnonzero(squares < TINY_SQUARE), np.sqrt(squares)
@@ -152,7 +152,7 @@ def open_rows(
     return Opened(with_rows(shard, weights, subset, factors), unit)
 
 
-def spread_out(shard: MemoryShard, values: Any, absent: float) -> Any:
+def spread_out(shard: LocalShard, values: Any, absent: float) -> Any:
     """Values for the shard's rows, among `absent` for the rest of its matrix."""
     if shard.subset is None:
         return values
@@ -162,7 +162,7 @@ def spread_out(shard: MemoryShard, values: Any, absent: float) -> Any:
     return everything
 
 
-def label_all(shard: MemoryShard, centres: np.ndarray) -> Any:
+def label_all(shard: LocalShard, centres: np.ndarray) -> Any:
     """The nearest centre of each row of the shard's matrix; 0 for a row that is not in the shard."""
     if not shard.rows:
         return np.zeros(shard.matrix.shape[0], np.int32)
@@ -170,21 +170,21 @@ def label_all(shard: MemoryShard, centres: np.ndarray) -> Any:
     return spread_out(shard, shard.labels_beside_rows(), 0)
 
 
-def with_medians(shard: Any) -> MemoryShard:
+def with_medians(shard: Any) -> LocalShard:
     from centroidal.backends.cpu.medians import MedianShard
 
     return MedianShard(shard.matrix, shard.weights, subset=shard.subset, n_jobs=shard.n_jobs)
 
 
-def with_limits(shard: Any, smallest: int, largest: int) -> MemoryShard:
+def with_limits(shard: Any, smallest: int, largest: int) -> LocalShard:
     from centroidal.backends.cpu.limited import LimitedShard
 
     return LimitedShard(shard, smallest, largest)
 
 
 def after_points(
-    points: np.ndarray, weights: np.ndarray, shard: MemoryShard, weight_unit: float
-) -> MemoryShard:
+    points: np.ndarray, weights: np.ndarray, shard: LocalShard, weight_unit: float
+) -> LocalShard:
     """A new shard of some weighted points, followed by a copy of a shard's rows."""
     everyone = np.arange(shard.rows)
     rows = shard.matrix[shard.stored(everyone)]

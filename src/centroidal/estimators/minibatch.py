@@ -14,7 +14,7 @@ from centroidal.estimators.base import AT_LEAST_ONE, Clusterer
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.minibatch import Batching, Stream, fit_in_batches
-from centroidal.fitting.refusals import refuse_elsewhere
+from centroidal.fitting.validation import refuse_elsewhere
 
 
 class MiniBatchKMeans(Clusterer):

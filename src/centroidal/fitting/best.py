@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from centroidal.backends.cpu import threads
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.core.lloyd import lloyd
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
+from centroidal.fitting.budgets import BALANCED, Size, pass_cycles
 from centroidal.fitting.outliers import OutlierCheck, plan_check
-from centroidal.fitting.recipes import BALANCED, Size, pass_cycles
 from centroidal.fitting.searching import fitted_sample, searched
 from centroidal.fitting.settings import Init
 from centroidal.fitting.starts import draw_coreset, is_small, mean_cost
@@ -42,7 +42,7 @@ class Chain:
     """One of the independent searches of "best"."""
 
     def __init__(
-        self, sample: MemoryShard, whole: MemoryShard, init: Init, clusters: int, rng: np.random.Generator
+        self, sample: LocalShard, whole: LocalShard, init: Init, clusters: int, rng: np.random.Generator
     ) -> None:
         self.sample, self.whole, self.init, self.clusters, self.rng = sample, whole, init, clusters, rng
         self.centres: np.ndarray | None = None

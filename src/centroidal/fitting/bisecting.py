@@ -8,21 +8,21 @@ import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.kernels.measure import part_in_two
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.cpu.sparse import SparseShard
+from centroidal.backends.cpu.swaps.dense import DenseSearch
 from centroidal.backends.memory import open_rows
 from centroidal.core.checks import check_scale
 from centroidal.core.lloyd import rounds
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Totals
 from centroidal.core.stopping import small_for_each
 from centroidal.core.update import can_refill, fill_last_gaps
+from centroidal.fitting.budgets import pass_cycles
 from centroidal.fitting.fit import open_for_fit
-from centroidal.fitting.recipes import pass_cycles
-from centroidal.fitting.refusals import refuse_elsewhere
 from centroidal.fitting.settings import Clustering, Init, Settings
 from centroidal.fitting.starts import first_centres, sample_of
+from centroidal.fitting.validation import refuse_elsewhere
 from centroidal.search.columns import column_start
-from centroidal.search.dense_search import DenseSearch
 from centroidal.search.improve import improve
 
 #: A split is searched for on about this many rows, or more while they have no more than this many values.
@@ -79,13 +79,13 @@ def halves(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return parted[:middle].copy(), parted[middle:].copy()  # a view would keep both alive
 
 
-def as_leaf(shard: MemoryShard) -> Leaf:
+def as_leaf(shard: LocalShard) -> Leaf:
     totals = shard.assign_once(shard.gather(np.zeros(1, int)).rows)
     shard.reset()
     return Leaf(np.arange(shard.rows), totals.means[0], totals.weights[0], totals.spreads[0])
 
 
-def searched_pair(part: MemoryShard, leaf: Leaf, rng: np.random.Generator) -> np.ndarray:
+def searched_pair(part: LocalShard, leaf: Leaf, rng: np.random.Generator) -> np.ndarray:
     """Two good centres, in a fixed order."""
     sample = sample_of(
         part, max(SPLIT_ROWS, SPLIT_VALUES // (part.columns + 16), part.rows // SPLIT_THINNING), rng
@@ -105,9 +105,7 @@ def searched_pair(part: MemoryShard, leaf: Leaf, rng: np.random.Generator) -> np
     return centres[::-1] if centres[0].tolist() > centres[1].tolist() else centres
 
 
-def start_pair(
-    part: MemoryShard, leaf: Leaf, init: Init, first: bool, rng: np.random.Generator
-) -> np.ndarray:
+def start_pair(part: LocalShard, leaf: Leaf, init: Init, first: bool, rng: np.random.Generator) -> np.ndarray:
     """For rows as sparse as text, the `first` try is to part them by their most telling column."""
     if not isinstance(init, str):
         return first_centres(part, init, 2, rng)
@@ -118,7 +116,7 @@ def start_pair(
     return searched_pair(part, leaf, rng)
 
 
-def split_once(part: MemoryShard, start: np.ndarray, settings: Settings) -> Split:
+def split_once(part: LocalShard, start: np.ndarray, settings: Settings) -> Split:
     part.reset()
     for latest in rounds(part, start, settings.max_iter, 0.0):
         if converged := latest.totals.counts.all() and small_for_each(
@@ -133,7 +131,7 @@ def split_once(part: MemoryShard, start: np.ndarray, settings: Settings) -> Spli
 
 
 def grow(
-    shard: MemoryShard, settings: Settings, by_size: bool, say: Callable[[str], None]
+    shard: LocalShard, settings: Settings, by_size: bool, say: Callable[[str], None]
 ) -> tuple[list[np.ndarray], list[int], dict[int, Leaf], bool]:
     """The nodes' pivots and first children, the leaves, and whether every split converged."""
     rng, converged, leaves = np.random.default_rng(settings.seed), True, {0: as_leaf(shard)}

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.cpu.sparse import SparseShard
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
 from centroidal.fitting.best import best_start
+from centroidal.fitting.budgets import BALANCED, FAST
 from centroidal.fitting.outliers import OutlierCheck, plan_check, serve_outliers
-from centroidal.fitting.recipes import BALANCED, FAST
 from centroidal.fitting.searching import fitted_sample, searched
 from centroidal.fitting.settings import Init
 from centroidal.fitting.starts import first_centres, is_small, sample_of
@@ -58,7 +58,7 @@ def balanced_start(shard: Shard, init: Init, clusters: int, max_iter: int, rng: 
     return Start(centres, None if whole else plan_check(shard, sample, clusters, cost, BALANCED.least_gain))
 
 
-def exact_start(shard: MemoryShard, clusters: int) -> np.ndarray:
+def exact_start(shard: LocalShard, clusters: int) -> np.ndarray:
     from centroidal.search.line import optimal_centres
 
     centres = optimal_centres(shard.gather(np.arange(shard.rows)).rows[:, 0], shard.weights, clusters)

@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.devices import fetched
 from centroidal.backends.memory import is_distributed, spread_out, with_limits, with_medians
 from centroidal.backends.open import open_shard
 from centroidal.core.checks import LARGEST_VALUE, check_scale
 from centroidal.core.lloyd import Round, lloyd
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Costs, Shard
 from centroidal.core.update import fill_last_gaps
 from centroidal.fitting.apply import Centres
+from centroidal.fitting.budgets import FAST
 from centroidal.fitting.efforts import choose_start
 from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
 from centroidal.fitting.outliers import OutlierCheck, serve_outliers
-from centroidal.fitting.recipes import FAST
-from centroidal.fitting.refusals import check_combination, check_shape, size_limits
 from centroidal.fitting.searching import ROUGH
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.fitting.starts import first_centres
+from centroidal.fitting.validation import check_combination, check_shape, size_limits
 
 #: Called after each round, with its number within the present start, and what a weight of 1 stands for.
 Watch = Callable[[int, Round, float], None]
@@ -132,7 +132,7 @@ def with_absent_rows(
 ) -> Clustering:
     """Rows that did not count still get a label."""
     found = found._replace(centres=np.ascontiguousarray(found.centres))
-    if not isinstance(shard, MemoryShard) or shard.subset is None:
+    if not isinstance(shard, LocalShard) or shard.subset is None:
         return found
     if not weighted:  # they are rows of zeros, under the cosine metric
         return found._replace(labels=spread_out(shard, found.labels, 0))

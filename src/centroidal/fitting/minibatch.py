@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.memory import after_points
 from centroidal.core.lloyd import lloyd
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.merging import absorb
 from centroidal.core.sampling import sensitive_sample
 from centroidal.core.shard import Totals
 from centroidal.core.stopping import squared_shifts, within_tolerance
+from centroidal.fitting.budgets import FAST, pass_cycles
 from centroidal.fitting.efforts import Start
 from centroidal.fitting.fit import Run, open_for_fit, with_absent_rows
 from centroidal.fitting.outliers import plan_check
-from centroidal.fitting.recipes import FAST, pass_cycles
-from centroidal.fitting.refusals import refuse_elsewhere
 from centroidal.fitting.searching import FIRST_ROUNDS, ROUGH, fitted_sample, is_seeded, searched
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.fitting.starts import first_centres, is_small, mean_cost, sample_of
+from centroidal.fitting.validation import refuse_elsewhere
 from centroidal.search.improve import improve
 from centroidal.search.split_merge import split_and_merge
 
@@ -40,7 +40,7 @@ class Batching(NamedTuple):
 class Stream:
     """All that is kept of the batches so far: each cluster's mean, weight and spread."""
 
-    def __init__(self, rows: MemoryShard, settings: Settings, batching: Batching) -> None:
+    def __init__(self, rows: LocalShard, settings: Settings, batching: Batching) -> None:
         """Start from the best of `settings.restarts` starts on a sample of these rows."""
         self.rng, self.search_rng = np.random.default_rng(settings.seed).spawn(2)
         self.searched = is_seeded(settings.init)
@@ -59,7 +59,7 @@ class Stream:
             )
         self.sample_totals = sample.assign_once(self.means) if self.searched else None
 
-    def start(self, sample: MemoryShard, settings: Settings) -> np.ndarray:
+    def start(self, sample: LocalShard, settings: Settings) -> np.ndarray:
         if not self.searched:
             return first_centres(sample, settings.init, settings.clusters, self.rng)
         centres = searched(sample, settings.init, settings.clusters, FAST, self.search_rng)
@@ -73,7 +73,7 @@ class Stream:
                 totals.counts, totals.weights, out=np.zeros(len(self.weights)), where=totals.counts > 0
             )
 
-    def step(self, batch: MemoryShard, weight_unit: float) -> tuple[float, np.ndarray]:
+    def step(self, batch: LocalShard, weight_unit: float) -> tuple[float, np.ndarray]:
         """Take in a batch. Returns its cost for each unit of weight, and each centre's squared shift."""
         before = self.means
         totals = batch.assign_once(before)  # first, so that a batch that is refused changes nothing
@@ -89,7 +89,7 @@ class Stream:
         self.means, self.weights, _, self.spreads, _ = absorb(self.totals(), added, gaps)
         return cost, gaps * np.square(added.weights / np.where(self.weights > 0, self.weights, 1))
 
-    def rearrange(self, batch: MemoryShard, weight_unit: float) -> None:
+    def rearrange(self, batch: LocalShard, weight_unit: float) -> None:
         """Cluster the old clusters, as weighted points, with the batch. Close ones merge to free a centre."""
         used, clusters = self.weights > 0, len(self.means)
         sample, size = batch, FAST.sample.rows(clusters)
@@ -115,7 +115,7 @@ def cost_of(totals: Totals, gaps: np.ndarray) -> float:
 
 
 def run_batches(
-    rows: MemoryShard, stream: Stream, settings: Settings, batching: Batching, say: Callable[[str], None]
+    rows: LocalShard, stream: Stream, settings: Settings, batching: Batching, say: Callable[[str], None]
 ) -> bool:
     """Feed random batches until the centres or the cost settle, and return whether they did."""
     size = min(batching.batch_size, rows.rows)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Costs, Outliers, Shard
 from centroidal.search.split_merge import split_and_merge
 
@@ -30,7 +30,7 @@ class OutlierCheck(NamedTuple):
 
 
 def plan_check(
-    shard: Shard, sample: MemoryShard, clusters: int, sample_cost: float, least_gain: float
+    shard: Shard, sample: LocalShard, clusters: int, sample_cost: float, least_gain: float
 ) -> OutlierCheck:
     ratio = max(sample.rows / clusters / ROWS_PER_GROUP, NEAREST_OUTLIER)
     missed_rows = min(PER_SAMPLED_ROW * shard.rows // sample.rows, MOST_VALUES // shard.columns)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.cpu.sparse import SparseShard
 from centroidal.backends.cpu.strategy import SMALL_BUDGET
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.lloyd import lloyd
-from centroidal.fitting.recipes import CHEAP_PASS, Recipe, pass_cycles
+from centroidal.core.local_shard import LocalShard
+from centroidal.fitting.budgets import CHEAP_PASS, Recipe, pass_cycles
 from centroidal.fitting.settings import Init
 from centroidal.fitting.starts import first_centres, is_small, sample_of
 from centroidal.search.columns import column_start, keep_columns, main_columns
@@ -29,7 +29,7 @@ FIRST_ROUNDS, ROUGH = 5, 1e-2
 SET_UP_PASSES = 0.25
 
 
-def summary_of(sample: MemoryShard, representatives: MemoryShard) -> DenseShard:
+def summary_of(sample: LocalShard, representatives: LocalShard) -> DenseShard:
     """A small shard that has the mean and weight of the rows nearest to each representative.
 
     Any clustering of it costs what the same clustering of the sample does, less a constant.
@@ -45,13 +45,13 @@ def summary_of(sample: MemoryShard, representatives: MemoryShard) -> DenseShard:
     )
 
 
-def summary_values(sample: MemoryShard) -> float:
+def summary_values(sample: LocalShard) -> float:
     """The most values that a summary may have: it must be small beside the sample, or small anyway."""
     stored = len(sample.entries.values) if isinstance(sample, SparseShard) else sample.rows * sample.columns
     return max(SMALL_BUDGET, stored * sample.matrix.dtype.itemsize / 2) / SUMMARY_BYTES
 
 
-def summarised(sample: MemoryShard, size: int, clusters: int, rng: np.random.Generator) -> MemoryShard:
+def summarised(sample: LocalShard, size: int, clusters: int, rng: np.random.Generator) -> LocalShard:
     """Means of small groups make a far better stand-in than as many single rows."""
     if not size or is_small(sample, size):
         return sample
@@ -62,7 +62,7 @@ def summarised(sample: MemoryShard, size: int, clusters: int, rng: np.random.Gen
     return summary if summary.rows > 2 * clusters else sample
 
 
-def join_rows(parts: Sequence[MemoryShard]) -> DenseShard:
+def join_rows(parts: Sequence[LocalShard]) -> DenseShard:
     rows, weights = map(
         np.concatenate, zip(*(part.gather(np.arange(part.rows)) for part in parts), strict=True)
     )
@@ -71,8 +71,8 @@ def join_rows(parts: Sequence[MemoryShard]) -> DenseShard:
 
 
 def start_on_summary(
-    sample: MemoryShard, size: int, init: Init, clusters: int, rng: np.random.Generator
-) -> tuple[MemoryShard, np.ndarray]:
+    sample: LocalShard, size: int, init: Init, clusters: int, rng: np.random.Generator
+) -> tuple[LocalShard, np.ndarray]:
     """A summary of about this size, and centres on it that are ready for the search."""
     rows = summarised(sample, size, clusters, rng)
     centres = lloyd(rows, first_centres(rows, init, clusters, rng), FIRST_ROUNDS, ROUGH)
@@ -85,7 +85,7 @@ def is_seeded(init: Init) -> bool:
 
 
 def search_dense(
-    sample: MemoryShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
+    sample: LocalShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
 ) -> np.ndarray:
     seeded, size = is_seeded(init), recipe.summary.rows(clusters)
     if not (seeded and sample.rows > 2 * size and size * sample.columns <= summary_values(sample)):
@@ -137,7 +137,7 @@ def search_sparse(
 
 
 def searched(
-    sample: MemoryShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
+    sample: LocalShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
 ) -> np.ndarray:
     """Good centres for a sample, by a start and a search."""
     if isinstance(sample, SparseShard):
@@ -146,7 +146,7 @@ def searched(
 
 
 def fitted_sample(
-    sample: MemoryShard, centres: np.ndarray, recipe: Recipe, whole: bool = False
+    sample: LocalShard, centres: np.ndarray, recipe: Recipe, whole: bool = False
 ) -> tuple[np.ndarray, float]:
     """Iterate, split and merge. Returns the centres and about their cost.
 

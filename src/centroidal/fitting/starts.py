@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.devices import fetched
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.sampling import random_rows, sensitive_sample
 from centroidal.core.shard import Shard, Survey
 from centroidal.core.update import directions
@@ -53,7 +53,7 @@ def rough_survey(shard: Shard, rng: np.random.Generator) -> Survey:
     return shard.survey(shard.gather(shard.locate(rng.random(ROUGH_CENTRES))).rows, exact=False)
 
 
-def sample_of(shard: Shard, size: int, rng: np.random.Generator) -> MemoryShard:
+def sample_of(shard: Shard, size: int, rng: np.random.Generator) -> LocalShard:
     """A weighted sample of about this size, or the shard itself if that is not much larger.
 
     It can miss small groups where there are many large ones. `draw_coreset` does not, and takes longer.
@@ -65,7 +65,7 @@ def sample_of(shard: Shard, size: int, rng: np.random.Generator) -> MemoryShard:
 
 def draw_coreset(
     shard: Shard, size: int, clusters: int, rng: np.random.Generator, trials: int | None = None
-) -> tuple[MemoryShard, np.ndarray]:
+) -> tuple[LocalShard, np.ndarray]:
     """A sample that is sound for this many clusters, and the rows of it that k-means++ chose.
 
     While those cost far less than the centres that the sample was drawn by, it is drawn again by them.
@@ -85,7 +85,7 @@ def draw_coreset(
             return sample, chosen
 
 
-def mean_cost(sample: MemoryShard, centres: np.ndarray) -> float:
+def mean_cost(sample: LocalShard, centres: np.ndarray) -> float:
     """The cost for each unit of weight."""
     sample.label(centres)
     cost = sample.measure(centres).squares
@@ -95,7 +95,7 @@ def mean_cost(sample: MemoryShard, centres: np.ndarray) -> float:
 
 def seed_rows(
     shard: Shard, clusters: int, rng: np.random.Generator, trials: int | None = None
-) -> tuple[MemoryShard, np.ndarray]:
+) -> tuple[LocalShard, np.ndarray]:
     """Greedy k-means++: a sample, and the rows of it that were chosen."""
     return draw_coreset(shard, SEEDING_ROWS + SEEDING_ROWS_PER_CENTRE * clusters, clusters, rng, trials)
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.source import NO_FLOATS
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.cpu.simd.jit import kernel
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
+from centroidal.core.local_shard import LocalShard
 
 #: The line is divided into this many bins, from the far row's mirror image to the far row.
 BINS = 16
@@ -80,7 +80,7 @@ def choose_thresholds(
         sides[row] = sides[row] >= thresholds[labels[row]]
 
 
-def find_cuts(shard: MemoryShard, labels: np.ndarray, means: np.ndarray) -> Cuts:
+def find_cuts(shard: LocalShard, labels: np.ndarray, means: np.ndarray) -> Cuts:
     """Cut each cluster, in two passes over the rows. Every cluster must have a row."""
     clusters, weights = len(means), NO_FLOATS if shard.weights is None else shard.weights
     to_mean, far_rows = shard.own_squares(means, labels), np.zeros(clusters, np.int64)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.core.lloyd import lloyd
+from centroidal.core.local_shard import LocalShard
 from centroidal.search.seeding import plus_plus
 
 #: Rounds that settle the groups, and the tolerance that ends them sooner.
@@ -26,8 +26,8 @@ def share_out(clusters: int, needs: np.ndarray, rooms: np.ndarray) -> np.ndarray
 
 
 def divide_into_groups(
-    shard: MemoryShard, groups: int, clusters: int, rng: np.random.Generator
-) -> Iterator[tuple[MemoryShard, int]]:
+    shard: LocalShard, groups: int, clusters: int, rng: np.random.Generator
+) -> Iterator[tuple[LocalShard, int]]:
     """Yield each group's rows and its number of centres. They add up to `clusters`, if there are the rows."""
     seeds = shard.gather(plus_plus(shard, groups, rng, trials=2)).rows
     totals = shard.assign(lloyd(shard, seeds, ROUNDS, TOLERANCE))

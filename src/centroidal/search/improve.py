@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.shard import MemoryShard
+from centroidal.backends.cpu.swaps.dense import DenseSearch
+from centroidal.backends.cpu.swaps.sparse import SparseSearch
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.update import directions
-from centroidal.search.dense_search import DenseSearch
-from centroidal.search.sparse_search import SparseSearch
 
 #: The longest call into a kernel, so that Ctrl-C is seen.
 SLICE_CYCLES = 2e8
@@ -19,12 +19,12 @@ SLICE_CYCLES = 2e8
 COOLING_STEPS, COOLED = 18, 0.05
 
 
-def as_centres(shard: MemoryShard, means: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+def as_centres(shard: LocalShard, means: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return directions(means, otherwise) if shard.rule == "direction" else means
 
 
 def improve(
-    shard: MemoryShard,
+    shard: LocalShard,
     centres: np.ndarray,
     rng: np.random.Generator,
     cycles: float,

@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.cpu.simd.jit import kernel
 from centroidal.backends.cpu.simd.vectors import fma, load, maximum, minimum, splat, store, total
+from centroidal.core.local_shard import LocalShard
 
 #: Candidates scored in one pass: enough that arithmetic, not reading the rows, takes the time.
 POOL = 64
@@ -71,7 +71,7 @@ def draw(weights: np.ndarray, nearest: np.ndarray, masses: np.ndarray, uniforms:
 
 
 def plus_plus(
-    shard: MemoryShard, clusters: int, rng: np.random.Generator, trials: int | None = None
+    shard: LocalShard, clusters: int, rng: np.random.Generator, trials: int | None = None
 ) -> np.ndarray:
     """The numbers of the rows chosen. If they run out of distinct ones, the first is repeated."""
     trials = trials or 2 + int(math.log(clusters))

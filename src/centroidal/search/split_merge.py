@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.core.lloyd import rounds
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Totals
 from centroidal.core.update import can_refill, fill_last_gaps
 from centroidal.search.cuts import find_cuts
@@ -46,7 +46,7 @@ class Sweep:
     A cluster that has changed can be cut again, but is merged only by a later sweep.
     """
 
-    def __init__(self, shard: MemoryShard, totals: Totals) -> None:
+    def __init__(self, shard: LocalShard, totals: Totals) -> None:
         self.shard, self.labels, self.means = shard, shard.labels().copy(), totals.means.copy("K")
         self.merges = list_merges(self.means, totals.weights, shard.n_jobs)
         self.changed: set[int] = set()
@@ -122,7 +122,7 @@ class Sweep:
 
 
 def iterate(
-    shard: MemoryShard, centres: np.ndarray, iterations: int, tolerance: float
+    shard: LocalShard, centres: np.ndarray, iterations: int, tolerance: float
 ) -> tuple[np.ndarray, Totals]:
     """Lloyd's iterations, without a last assignment. Returns the centres, and the totals of the labels."""
     shard.reset()
@@ -134,7 +134,7 @@ def iterate(
 
 
 def split_and_merge(
-    shard: MemoryShard, centres: np.ndarray, iterations: int, tolerance: float, least_gain: float
+    shard: LocalShard, centres: np.ndarray, iterations: int, tolerance: float, least_gain: float
 ) -> tuple[np.ndarray, float]:
     """Run up to so many of Lloyd's iterations, then sweep and iterate in turn.
 

@@ -15,10 +15,10 @@ from centroidal.backends.cpu.kernels.memory import aligned, as_doubles, round_up
 from centroidal.backends.cpu.kernels.source import NO_FLOATS, Source, describe
 from centroidal.backends.cpu.kernels.sums import Sums, make_sums, move_by_cluster, summarise
 from centroidal.backends.cpu.labeller import Labeller
-from centroidal.backends.cpu.shard import MemoryShard, Rough
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.strategy import Strategy, choose_strategy
 from centroidal.core.checks import refuse_rows
+from centroidal.core.local_shard import LocalShard, Rough
 from centroidal.core.shard import Costs, Totals
 
 #: Each part of the rows keeps sums of its own, if it has this many rows for each cluster. Merging the
@@ -35,7 +35,7 @@ def count_parts(rows: int, clusters: int) -> int:
     return 1 << parts.bit_length() - 1 if parts >= FEWEST_PARTS else 0
 
 
-class DenseShard(MemoryShard):
+class DenseShard(LocalShard):
     """The rows `subset` of a matrix, or all of them. The matrix is only ever read, and in place."""
 
     def __init__(

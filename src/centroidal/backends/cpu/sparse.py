@@ -11,9 +11,9 @@ from centroidal.backends.cpu.kernels import sparse as kernels
 from centroidal.backends.cpu.kernels.memory import as_doubles, round_up
 from centroidal.backends.cpu.kernels.source import NO_FLOATS, WIDE
 from centroidal.backends.cpu.kernels.sparse import DRIFT, HIGH, TASK_ROWS, SparseRows, Table
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.core.arrays import squared_lengths
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Costs, Totals
 
 
@@ -25,7 +25,7 @@ def make_table(centres: np.ndarray, previous: Table | None = None) -> Table:
     return table
 
 
-class SparseShard(MemoryShard):
+class SparseShard(LocalShard):
     """The rows `subset` of a canonical CSR matrix of finite values, or all of them."""
 
     def __init__(

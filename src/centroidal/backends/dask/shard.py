@@ -11,10 +11,10 @@ import dask.array as da
 import numpy as np
 from distributed import Client, default_client, futures_of
 
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.dask.piece import Piece, Turn
 from centroidal.backends.memory import label_all, open_rows
 from centroidal.core.errors import InputError
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.merging import merge_costs, merge_outliers, merge_surveys, merge_totals
 from centroidal.core.shard import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
 
@@ -211,14 +211,14 @@ class DaskShard:
         self.rough_centres = centres
         return self.merged(merge_surveys, self.ask_all("survey", centres))
 
-    def draw(self, rates: Rates, seed: int) -> MemoryShard:
+    def draw(self, rates: Rates, seed: int) -> LocalShard:
         return self.in_memory(self.client.gather(self.ask_all("draw", self.rough_centres, rates, seed)))
 
-    def collect(self) -> MemoryShard:
+    def collect(self) -> LocalShard:
         rows, weights = self.gather(np.arange(self.rows))
         return self.in_memory([Sample(rows.astype(self.dtype), weights)])
 
-    def in_memory(self, samples: list[Sample]) -> MemoryShard:
+    def in_memory(self, samples: list[Sample]) -> LocalShard:
         rows, weights = map(np.concatenate, zip(*samples, strict=True))
         return open_rows(rows, weights, self.n_jobs, self.metric).shard
 

@@ -12,7 +12,6 @@ from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.kernels.frame import FRAME_ROWS, choose_frame
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.source import NO_FLOATS
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.gpu.assign import Bounds
 from centroidal.backends.gpu.device import moved_to, room
@@ -23,6 +22,7 @@ from centroidal.backends.gpu.screen import Codes, Frame, code_width, encode, mak
 from centroidal.backends.gpu.sums import make_sums, move_rows, summarise
 from centroidal.core.arrays import on_host
 from centroidal.core.checks import refuse_rows
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Costs, Totals
 
 #: Rows are taken a block at a time. That bounds the scratch space, and keeps kernels' indices in 32 bits.
@@ -31,7 +31,7 @@ BLOCK_ROWS, BLOCK_BYTES = 2**24, 2**30
 FARTHEST = 2.0**50
 
 
-class GpuShard(MemoryShard):
+class GpuShard(LocalShard):
     """If they fit, the rows stay on the GPU with their codes and bounds. If not, each pass streams them.
 
     Blocks follow from the shape alone, so which of the two happens changes no result.

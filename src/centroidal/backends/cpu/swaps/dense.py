@@ -4,9 +4,9 @@ import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.kernels.packing import make_tile
+from centroidal.backends.cpu.swaps.region import COUNT, LOSS, SPREAD, WEIGHT, make_clusters, make_region
+from centroidal.backends.cpu.swaps.trials import END, Partition, Policy, link_rows, search
 from centroidal.core.shard import Totals
-from centroidal.search.region import COUNT, LOSS, SPREAD, WEIGHT, make_clusters, make_region
-from centroidal.search.swaps import END, Partition, Policy, link_rows, search
 
 #: The most that a region's tiles take. A region with more rows is passed over.
 REGION_BYTES = 2**25

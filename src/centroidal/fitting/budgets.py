@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from centroidal.backends.cpu.shard import MemoryShard
 from centroidal.backends.cpu.sparse import SparseShard
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
 
 #: A search stays in proportion to the fit: its two parts take at most so many passes over the sample.
@@ -38,7 +38,7 @@ class Budget(NamedTuple):
     passes: float  # and as much more as this many float passes over its rows
     most: float
 
-    def total(self, rows: MemoryShard, sample: MemoryShard, clusters: int) -> float:
+    def total(self, rows: LocalShard, sample: LocalShard, clusters: int) -> float:
         """`rows` are searched, and stand for the `sample`."""
         one_pass, whole_pass = pass_cycles(rows, clusters), pass_cycles(sample, clusters)
         flat = min(

@@ -30,7 +30,7 @@ class Rough(NamedTuple):
     scale: float
 
 
-class MemoryShard(ABC):
+class LocalShard(ABC):
     """Implements `core.shard.Shard`, and adds what searches and fitted models need of rows in memory."""
 
     def __init__(
@@ -161,7 +161,7 @@ class MemoryShard(ABC):
         """The labels, in the kind of memory that the rows were given in."""
         return self.labels()
 
-    def on_host(self) -> "MemoryShard":
+    def on_host(self) -> "LocalShard":
         """The same rows where the CPU can read them."""
         return self
 

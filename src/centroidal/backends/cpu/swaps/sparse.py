@@ -26,9 +26,9 @@ from centroidal.backends.cpu.simd.vectors import (
     where,
 )
 from centroidal.backends.cpu.sparse import SparseShard
+from centroidal.backends.cpu.swaps.trials import MOST_PASSES
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.shard import Totals
-from centroidal.search.swaps import MOST_PASSES
 
 #: The rows of the tallies.
 WEIGHT, COUNT, NORM = range(3)

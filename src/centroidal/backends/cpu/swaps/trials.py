@@ -15,7 +15,7 @@ from centroidal.backends.cpu.simd.host import LANES, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.records import record
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
-from centroidal.search.region import (
+from centroidal.backends.cpu.swaps.region import (
     COUNT,
     LOSS,
     NO_CLUSTER,
