@@ -81,7 +81,7 @@ def test_rounds_agree_with_the_oracle(place, options, metric, weights):
     rows, own = (unit(ROWS) if metric == "cosine" else ROWS)[kept], None if weights is None else weights[kept]
     before = np.full(len(rows), -1)
     for latest in map(Round.on_host, rounds(shard, rows[:9], 4, 0)):
-        labels = np.asarray(shard.labels())[kept if isinstance(shard, DaskShard) else ...]
+        labels = np.asarray(shard.input_labels(latest.centres))[kept]
         assert_nearest(rows, latest.centres, labels)
         assert_totals(rows, None if own is None else own / unit_weight, labels, latest.totals)
         assert latest.totals.moved == (labels != before).sum()
@@ -89,6 +89,10 @@ def test_rounds_agree_with_the_oracle(place, options, metric, weights):
     squares = oracle.squared_distances(rows, latest.centres).min(axis=1)
     np.testing.assert_allclose(
         shard.measure(latest.centres).squares * unit_weight, (squares * (1 if own is None else own)).sum()
+    )
+    moved = oracle.squared_distances(rows, latest.updated)[np.arange(len(rows)), labels]
+    assert shard.measure(latest.updated).squares * unit_weight == pytest.approx(
+        np.sum(moved * (1 if own is None else own))
     )
     costs, outliers = shard.find_outliers(latest.centres, np.sort(squares)[-8:-6].mean(), 20)
     np.testing.assert_allclose(costs.squares, shard.measure(latest.centres).squares)
@@ -137,6 +141,16 @@ def test_rows_that_a_sample_misses_get_centres_on_any_shard(kind, place, options
     rows, truth = oracle.planted([1200 if interpreted else 5000] * 14 + [1] * 6, 3, 1e5)
     model = KMeans(20, effort=effort, random_state=0, **options).fit(place(rows))
     assert model.inertia_ < 1.01 * oracle.partition_cost(rows, truth)
+
+
+def test_light_rows_keep_their_spread_beside_a_heavy_one(place, options):
+    rows, weights = np.array([[1.0, 1], [3, 1], [-1, 1]]), np.array([1, 1e-30, 1e-30])
+    padding = 2997 if isinstance(place(ROWS), da.Array) else 0  # its blocks are laid out for 3,000 rows
+    matrix = place(np.pad(rows, ((0, padding), (0, 0))))
+    shard, unit_weight = open_for_fit(matrix, Settings(1, **options), np.pad(weights, (0, padding)))
+    if shard.is_sparse:
+        pytest.skip("sparse rows take their spread from squared norms")
+    assert shard.assign(np.array([[50.0, 50]])).spreads[0] * unit_weight == pytest.approx(8e-30, abs=0)
 
 
 def test_dask_counts_a_blocks_bytes_once(client):

@@ -4,7 +4,6 @@ from oracle import dense, unit
 from scipy import sparse
 
 from centroidal.backends.memory import open_rows
-from centroidal.search.columns import keep_columns, main_columns
 
 RNG = np.random.default_rng(0)
 ROWS = sparse.csr_array(RNG.random((300, 30)) * (RNG.random((300, 30)) < 0.3) * RNG.lognormal(0, 2, 30))
@@ -14,11 +13,11 @@ ROWS = sparse.csr_array(RNG.random((300, 30)) * (RNG.random((300, 30)) < 0.3) * 
 def test_the_main_columns_are_those_of_the_greatest_weighted_variance(metric):
     weights, seen = RNG.random(300), unit(ROWS) if metric == "cosine" else dense(ROWS)
     shard = open_rows(ROWS, weights, metric=metric).shard
-    columns = main_columns(shard, 6)
+    narrow, columns = shard.keep_main_columns(6)
     variances = np.diag(np.cov(seen.T, aweights=weights))
     np.testing.assert_array_equal(columns, np.sort(np.argsort(-variances)[:6]))
-    np.testing.assert_allclose(keep_columns(shard, columns).gather(np.arange(300)).rows, seen[:, columns])
+    np.testing.assert_allclose(narrow.gather(np.arange(300)).rows, seen[:, columns])
 
 
 def test_evenly_varied_columns_have_no_main_ones():
-    assert main_columns(open_rows(sparse.eye_array(50, format="csr")).shard, 6) is None
+    assert open_rows(sparse.eye_array(50, format="csr")).shard.keep_main_columns(6) is None

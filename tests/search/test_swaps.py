@@ -6,7 +6,6 @@ from oracle import awkward_rows, dense, partition_cost, unit
 from scipy import sparse
 
 from centroidal import KMeans
-from centroidal.backends.cpu.swaps.dense import DenseSearch
 from centroidal.backends.cpu.swaps.sparse import SparseSearch
 from centroidal.backends.memory import open_rows
 from centroidal.search.improve import improve
@@ -23,17 +22,17 @@ def labels_of(search, count):
     return labels
 
 
-@pytest.mark.parametrize(("kind", "form"), [(DenseSearch, np.asarray), (SparseSearch, sparse.csr_array)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("columns", [2, 21])
-def test_the_reported_change_in_cost_is_the_true_one(kind, form, metric, columns):
+def test_the_reported_change_in_cost_is_the_true_one(form, metric, columns):
     rng = np.random.default_rng(0)
     rows, spherical = awkward_rows("blobs", 400, columns, rng), metric == "cosine"
     shard = open_rows(form(rows), rng.random(400) + 0.1, metric=metric).shard
     seen = unit(rows) if spherical else dense(rows)
     totals = shard.assign(seen[:20])
     before = partition_cost(seen, shard.labels(), shard.weights, spherical)
-    search = kind(shard, shard.labels().copy(), totals, rng, *[False] * (kind is DenseSearch))
+    search = shard.start_swap_search(shard.labels().copy(), totals, rng, thorough=False)
     change = search.run(5e6, 0.0)
     labels = labels_of(search, 400)
     assert set(labels) == set(range(20))

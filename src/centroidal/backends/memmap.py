@@ -11,7 +11,7 @@ import numpy as np
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.strategy import Strategy, choose_strategy
 from centroidal.core.errors import InputError
-from centroidal.core.shard import Rates
+from centroidal.core.local_shard import LocalShard
 
 #: The share of the available memory that a fit may count on.
 DEFAULT_SHARE = 0.25
@@ -75,12 +75,13 @@ class StreamedShard(DenseShard):
     def strategy_for(self, clusters: int, repeated: bool) -> Strategy:
         return choose_strategy(self.source, self.matrix.itemsize, clusters, repeated, self.room)
 
-    def take(self, indices: np.ndarray, weights: np.ndarray | None) -> DenseShard:
-        return self.plain.take(indices, weights)
+    def with_rows(
+        self, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
+    ) -> LocalShard:
+        return self.plain.with_rows(weights, subset, factors)
 
-    def draw(self, rates: Rates, seed: int) -> DenseShard:
-        """The sample is copied, as a search reads it again and again."""
-        sample = super().draw(rates, seed)
-        return DenseShard(
-            np.asarray(self.matrix[sample.subset]), sample.weights, factors=sample.factors, n_jobs=self.n_jobs
-        )
+    def take_sample(self, indices: np.ndarray, weights: np.ndarray) -> LocalShard:
+        """The sample is copied into memory."""
+        sample = self.take(indices, weights)
+        rows = np.asarray(self.matrix[sample.subset])
+        return DenseShard(rows, weights, factors=sample.factors, n_jobs=self.n_jobs)

@@ -19,11 +19,6 @@ from centroidal.core.checks import (
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
 
-#: Rows with a smaller squared norm may have lost digits to underflow, and are measured again, enlarged.
-TINY_SQUARE, ENLARGEMENT = 2.0**-900, 2.0**600
-#: A shorter row cannot be scaled to unit length, as the factor would be near to overflowing.
-SHORTEST_ROW = 2.0**-1000
-
 
 class Opened(NamedTuple):
     shard: LocalShard  # the rows that count: those with a positive weight and, for cosine, a direction
@@ -88,30 +83,6 @@ def whole(matrix: Any, n_jobs: int | None) -> LocalShard:
     return SparseShard(canonical(matrix), n_jobs=n_jobs)
 
 
-def with_rows(
-    shard: LocalShard, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
-) -> LocalShard:
-    return type(shard)(shard.matrix, weights, subset=subset, factors=factors, n_jobs=shard.n_jobs)
-
-
-def unit_factors(shard: LocalShard) -> np.ndarray:
-    """What gives each row the length 1; 0 for a row of zeros."""
-    squares = shard.squared_norms()
-    tiny, factors = np.flatnonzero(squares < TINY_SQUARE), np.sqrt(squares)
-    factors[tiny] = 1
-    np.reciprocal(factors, out=factors)
-    if len(tiny):
-        enlarged = np.sqrt(with_rows(shard, None, tiny, np.full(len(tiny), ENLARGEMENT)).squared_norms())
-        too_short = (enlarged > 0) & (enlarged < SHORTEST_ROW * ENLARGEMENT)
-        if too_short.any():
-            raise InputError(
-                "Input X has a row too small to scale to unit length for the cosine metric, first at row "
-                f"{tiny[too_short.argmax()]} (counted from 0). Rescale it to above 1e-300, or set it to zero."
-            )
-        factors[tiny] = np.divide(ENLARGEMENT, enlarged, out=np.zeros(len(tiny)), where=enlarged > 0)
-    return factors
-
-
 def scaled_weights(sample_weight: Any, rows: int) -> tuple[np.ndarray, float]:
     """The weights divided by a power of two, which rounds nothing, so that the largest is below 2; and that
     power.
@@ -139,7 +110,7 @@ def open_rows(
     if sample_weight is None and metric == "euclidean":
         return Opened(shard, 1.0)
     weights, unit = (None, 1.0) if sample_weight is None else scaled_weights(sample_weight, shard.rows)
-    factors = unit_factors(shard) if metric == "cosine" else None
+    factors = shard.unit_factors() if metric == "cosine" else None
     present = functools.reduce(
         np.logical_and, [values > 0 for values in (weights, factors) if values is not None]
     )
@@ -148,8 +119,8 @@ def open_rows(
         weights = None if weights is None else weights[subset]
         factors = None if factors is None else factors[subset]
     if weights is not None and len(weights) and weights.min() == weights.max():
-        return Opened(with_rows(shard, None, subset, factors), unit * float(weights[0]))
-    return Opened(with_rows(shard, weights, subset, factors), unit)
+        return Opened(shard.with_rows(None, subset, factors), unit * float(weights[0]))
+    return Opened(shard.with_rows(weights, subset, factors), unit)
 
 
 def spread_out(shard: LocalShard, values: Any, absent: float) -> Any:
@@ -194,7 +165,5 @@ def after_points(
         stacked = sparse.vstack([sparse.csr_array(points), rows], format="csr")
     else:
         stacked = np.vstack([points, rows])
-    kind: Any = type(shard)
-    return kind(
-        stacked, np.concatenate([weights, shard.weights_of(everyone) * weight_unit]), n_jobs=shard.n_jobs
-    )
+    all_weights = np.concatenate([weights, shard.weights_of(everyone) * weight_unit])
+    return type(shard)(stacked, all_weights, n_jobs=shard.n_jobs)

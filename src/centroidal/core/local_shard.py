@@ -1,55 +1,59 @@
-"""What dense and sparse shards in memory have in common: weights, subsets, and picking rows."""
+"""Shards whose rows this process can address: what they have in common, and what a search asks of them."""
 
 import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from centroidal.backends.cpu import threads
-from centroidal.backends.cpu.kernels.measure import TASK_ROWS, translate
-from centroidal.backends.cpu.kernels.sampling import LADDER, count_costs, draw_rows
-from centroidal.backends.cpu.kernels.source import NO_FLOATS
-from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.core.arrays import find_largest
 from centroidal.core.checks import LARGEST_VALUE, refuse_rows
-from centroidal.core.shard import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
+from centroidal.core.errors import InputError
+from centroidal.core.shard import Costs, Outliers, Rule, Sample, Sampler, Totals, centre_type
 
-#: Distances are scaled to at most this, so that float32 holds their squares times any weight.
-FARTHEST = 2.0**30
+#: Rows with a smaller squared norm may have lost digits to underflow, and are measured again, enlarged.
+TINY_SQUARE, ENLARGEMENT = 2.0**-900, 2.0**600
+#: A shorter row cannot be scaled to unit length, as the factor would be near to overflowing.
+SHORTEST_ROW = 2.0**-1000
 
 
-class Rough(NamedTuple):
-    """Each row's label and about its distance, in arrays padded to whole vectors."""
+class SwapSearch(Protocol):
+    """A local search by swaps and Hartigan's moves, which can be run a slice at a time."""
 
-    labels: np.ndarray
-    distances: np.ndarray  # float32, times the scale
-    scale: float
+    def run(self, cycles: float, heat: float) -> float:
+        """Search for about so long, and return the change in cost. `heat` is in mean costs of a cluster."""
+
+    def centres(self) -> np.ndarray:
+        """The means of the present clusters."""
 
 
 class LocalShard(ABC):
-    """Implements `core.shard.Shard`, and adds what searches and fitted models need of rows in memory."""
+    """A `Shard` in the memory of the host or of a GPU. A back end supplies the abstract methods."""
+
+    is_sparse = False
+    on_cpu = True
 
     def __init__(
         self,
         matrix: Any,
-        weights: np.ndarray | None,
-        subset: np.ndarray | None,
-        factors: np.ndarray | None,
-        n_jobs: int | None,
+        weights: np.ndarray | None = None,
+        *,
+        subset: np.ndarray | None = None,
+        factors: np.ndarray | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         """`factors` scale the rows to unit length. They and the weights are for the rows in `subset`."""
         self.matrix, self.n_jobs = matrix, n_jobs
         self.weights, self.subset, self.factors = weights, subset, factors
         self.rows: int = matrix.shape[0] if subset is None else len(subset)
         self.columns: int = matrix.shape[1]
+        self.values_per_row = float(self.columns)
         self.weight = float(self.rows if weights is None else weights.sum())
         self.dtype = centre_type(matrix)
         self.rule: Rule = "mean" if factors is None else "direction"
-        self.rough: Any = None
         self.reset()
 
     @abstractmethod
@@ -62,13 +66,29 @@ class LocalShard(ABC):
     def label(self, centres: np.ndarray) -> None: ...
 
     @abstractmethod
-    def labels(self) -> np.ndarray: ...
+    def make_sampler(self, centres: np.ndarray, exact: bool) -> Sampler: ...
+
+    @abstractmethod
+    def labels(self) -> np.ndarray:
+        """Each row's label, until the next assignment."""
+
+    @abstractmethod
+    def ties_possible(self) -> bool:
+        """Whether some label might depend on the order of the centres."""
+
+    @abstractmethod
+    def permute_labels(self, new_labels: np.ndarray) -> None:
+        """Replace each label by `new_labels[label]`."""
 
     @abstractmethod
     def measure_labels(
-        self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray = NO_FLOATS
+        self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray | None = None
     ) -> Costs:
         """The costs of any labels. Each row's squared distance also goes to `distances`, if given."""
+
+    @abstractmethod
+    def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
+        """The mean of the rows with each label. Every label must have a row."""
 
     @abstractmethod
     def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
@@ -81,13 +101,145 @@ class LocalShard(ABC):
         They come as float32 on any one scale, with zeros for equal rows, and padded to whole tiles.
         """
 
+    @abstractmethod
+    def start_swap_search(
+        self, labels: np.ndarray, totals: Totals, rng: np.random.Generator, thorough: bool
+    ) -> SwapSearch:
+        """A search from these labels and their totals."""
+
+    # The same rows, or some of them, as another shard
+
+    def with_rows(
+        self, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
+    ) -> "LocalShard":
+        """Any rows of the same matrix."""
+        return type(self)(self.matrix, weights, subset=subset, factors=factors, n_jobs=self.n_jobs)
+
+    def take(self, indices: np.ndarray, weights: np.ndarray | None) -> "LocalShard":
+        """Some of the rows, with new weights."""
+        factors = None if self.factors is None else self.factors[indices]
+        return self.with_rows(weights, self.stored(indices), factors)
+
+    def take_sample(self, indices: np.ndarray, weights: np.ndarray) -> "LocalShard":
+        """Like `take`, for rows that will be read again and again."""
+        return self.take(indices, weights)
+
+    def part(self, indices: np.ndarray) -> "LocalShard":
+        """Some of the rows, with the weights that they have."""
+        return self.take(indices, None if self.weights is None else self.weights[indices])
+
+    def collect(self) -> Self:
+        return self
+
+    def on_host(self) -> "LocalShard":
+        """The same rows where the CPU can read them."""
+        return self
+
+    def alone(self) -> Self:
+        """The same rows with labels of their own, for one thread."""
+        twin = copy.copy(self)
+        twin.n_jobs = 1
+        twin.reset()
+        return twin
+
+    def keep_main_columns(self, most: int) -> "tuple[LocalShard, np.ndarray] | None":
+        """The rows in up to `most` columns that hold most of the variance, and which those are.
+
+        None if there are no such columns, or if leaving out the rest would save nothing.
+        """
+        return None
+
+    # Reading rows
+
+    def stored(self, indices: np.ndarray) -> np.ndarray:
+        """Where some rows are in the whole matrix."""
+        return indices if self.subset is None else self.subset[indices]
+
+    def weights_of(self, indices: np.ndarray) -> np.ndarray:
+        return np.ones(len(indices)) if self.weights is None else self.weights[indices]
+
     def copy_rows(self, stored: np.ndarray) -> np.ndarray:
         """Rows of the whole matrix, dense and in float64."""
         rows = np.asarray(self.matrix[stored]).astype(np.float64, "C", copy=False)
-        return rows if np.abs(rows).max(initial=0) <= LARGEST_VALUE else refuse_rows(self.matrix)
+        if not np.abs(rows).max(initial=0) <= LARGEST_VALUE:
+            refuse_rows(self.matrix)
+        return rows
+
+    def gather(self, indices: np.ndarray) -> Sample:
+        rows = self.copy_rows(self.stored(indices))
+        if self.factors is not None:
+            rows *= self.factors[indices, None]
+        return Sample(rows, self.weights_of(indices))
+
+    @functools.cached_property
+    def cumulative_weights(self) -> np.ndarray:
+        return np.cumsum(self.weights_of(np.arange(self.rows)))
+
+    def locate(self, fractions: np.ndarray) -> np.ndarray:
+        if self.weights is None:
+            return (fractions * self.rows).astype(np.int64)
+        cumulative = self.cumulative_weights
+        return cumulative[:-1].searchsorted(fractions * cumulative[-1], side="right")
 
     def squared_norms(self) -> np.ndarray:
         return self.own_squares(np.zeros((1, self.columns)), np.zeros(self.rows, np.int32))
+
+    def unit_factors(self) -> np.ndarray:
+        """What gives each row the length 1; 0 for a row of zeros."""
+        squares = self.squared_norms()
+        tiny, factors = np.flatnonzero(squares < TINY_SQUARE), np.sqrt(squares)
+        factors[tiny] = 1
+        np.reciprocal(factors, out=factors)
+        if len(tiny):
+            enlarged = self.with_rows(None, self.stored(tiny), np.full(len(tiny), ENLARGEMENT))
+            lengths = np.sqrt(enlarged.squared_norms())
+            too_short = (lengths > 0) & (lengths < SHORTEST_ROW * ENLARGEMENT)
+            if too_short.any():
+                raise InputError(
+                    "Input X has a row too small to scale to unit length for the cosine metric, first at "
+                    f"row {tiny[too_short.argmax()]} (counted from 0). Rescale it to above 1e-300, or set it "
+                    "to zero."
+                )
+            factors[tiny] = np.divide(ENLARGEMENT, lengths, out=np.zeros(len(tiny)), where=lengths > 0)
+        return factors
+
+    # Labels and costs
+
+    def assign_once(self, centres: np.ndarray) -> Totals:
+        """Like `assign`, from scratch, and keeping nothing for another round. Reset before the next."""
+        self.reset()
+        return self.assign(centres)
+
+    def start_from_columns(self, clusters: int) -> np.ndarray | None:
+        """Centres that part the rows by which columns they fill. Dense rows fill them all, and have none."""
+        return None
+
+    def labels_beside_rows(self) -> Any:
+        """The labels, in the kind of memory that the rows were given in."""
+        return self.labels()
+
+    def input_labels(self, centres: np.ndarray) -> np.ndarray:
+        if self.subset is None:
+            return self.labels()
+        labels = np.full(self.matrix.shape[0], -1, np.int32)
+        labels[self.subset] = self.labels()
+        absent = np.flatnonzero(labels < 0)
+        labels[absent] = 0
+        others = self.with_rows(None, absent, None)
+        if self.rule == "direction":
+            factors = others.unit_factors()
+            others = self.with_rows(None, absent[factors > 0], factors[factors > 0])
+        if others.rows:
+            others.label(centres)
+            labels[others.subset] = others.labels()
+        return labels
+
+    def renumber(self, centres: np.ndarray, order: np.ndarray) -> bool:
+        if self.ties_possible():
+            self.label(centres[order])
+            return False
+        self.permute_labels(np.argsort(order).astype(np.int32))
+        return True
 
     def measure(self, centres: np.ndarray) -> Costs:
         return self.measure_labels(centres, self.labels())
@@ -98,97 +250,8 @@ class LocalShard(ABC):
         self.measure_labels(centres, labels, squares)
         return squares
 
-    def exact_distances(self, centres: np.ndarray) -> Rough:
-        self.label(centres)
-        distances, padding = self.own_squares(centres, self.labels()), (0, -self.rows % ROWS)
-        np.sqrt(distances, out=distances)
-        scale = FARTHEST / max(float(distances.max()), 1 / LARGEST_VALUE)
-        distances *= scale
-        return Rough(np.pad(self.labels(), padding), np.pad(distances.astype(np.float32), padding), scale)
-
-    def rough_distances(self, centres: np.ndarray) -> Rough:
-        """Like `exact_distances`, from whatever bounds labelling gives for free."""
-        return self.exact_distances(centres)
-
-    def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
-        """The mean of the rows with each label. Every label must have a row."""
-        return self.on_host().average(labels, clusters)
-
-    def assign_once(self, centres: np.ndarray) -> Totals:
-        """Like `assign`, from scratch, and keeping nothing for another round. Reset before the next."""
-        self.reset()
-        return self.assign(centres)
-
-    def ties_possible(self) -> bool:
-        """Whether some label might depend on the order of the centres."""
-        return True
-
-    def renumber(self, centres: np.ndarray, order: np.ndarray) -> bool:
-        if self.ties_possible():
-            self.label(centres[order])
-            return False
-        translate(self.labels(), np.argsort(order).astype(np.int32))
-        return True
-
-    def run(self, job: Callable[[np.ndarray], Any], tasks: int, cycles: float) -> list[Any]:
-        # The lambda keeps this shard, and so the matrix, alive for a thread that outlasts a Ctrl-C.
-        return threads.run(lambda tickets, _: self and job(tickets), tasks, cycles, self.n_jobs)
-
-    def stored(self, indices: np.ndarray) -> np.ndarray:
-        """Where some rows are in the whole matrix."""
-        return indices if self.subset is None else self.subset[indices]
-
-    def weights_of(self, indices: np.ndarray) -> np.ndarray:
-        return np.ones(len(indices)) if self.weights is None else self.weights[indices]
-
-    def gather(self, indices: np.ndarray) -> Sample:
-        rows = self.copy_rows(self.stored(indices))
-        if self.factors is not None:
-            rows *= self.factors[indices, None]
-        return Sample(rows, self.weights_of(indices))
-
-    def take(self, indices: np.ndarray, weights: np.ndarray | None) -> Any:
-        """A shard of the same kind with some of the rows, and new weights."""
-        factors = None if self.factors is None else self.factors[indices]
-        return type(self)(
-            self.matrix, weights, subset=self.stored(indices), factors=factors, n_jobs=self.n_jobs
-        )
-
-    def collect(self) -> Self:
-        return self
-
-    def labels_beside_rows(self) -> Any:
-        """The labels, in the kind of memory that the rows were given in."""
-        return self.labels()
-
-    def on_host(self) -> "LocalShard":
-        """The same rows where the CPU can read them."""
-        return self
-
     def cluster_weights(self, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         return sizes if self.weights is None else np.bincount(labels, self.weights, len(sizes))
-
-    def alone(self) -> Self:
-        """The same rows with labels of their own, for one thread."""
-        twin = copy.copy(self)
-        twin.n_jobs = 1
-        twin.reset()
-        return twin
-
-    def part(self, indices: np.ndarray) -> Any:
-        """Some of the rows, with the weights that they have."""
-        return self.take(indices, None if self.weights is None else self.weights[indices])
-
-    @functools.cached_property
-    def cumulative_weights(self) -> np.ndarray:
-        return np.cumsum(self.weights_of(np.arange(self.rows)))
-
-    def locate(self, fractions: np.ndarray) -> np.ndarray:
-        if self.weights is None:
-            return (fractions * self.rows).astype(np.int64)
-        return self.cumulative_weights[:-1].searchsorted(
-            fractions * self.cumulative_weights[-1], side="right"
-        )
 
     def find_outliers(
         self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
@@ -206,28 +269,17 @@ class LocalShard(ABC):
             far = far[find_largest(squares[far], count)]
         return costs, Outliers(far, labels[far], squares[far], self.weights_of(far))
 
-    def survey(self, centres: np.ndarray, exact: bool) -> Survey:
-        self.rough = rough = self.exact_distances(centres) if exact else self.rough_distances(centres)
-        weights = NO_FLOATS if self.weights is None else self.weights
+    def choose_anchors(self, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the masked clusters, and the heaviest row of each, to sum the others around.
 
-        def job(tickets: np.ndarray) -> np.ndarray:
-            counts = np.zeros(len(LADDER) + len(centres), np.int64)
-            count_costs(tickets, self.rows, weights, rough.labels, rough.distances, counts)
-            return counts
-
-        counts = functools.reduce(np.add, self.run(job, -(-self.rows // TASK_ROWS), 4 * self.rows))
-        rungs = np.flatnonzero(counts[: len(LADDER)])
-        return Survey(counts[len(LADDER) :], LADDER[rungs] / rough.scale**2, counts[rungs])
-
-    def draw(self, rates: Rates, seed: int) -> Any:
-        (labels, chances, scale), drawn = self.rough, np.empty(len(self.rough.labels), np.int8)
-        rates = Rates(
-            rates.least.astype(np.float32), rates.per_weight, min(rates.per_cost / scale**2, 2.0**120)
-        )
-        weights = NO_FLOATS if self.weights is None else self.weights
-        arguments = (self.rows, weights, labels, rates, seed, chances, drawn)
-        self.run(lambda tickets: draw_rows(tickets, *arguments), -(-self.rows // TASK_ROWS), 3 * self.rows)
-        indices = np.flatnonzero(drawn[: self.rows].view(bool))
-        self.rough = None
-        self.reset()
-        return self.take(indices, self.weights_of(indices) / chances[indices])
+        Equal rows then have no spread, and that of light rows is not lost beside a heavy one.
+        """
+        labels = self.labels()
+        members = np.flatnonzero(clusters[labels])
+        anchors, heaviest = np.empty(len(clusters), np.int64), members
+        if self.weights is not None:
+            own, weights, most = labels[members], self.weights[members], np.zeros(len(clusters))
+            np.maximum.at(most, own, weights)
+            heaviest = members[weights == most[own]]
+        anchors[labels[heaviest]] = heaviest
+        return members, self.gather(anchors[clusters]).rows

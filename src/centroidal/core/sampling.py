@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from centroidal.core.shard import Rates, Shard, Survey
+from centroidal.core.local_shard import LocalShard
+from centroidal.core.shard import Rates, Sampler, Shard, Survey
 
 #: The share of a sample that goes to rows by their cost; the rest goes by weight.
 COST_SHARE = 0.4
@@ -44,11 +44,12 @@ def rate_per_cost(survey: Survey, rows: float) -> float:
     return float(((rows - above) / np.maximum(below, np.finfo(float).tiny * rows)).max())
 
 
-def sensitive_sample(shard: Shard, survey: Survey, size: int, rng: np.random.Generator) -> Any:
-    """About `size` weighted rows, by the shard's latest survey.
+def sensitive_sample(shard: Shard, sampler: Sampler, size: int, rng: np.random.Generator) -> LocalShard:
+    """About `size` weighted rows.
 
-    Their cost estimates that of all rows, for any centres that do not cost far less than the survey's.
+    Their cost estimates that of all rows, for any centres that do not cost far less than the sampler's.
     """
+    survey = sampler.survey
     least = ROWS_PER_CLUSTER / np.maximum(survey.sizes, 1)
     rates = Rates(least, (1 - COST_SHARE) * size / shard.weight, rate_per_cost(survey, COST_SHARE * size))
-    return shard.draw(rates, int(rng.integers(2**31)))
+    return sampler.draw(rates, int(rng.integers(2**31)))

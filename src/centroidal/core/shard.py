@@ -1,8 +1,11 @@
 """What the method asks of the rows, wherever they are: the shard protocol and its small results."""
 
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from centroidal.core.local_shard import LocalShard
 
 #: Where a centre goes: to its cluster's mean, to that mean's direction, or toward its geometric median.
 Rule = Literal["mean", "direction", "median"]
@@ -67,14 +70,29 @@ def centre_type(matrix: Any) -> np.dtype:
     return np.dtype(np.float32 if matrix.dtype.type is np.float32 else np.float64)
 
 
+class Sampler(Protocol):
+    """Knows each row's distance to the nearest of some rough centres, and draws one sample by them."""
+
+    survey: Survey
+
+    def draw(self, rates: Rates, seed: int) -> "LocalShard":
+        """The rows that the seed picks, with weights in proportion to their own over their chances."""
+
+
 class Shard(Protocol):
-    """Some rows with positive weights, their labels, and whatever makes labelling them again cheap."""
+    """The rows of an input that count, their labels, and whatever makes labelling them again cheap.
+
+    A row counts if it has a positive weight and, under the cosine metric, a direction.
+    """
 
     rows: int
     columns: int
+    values_per_row: float  # that are stored, on average
     weight: float
     dtype: np.dtype  # of the centres
     rule: Rule
+    is_sparse: bool
+    on_cpu: bool  # whether this process's CPU can read all the rows where they are
 
     def assign(self, centres: np.ndarray) -> Totals:
         """Give each row the label of its nearest centre, the lowest among equals."""
@@ -85,8 +103,12 @@ class Shard(Protocol):
     def reset(self) -> None:
         """Forget the labels, before centres that have nothing to do with the last ones."""
 
-    def labels(self) -> np.ndarray:
-        """Each row's label, until the next assignment."""
+    def input_labels(self, centres: np.ndarray) -> Any:
+        """The labels for these centres, which were the last assigned to, as an array that may be lazy.
+
+        It has one for every row of the input. A row that does not count gets its nearest centre, or 0 if it
+        has no direction.
+        """
 
     def renumber(self, centres: np.ndarray, order: np.ndarray) -> bool:
         """Make the labels those of `centres[order]`, as a last step.
@@ -95,24 +117,21 @@ class Shard(Protocol):
         """
 
     def measure(self, centres: np.ndarray) -> Costs:
-        """The true costs of the present labels."""
+        """The true costs of the present labels, around any centres."""
 
     def find_outliers(
         self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
     ) -> tuple[Costs, Outliers]:
-        """Like `measure`, and also up to `count` rows whose squared distance is above `beyond`.
+        """The costs, and up to `count` rows whose squared distance is above `beyond`.
 
-        A mask of `clusters` limits where they are looked for.
+        The centres are the last assigned to. A mask of `clusters` limits where the rows are looked for.
         """
 
-    def survey(self, centres: np.ndarray, exact: bool) -> Survey:
-        """Label the rows, ahead of `draw`. Unless `exact`, very short distances come out too long."""
+    def make_sampler(self, centres: np.ndarray, exact: bool) -> Sampler:
+        """This resets the shard. Unless `exact`, very short distances may come out too long."""
 
-    def draw(self, rates: Rates, seed: int) -> Any:
-        """A sample in memory, each row's weight divided by its chance. The seed decides which rows."""
-
-    def collect(self) -> Any:
-        """All the rows, as a shard of this process."""
+    def collect(self) -> "LocalShard":
+        """All the rows as a shard of this process, with weights in proportion to their own."""
 
     def locate(self, fractions: np.ndarray) -> np.ndarray:
         """The rows at these fractions of the cumulative weight."""

@@ -146,6 +146,5 @@ class MiniBatchKMeans(Clusterer):
             batch.label(centres)
             squares, distances, self.cluster_sizes_, _ = batch.measure(centres)
             self.inertia_, self.mean_distance_ = squares * weight_unit, distances / batch.weight
-            whole = batch.subset is None
-            self.labels_ = batch.labels() if whole else Centres(centres, n_jobs=self.n_jobs).nearest(rows)
+            self.labels_ = batch.input_labels(centres)
         return self

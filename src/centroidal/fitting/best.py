@@ -68,9 +68,7 @@ def best_start(
     whole = is_small(shard, size)
     sample = (shard.collect() if whole else draw_coreset(shard, size, clusters, rng)[0]).on_host()
     cycles = min(BEST_CYCLES * math.sqrt(16 * clusters * pass_cycles(sample, clusters)), MOST_BEST_CYCLES)
-    judge = (
-        shard if isinstance(shard, type(sample)) and shard.rows <= JUDGED_SAMPLES * sample.rows else sample
-    )
+    judge = shard.collect() if shard.on_cpu and shard.rows <= JUDGED_SAMPLES * sample.rows else sample
     affordable = max(2, int(cycles / (20 * pass_cycles(judge, clusters))))
     chains = [
         Chain(sample, judge, init, clusters, stream) for stream in rng.spawn(min(STAGES[0][0], affordable))

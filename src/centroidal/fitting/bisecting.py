@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.kernels.measure import part_in_two
-from centroidal.backends.cpu.sparse import SparseShard
-from centroidal.backends.cpu.swaps.dense import DenseSearch
 from centroidal.backends.memory import open_rows
 from centroidal.core.checks import check_scale
 from centroidal.core.lloyd import rounds
@@ -22,7 +19,6 @@ from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import Clustering, Init, Settings
 from centroidal.fitting.starts import first_centres, sample_of
 from centroidal.fitting.validation import refuse_elsewhere
-from centroidal.search.columns import column_start
 from centroidal.search.improve import improve
 
 #: A split is searched for on about this many rows, or more while they have no more than this many values.
@@ -91,11 +87,11 @@ def searched_pair(part: LocalShard, leaf: Leaf, rng: np.random.Generator) -> np.
         part, max(SPLIT_ROWS, SPLIT_VALUES // (part.columns + 16), part.rows // SPLIT_THINNING), rng
     )
     cycles = SPLIT_CYCLES + SPLIT_PASSES * pass_cycles(sample, 2) + PART_PASSES * pass_cycles(part, 2)
-    if isinstance(sample, DenseShard):
+    if not sample.is_sparse:
         _, mean, weight, spread = leaf if sample is part else as_leaf(sample)
         weights, counts, spreads = np.array([[0, weight], [0, sample.rows], [0, spread]])
         all_in_second = Totals(np.array([mean, mean]), weights, counts, spreads, 0)
-        search = DenseSearch(sample, np.ones(sample.rows, np.int32), all_in_second, rng, thorough=False)
+        search = sample.start_swap_search(np.ones(sample.rows, np.int32), all_in_second, rng, thorough=False)
         search.run(cycles, 0.0)
         centres = search.centres()
     else:
@@ -109,8 +105,8 @@ def start_pair(part: LocalShard, leaf: Leaf, init: Init, first: bool, rng: np.ra
     """For rows as sparse as text, the `first` try is to part them by their most telling column."""
     if not isinstance(init, str):
         return first_centres(part, init, 2, rng)
-    if first and isinstance(part, SparseShard) and part.own.nnz <= TEXT_DENSITY * part.rows * part.columns:
-        by_column = column_start(part, 2)
+    if first and part.values_per_row <= TEXT_DENSITY * part.columns:
+        by_column = part.start_from_columns(2)
         if by_column is not None:
             return by_column
     return searched_pair(part, leaf, rng)

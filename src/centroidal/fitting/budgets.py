@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-from centroidal.backends.cpu.sparse import SparseShard
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
 
@@ -11,11 +10,13 @@ from centroidal.core.shard import Shard
 MOST_FLAT_PASSES, MOST_WHOLE_PASSES = 1000, 30
 #: With fewer cycles than this in a pass over the sample, set-up is most of a fit, and the search is halved.
 CHEAP_PASS = 1e5
+#: A stored value of a sparse row takes as long as this many of a dense one.
+SPARSE_VALUE_COST = 4
 
 
 def pass_cycles(shard: Shard, clusters: int) -> float:
     """About what measuring every row against every centre takes."""
-    width = 4 * len(shard.entries.values) / shard.rows if isinstance(shard, SparseShard) else shard.columns
+    width = shard.values_per_row * (SPARSE_VALUE_COST if shard.is_sparse else 1)
     return shard.rows * clusters * (width + 16) / 16
 
 

@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.sparse import SparseShard
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
 from centroidal.fitting.best import best_start
@@ -47,10 +45,10 @@ def fast_start(shard: Shard, init: Init, clusters: int, rng: np.random.Generator
 
 
 def balanced_start(shard: Shard, init: Init, clusters: int, max_iter: int, rng: np.random.Generator) -> Start:
-    size = BALANCED.sample.rows(clusters) * (SPARSE_SAMPLE if isinstance(shard, SparseShard) else 1)
+    size = BALANCED.sample.rows(clusters) * (SPARSE_SAMPLE if shard.is_sparse else 1)
     sample, whole = sample_of(shard, size, rng), is_small(shard, size)
     centres, cost = fitted_sample(sample, searched(sample, init, clusters, BALANCED, rng), BALANCED, whole)
-    summarised = isinstance(sample, DenseShard) and sample.rows > 2 * BALANCED.summary.base
+    summarised = sample.on_cpu and not sample.is_sparse and sample.rows > 2 * BALANCED.summary.base
     # On all rows, the second search is worth several rounds, which a low `max_iter` has ruled out.
     affordable = not whole or max_iter > BALANCED.refinement.passes
     if clusters >= REFINED_FROM and affordable and summarised:

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from centroidal.backends.devices import fetched
-from centroidal.backends.memory import is_distributed, spread_out, with_limits, with_medians
+from centroidal.backends.memory import is_distributed, with_limits, with_medians
 from centroidal.backends.open import open_shard
 from centroidal.core.checks import LARGEST_VALUE, check_scale
 from centroidal.core.lloyd import Round, lloyd
-from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Costs, Shard
 from centroidal.core.update import fill_last_gaps
-from centroidal.fitting.apply import Centres
 from centroidal.fitting.budgets import FAST
 from centroidal.fitting.efforts import choose_start
 from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
@@ -94,8 +92,14 @@ class Run:
         if self.numbering:
             centres, costs = renumber_clusters(self.shard, centres, costs, self.numbering)
         history = dict(zip(self.names, map(np.array, zip(*self.records, strict=True)), strict=True))
+        labels = self.shard.input_labels(centres)
         return Clustering(
-            centres, self.shard.labels(), *self.both_costs(costs), costs.sizes, self.converged, history
+            np.ascontiguousarray(centres),
+            labels,
+            *self.both_costs(costs),
+            costs.sizes,
+            self.converged,
+            history,
         )
 
 
@@ -127,22 +131,6 @@ def open_for_fit(matrix: Any, settings: Settings, sample_weight: Any) -> tuple[A
     return with_medians(shard) if settings.medians else shard, weight_unit
 
 
-def with_absent_rows(
-    matrix: Any, shard: Shard, settings: Settings, found: Clustering, weighted: bool
-) -> Clustering:
-    """Rows that did not count still get a label."""
-    found = found._replace(centres=np.ascontiguousarray(found.centres))
-    if not isinstance(shard, LocalShard) or shard.subset is None:
-        return found
-    if not weighted:  # they are rows of zeros, under the cosine metric
-        return found._replace(labels=spread_out(shard, found.labels, 0))
-    labels = fetched(
-        Centres(found.centres, settings.metric, settings.n_jobs, settings.device).nearest(matrix)
-    )
-    labels[shard.subset] = found.labels
-    return found._replace(labels=labels)
-
-
 def fit(matrix: Any, settings: Settings, sample_weight: Any = None, watch: Watch | None = None) -> Clustering:
     if is_distributed(matrix):
         from centroidal.backends.dask import shard as distributed
@@ -155,5 +143,4 @@ def fit(matrix: Any, settings: Settings, sample_weight: Any = None, watch: Watch
     shard, weight_unit = open_for_fit(matrix, settings, sample_weight)
     rng = np.random.default_rng(settings.seed)
     runs = (fit_once(shard, settings, weight_unit, rng, watch) for _ in range(settings.restarts))
-    best = min(runs, key=lambda run: run.mean_distance if settings.medians else run.inertia)
-    return with_absent_rows(matrix, shard, settings, best, sample_weight is not None)
+    return min(runs, key=lambda run: run.mean_distance if settings.medians else run.inertia)

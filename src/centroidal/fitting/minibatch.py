@@ -15,7 +15,7 @@ from centroidal.core.shard import Totals
 from centroidal.core.stopping import squared_shifts, within_tolerance
 from centroidal.fitting.budgets import FAST, pass_cycles
 from centroidal.fitting.efforts import Start
-from centroidal.fitting.fit import Run, open_for_fit, with_absent_rows
+from centroidal.fitting.fit import Run, open_for_fit
 from centroidal.fitting.outliers import plan_check
 from centroidal.fitting.searching import FIRST_ROUNDS, ROUGH, fitted_sample, is_seeded, searched
 from centroidal.fitting.settings import Clustering, Settings
@@ -94,7 +94,9 @@ class Stream:
         used, clusters = self.weights > 0, len(self.means)
         sample, size = batch, FAST.sample.rows(clusters)
         if not is_small(batch, size):
-            sample = sensitive_sample(batch, batch.survey(self.means, exact=True), size, self.search_rng)
+            sample = sensitive_sample(
+                batch, batch.make_sampler(self.means, exact=True), size, self.search_rng
+            )
         both = after_points(self.means[used], self.weights[used], sample, weight_unit)
         centres = lloyd(both, self.means, FIRST_ROUNDS, ROUGH)
         centres = improve(
@@ -154,4 +156,4 @@ def fit_in_batches(
     per_row = rows.weight * weight_unit / rows.rows  # later batches come with the caller's own weights
     stream.means = found.centres.astype(np.float64)
     stream.weights, stream.spreads = stream.weights * per_row, stream.spreads * per_row
-    return with_absent_rows(matrix, rows, settings, found, sample_weight is not None), stream, passes
+    return found, stream, passes

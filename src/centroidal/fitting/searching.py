@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.sparse import SparseShard
 from centroidal.backends.cpu.strategy import SMALL_BUDGET
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.lloyd import lloyd
@@ -13,7 +12,6 @@ from centroidal.core.local_shard import LocalShard
 from centroidal.fitting.budgets import CHEAP_PASS, Recipe, pass_cycles
 from centroidal.fitting.settings import Init
 from centroidal.fitting.starts import first_centres, is_small, sample_of
-from centroidal.search.columns import column_start, keep_columns, main_columns
 from centroidal.search.hierarchy import divide_into_groups
 from centroidal.search.improve import as_centres, improve
 from centroidal.search.split_merge import split_and_merge
@@ -47,7 +45,7 @@ def summary_of(sample: LocalShard, representatives: LocalShard) -> DenseShard:
 
 def summary_values(sample: LocalShard) -> float:
     """The most values that a summary may have: it must be small beside the sample, or small anyway."""
-    stored = len(sample.entries.values) if isinstance(sample, SparseShard) else sample.rows * sample.columns
+    stored = sample.rows * sample.values_per_row
     return max(SMALL_BUDGET, stored * sample.matrix.dtype.itemsize / 2) / SUMMARY_BYTES
 
 
@@ -109,13 +107,14 @@ def search_dense(
     return improve(rows.on_host(), centres, rng, cycles) if cycles > 0 else centres
 
 
-def seed_sparse(sample: SparseShard, clusters: int, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+def seed_sparse(sample: LocalShard, clusters: int, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
     """By the dense search, whose trials are far cheaper, if a few columns hold most of the variance."""
     size = min(recipe.summary.rows(clusters), sample.rows)
-    columns = main_columns(sample, min(MAIN_COLUMNS, int(summary_values(sample) / size)))
-    if columns is None:
+    narrowed = sample.keep_main_columns(min(MAIN_COLUMNS, int(summary_values(sample) / size)))
+    if narrowed is None:
         return first_centres(sample, "k-means++", clusters, rng)
-    rows = sample_of(keep_columns(sample, columns), recipe.sample.rows(clusters), rng)
+    rows, columns = narrowed
+    rows = sample_of(rows, recipe.sample.rows(clusters), rng)
     if not is_small(rows, size):
         rows = summary_of(rows, sample_of(rows, size, rng))
     centres = np.zeros((clusters, sample.columns))
@@ -124,11 +123,11 @@ def seed_sparse(sample: SparseShard, clusters: int, recipe: Recipe, rng: np.rand
 
 
 def search_sparse(
-    sample: SparseShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
+    sample: LocalShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
 ) -> np.ndarray:
     if is_seeded(init):
         centres = seed_sparse(sample, clusters, recipe, rng)
-        if (by_column := column_start(sample, clusters)) is not None:
+        if (by_column := sample.start_from_columns(clusters)) is not None:
             starts = (centres, as_centres(sample, by_column, centres))
             centres = min(starts, key=lambda start: sample.assign_once(start).spreads.sum())
     else:
@@ -140,7 +139,7 @@ def searched(
     sample: LocalShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
 ) -> np.ndarray:
     """Good centres for a sample, by a start and a search."""
-    if isinstance(sample, SparseShard):
+    if sample.is_sparse:
         return search_sparse(sample, init, clusters, recipe, rng)
     return search_dense(sample, init, clusters, recipe, rng)
 

@@ -7,7 +7,7 @@ from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.sampling import random_rows, sensitive_sample
-from centroidal.core.shard import Shard, Survey
+from centroidal.core.shard import Sampler, Shard
 from centroidal.core.update import directions
 from centroidal.fitting.settings import Init
 from centroidal.search.seeding import plus_plus
@@ -49,8 +49,8 @@ def is_small(shard: Shard, size: int) -> bool:
     return shard.rows <= 1.5 * size
 
 
-def rough_survey(shard: Shard, rng: np.random.Generator) -> Survey:
-    return shard.survey(shard.gather(shard.locate(rng.random(ROUGH_CENTRES))).rows, exact=False)
+def make_rough_sampler(shard: Shard, rng: np.random.Generator) -> Sampler:
+    return shard.make_sampler(shard.gather(shard.locate(rng.random(ROUGH_CENTRES))).rows, exact=False)
 
 
 def sample_of(shard: Shard, size: int, rng: np.random.Generator) -> LocalShard:
@@ -60,7 +60,7 @@ def sample_of(shard: Shard, size: int, rng: np.random.Generator) -> LocalShard:
     """
     if is_small(shard, size):
         return shard.collect()
-    return sensitive_sample(shard, rough_survey(shard, rng), size, rng)
+    return sensitive_sample(shard, make_rough_sampler(shard, rng), size, rng)
 
 
 def draw_coreset(
@@ -73,15 +73,15 @@ def draw_coreset(
     if is_small(shard, size):
         sample = shard.collect()
         return sample, plus_plus(sample, clusters, rng, trials)
-    survey = rough_survey(shard, rng)
+    sampler = make_rough_sampler(shard, rng)
     while True:
-        sample, least_cost = sensitive_sample(shard, survey, size, rng), survey.cost / COST_RATIO
+        sample, least_cost = sensitive_sample(shard, sampler, size, rng), sampler.survey.cost / COST_RATIO
         chosen = plus_plus(sample, clusters, rng, trials)
         seeds = sample.gather(chosen).rows
         if mean_cost(sample, seeds) * shard.weight >= least_cost:
             return sample, chosen
-        survey = shard.survey(seeds, exact=True)
-        if survey.cost >= least_cost:
+        sampler = shard.make_sampler(seeds, exact=True)
+        if sampler.survey.cost >= least_cost:
             return sample, chosen
 
 

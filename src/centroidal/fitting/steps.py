@@ -59,7 +59,12 @@ def steps(
 def _half_steps(shard: Shard, start: np.ndarray, max_iter: int) -> Iterator[Step]:
     def state(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
         costs = shard.measure(centres)
-        return centres.copy(), shard.labels().copy(), costs.squares, costs.distances / shard.weight
+        return (
+            centres.copy(),
+            shard.input_labels(centres).copy(),
+            costs.squares,
+            costs.distances / shard.weight,
+        )
 
     for number, latest in enumerate(rounds(shard, start, max_iter, tol=0), 1):
         yield Step(number, "assign", *state(latest.centres), int(latest.totals.moved), False)

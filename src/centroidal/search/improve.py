@@ -1,15 +1,10 @@
 """Improve centres on rows in memory, within a budget of work."""
 
-import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.swaps.dense import DenseSearch
-from centroidal.backends.cpu.swaps.sparse import SparseSearch
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.update import directions
 
@@ -39,10 +34,7 @@ def improve(
     shard.reset()
     if len(centres) == 1 or not totals.counts.all() or not totals.spreads.any():
         return centres
-    kind: Any = (
-        functools.partial(DenseSearch, thorough=heat > 0) if isinstance(shard, DenseShard) else SparseSearch
-    )
-    search = kind(shard, labels, totals, rng)
+    search = shard.start_swap_search(labels, totals, rng, thorough=heat > 0)
     heats = [*(heat * COOLED ** np.linspace(0, 1, COOLING_STEPS)), 0, 0] if heat else [0]
     slices = math.ceil(cycles / len(heats) / SLICE_CYCLES)
     change, least, best = 0.0, np.inf, centres

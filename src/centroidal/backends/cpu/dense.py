@@ -15,10 +15,12 @@ from centroidal.backends.cpu.kernels.memory import aligned, as_doubles, round_up
 from centroidal.backends.cpu.kernels.source import NO_FLOATS, Source, describe
 from centroidal.backends.cpu.kernels.sums import Sums, make_sums, move_by_cluster, summarise
 from centroidal.backends.cpu.labeller import Labeller
+from centroidal.backends.cpu.sampler import LocalSampler
+from centroidal.backends.cpu.shard import CpuShard
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.strategy import Strategy, choose_strategy
+from centroidal.backends.cpu.swaps.dense import DenseSearch
 from centroidal.core.checks import refuse_rows
-from centroidal.core.local_shard import LocalShard, Rough
 from centroidal.core.shard import Costs, Totals
 
 #: Each part of the rows keeps sums of its own, if it has this many rows for each cluster. Merging the
@@ -35,7 +37,7 @@ def count_parts(rows: int, clusters: int) -> int:
     return 1 << parts.bit_length() - 1 if parts >= FEWEST_PARTS else 0
 
 
-class DenseShard(LocalShard):
+class DenseShard(CpuShard):
     """The rows `subset` of a matrix, or all of them. The matrix is only ever read, and in place."""
 
     def __init__(
@@ -49,7 +51,7 @@ class DenseShard(LocalShard):
         strategy: Strategy | None = None,
     ) -> None:
         self.strategy, self.source = strategy, describe(matrix, subset, factors, weights)
-        super().__init__(matrix, weights, subset, factors, n_jobs)
+        super().__init__(matrix, weights, subset=subset, factors=factors, n_jobs=n_jobs)
 
     def reset(self) -> None:
         self.labeller: Any = None
@@ -131,28 +133,24 @@ class DenseShard(LocalShard):
         return Totals(means[:, : self.columns], summary[0], summary[1], np.maximum(summary[2], 0), moved)
 
     def sum_afresh(self, stale: np.ndarray) -> None:
-        """Sum some clusters again, each around its heaviest row.
-
-        Equal rows then have no spread, and that of light rows is not lost beside a heavy one.
-        """
+        """Sum some clusters again, around new anchors."""
+        members, self.sums.anchors[stale, : self.columns] = self.choose_anchors(stale)
         before = self.labels().copy()
-        members = np.flatnonzero(stale[before])
-        examples, heaviest = np.empty(len(stale), np.int64), members
-        if self.weights is not None:
-            labels, weights, most = before[members], self.weights[members], np.zeros(len(stale))
-            np.maximum.at(most, labels, weights)
-            heaviest = members[weights == most[labels]]
-        examples[before[heaviest]] = heaviest
-        self.sums.anchors[stale, : self.columns] = self.gather(examples[stale]).rows
         self.sums.offsets[:, stale] = self.sums.tallies[:, stale] = 0
         before[members] = -1
         self.move(self.source, self.sums, before, len(members))
 
     def measure_labels(
-        self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray = NO_FLOATS
+        self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray | None = None
     ) -> Costs:
         costs = np.empty((2, -(-self.rows // TASK_ROWS)))
-        arguments = (self.source, as_doubles(centres), labels, costs, distances)
+        arguments = (
+            self.source,
+            as_doubles(centres),
+            labels,
+            costs,
+            NO_FLOATS if distances is None else distances,
+        )
 
         def job(tickets: np.ndarray) -> np.ndarray:
             sizes = np.zeros(len(centres), np.int64)
@@ -165,9 +163,17 @@ class DenseShard(LocalShard):
             refuse_rows(self.matrix)
         return Costs(squares, roots, sizes, self.cluster_weights(labels, sizes))
 
-    def rough_distances(self, centres: np.ndarray) -> Rough:
-        self.label(centres, NEAREST)
-        return Rough(self.labeller.bounds.labels, self.labeller.bounds.margins, self.frame.scale)
+    def make_sampler(self, centres: np.ndarray, exact: bool) -> LocalSampler:
+        if exact:
+            return LocalSampler.from_exact_distances(self, centres)
+        self.label(centres, NEAREST)  # its upper bounds serve as the distances
+        bounds = self.labeller.bounds
+        return LocalSampler(self, len(centres), bounds.labels, bounds.margins, self.frame.scale)
+
+    def start_swap_search(
+        self, labels: np.ndarray, totals: Totals, rng: np.random.Generator, thorough: bool
+    ) -> DenseSearch:
+        return DenseSearch(self, self.source, self.frame, labels, totals, rng, thorough)
 
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
         # Scores depend on the strategy, so a memory budget has no say in it.

@@ -17,6 +17,7 @@ from centroidal.backends.cpu.kernels.transport import (
     balance,
     list_parcels,
 )
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Totals
 
 #: Distances and values are worked on this many at a time, to stay in cache.
@@ -68,6 +69,11 @@ class LimitedShard(DenseShard):
         self.assigned = np.full(self.rows, -1, np.int32)
         self.prices: Any = None  # kept from round to round, so that few rows are out of place
         self.window = 0.0
+
+    def with_rows(
+        self, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
+    ) -> LocalShard:
+        return self.unlimited.with_rows(weights, subset, factors)
 
     def labels(self) -> np.ndarray:
         return self.assigned

@@ -9,12 +9,17 @@ from numpy.typing import DTypeLike
 
 from centroidal.backends.cpu.kernels import sparse as kernels
 from centroidal.backends.cpu.kernels.memory import as_doubles, round_up
-from centroidal.backends.cpu.kernels.source import NO_FLOATS, WIDE
+from centroidal.backends.cpu.kernels.source import WIDE
 from centroidal.backends.cpu.kernels.sparse import DRIFT, HIGH, TASK_ROWS, SparseRows, Table
+from centroidal.backends.cpu.sampler import LocalSampler
+from centroidal.backends.cpu.shard import CpuShard
 from centroidal.backends.cpu.simd.host import ROWS
-from centroidal.core.arrays import squared_lengths
-from centroidal.core.local_shard import LocalShard
+from centroidal.backends.cpu.swaps.sparse import SparseSearch
+from centroidal.core.arrays import find_largest, squared_lengths
 from centroidal.core.shard import Costs, Totals
+
+#: Columns stand in for all if they hold this share of the variance.
+LEAST_VARIANCE = 0.5
 
 
 def make_table(centres: np.ndarray, previous: Table | None = None) -> Table:
@@ -25,8 +30,10 @@ def make_table(centres: np.ndarray, previous: Table | None = None) -> Table:
     return table
 
 
-class SparseShard(LocalShard):
+class SparseShard(CpuShard):
     """The rows `subset` of a canonical CSR matrix of finite values, or all of them."""
+
+    is_sparse = True
 
     def __init__(
         self,
@@ -37,7 +44,7 @@ class SparseShard(LocalShard):
         factors: np.ndarray | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(matrix, weights, subset, factors, n_jobs)
+        super().__init__(matrix, weights, subset=subset, factors=factors, n_jobs=n_jobs)
         self.own = own = matrix if subset is None else matrix[subset]
         values, ones = np.ascontiguousarray(own.data, np.float64), np.ones(self.rows)
         self.entries = SparseRows(
@@ -48,6 +55,7 @@ class SparseShard(LocalShard):
             ones if weights is None else weights,
             np.empty(self.rows),
         )
+        self.values_per_row = len(values) / max(self.rows, 1)
         kernels.measure_norms(self.entries)
 
     def reset(self) -> None:
@@ -97,10 +105,10 @@ class SparseShard(LocalShard):
         return Totals(means.T, weights, np.bincount(labels, minlength=clusters), spreads, moved)
 
     def measure_labels(
-        self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray = NO_FLOATS
+        self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray | None = None
     ) -> Costs:
         table = self.table if centres is self.tabled else make_table(centres)
-        squares, weights = distances if len(distances) else np.empty(self.rows), self.entries.weights
+        squares, weights = np.empty(self.rows) if distances is None else distances, self.entries.weights
         self.each_row(lambda tickets: kernels.own_distances(tickets, self.entries, table, labels, squares), 1)
         sizes = np.bincount(labels, minlength=len(centres))
         return Costs(
@@ -121,6 +129,49 @@ class SparseShard(LocalShard):
 
     def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
         return self.totals(labels, clusters, 0).means
+
+    def make_sampler(self, centres: np.ndarray, exact: bool) -> LocalSampler:
+        return LocalSampler.from_exact_distances(self, centres)
+
+    def start_swap_search(
+        self, labels: np.ndarray, totals: Totals, rng: np.random.Generator, thorough: bool
+    ) -> SparseSearch:
+        return SparseSearch(self, self.entries, labels, totals, rng)
+
+    def add_up_columns(self) -> np.ndarray:
+        """For each column: the weight of the rows that fill it, and their weighted values and squares."""
+        sums = np.zeros((3, self.columns))
+        kernels.add_up_columns(self.entries, *sums)
+        return sums
+
+    def keep_main_columns(self, most: int) -> "tuple[SparseShard, np.ndarray] | None":
+        """Unit rows are not scaled again."""
+        columns = np.arange(self.columns)
+        if self.columns > most:
+            _, sums, squares = self.add_up_columns()
+            variances = squares - sums / self.weight * sums
+            columns = np.sort(find_largest(variances, max(most, 1)))
+            if most == 0 or not variances[columns].sum() > LEAST_VARIANCE * variances.sum():
+                return None
+        rows = self.own[:, columns].astype(np.float64)
+        rows.data *= np.repeat(self.entries.factors, np.diff(rows.indptr))
+        return SparseShard(rows, self.weights, n_jobs=self.n_jobs), columns
+
+    def start_from_columns(self, clusters: int) -> np.ndarray | None:
+        """One cluster for each of the most telling columns, and one for the rest; None if they give too few.
+
+        Short texts gather around single words, and a random row seldom has the right one.
+        """
+        if not 1 < clusters <= self.columns + 1:
+            return None
+        masses, sums, _ = self.add_up_columns()
+        # What a column alone gains by parting the rows that fill it from those that do not.
+        gains = sums**2 / np.maximum(masses, np.finfo(float).tiny) * (1 - masses / self.weight)
+        cluster_of, labels = np.zeros(self.columns, np.int32), np.empty(self.rows, np.int32)
+        cluster_of[find_largest(gains, clusters - 1)] = np.arange(1, clusters)
+        kernels.follow_strongest(self.entries, cluster_of, labels)
+        totals = self.totals(labels, clusters, 0)
+        return totals.means if totals.counts.all() else None
 
     @functools.cached_property
     def shrinking(self) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from centroidal.backends.memory import open_rows
 from centroidal.core.errors import InputError
-from centroidal.core.shard import Costs, Outliers, Rates, Sample, Survey, Totals
+from centroidal.core.shard import Costs, Outliers, Rates, Sample, Sampler, Survey, Totals
 
 #: What Dask is told that a piece takes: labels and one bound. It counts the block's own bytes already.
 BYTES_PER_ROW = 12
@@ -36,6 +36,7 @@ class Piece:
         self.turn: Any = None
         self.totals: Any = None
         self.shard: Any = None
+        self.sampler: Sampler | None = None
         self.weight_unit = 1.0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,7 +56,7 @@ class Piece:
         """Whether any of the rows count. A spilled block comes back as a copy, and is opened anew."""
         if block is not self.block and len(block) and (weights is None or np.any(weights)):
             self.shard, self.weight_unit = open_rows(block, weights, self.n_jobs, self.metric)
-            self.block, self.turn = block, None
+            self.block, self.turn, self.sampler = block, None, None
         return self.shard is not None and self.shard.rows > 0
 
     def size(self) -> tuple[int, float]:
@@ -77,9 +78,10 @@ class Piece:
             weights=self.totals.weights * self.weight_unit, spreads=self.totals.spreads * self.weight_unit
         )
 
-    def measure(self, turn: Turn) -> Costs:
+    def measure(self, turn: Turn, centres: np.ndarray | None) -> Costs:
+        """The costs of a turn's labels, around its own centres unless others are given."""
         self.catch_up(turn)
-        return self.in_given_weights(self.shard.measure(turn.centres))
+        return self.in_given_weights(self.shard.measure(turn.centres if centres is None else centres))
 
     def in_given_weights(self, costs: Costs) -> Costs:
         unit = self.weight_unit
@@ -97,17 +99,14 @@ class Piece:
 
     def survey(self, centres: np.ndarray) -> Survey:
         """Always exact, so that a piece that is rebuilt before the draw can repeat it."""
-        self.turn = None
-        survey = self.shard.survey(centres, exact=True)
+        self.turn, self.sampler = None, self.shard.make_sampler(centres, exact=True)
+        survey = self.sampler.survey
         return survey._replace(costs=survey.costs * self.weight_unit)
 
     def draw(self, centres: np.ndarray, rates: Rates, seed: int) -> Sample:
-        if self.shard.rough is None:
-            self.survey(centres)
-        sample = self.shard.draw(
-            Rates(rates.least, rates.per_weight * self.weight_unit, rates.per_cost * self.weight_unit),
-            seed + self.start,
-        )
+        sampler, self.sampler = self.sampler or self.shard.make_sampler(centres, exact=True), None
+        rates = Rates(rates.least, rates.per_weight * self.weight_unit, rates.per_cost * self.weight_unit)
+        self.turn, sample = None, sampler.draw(rates, seed + self.start)
         rows, weights = sample.gather(np.arange(sample.rows))
         return Sample(rows.astype(sample.dtype), weights * self.weight_unit)
 

@@ -105,9 +105,12 @@ def ask(piece: Piece, block: np.ndarray, weights: np.ndarray | None, request: st
 class DaskShard:
     """Implements `core.shard.Shard` over the blocks of a Dask array."""
 
+    is_sparse = on_cpu = False
+
     def __init__(self, array: da.Array, sample_weight: Any, metric: str, n_jobs: int | None) -> None:
         self.client, self.array, self.metric, self.n_jobs = current_client(), array, metric, n_jobs
         self.columns, self.dtype = array.shape[1], centre_type(array)
+        self.values_per_row = float(self.columns)
         self.rule: Rule = "direction" if metric == "cosine" else "mean"
         blocks, lengths = block_futures(array), array.chunks[0]
         weights = (
@@ -190,12 +193,13 @@ class DaskShard:
         self.label(centres[order])
         return False
 
-    def labels(self) -> Any:
+    def input_labels(self, centres: np.ndarray) -> da.Array:
         """Lazy, and worked out from the centres when asked for, so that no piece need be kept."""
-        return lazy_labels(self.array, self.centres, self.metric)
+        return lazy_labels(self.array, centres, self.metric)
 
     def measure(self, centres: np.ndarray) -> Costs:
-        return self.merged(merge_costs, self.ask_all("measure", self.turn))
+        others = None if np.array_equal(centres, self.centres) else centres  # the workers have the last ones
+        return self.merged(merge_costs, self.ask_all("measure", self.turn, others))
 
     def find_outliers(
         self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
@@ -206,13 +210,9 @@ class DaskShard:
         )
         return self.merged(functools.partial(merge_outliers, count), found)
 
-    def survey(self, centres: np.ndarray, exact: bool) -> Survey:
+    def make_sampler(self, centres: np.ndarray, exact: bool) -> "DaskSampler":
         self.reset()
-        self.rough_centres = centres
-        return self.merged(merge_surveys, self.ask_all("survey", centres))
-
-    def draw(self, rates: Rates, seed: int) -> LocalShard:
-        return self.in_memory(self.client.gather(self.ask_all("draw", self.rough_centres, rates, seed)))
+        return DaskSampler(self, centres)
 
     def collect(self) -> LocalShard:
         rows, weights = self.gather(np.arange(self.rows))
@@ -254,3 +254,15 @@ class DaskShard:
         for _, places, found in self.scattered("gather", indices, self.ends):
             sample.rows[places], sample.weights[places] = found
         return sample
+
+
+class DaskSampler:
+    """Implements `core.shard.Sampler`. Each piece keeps its own rows' distances."""
+
+    def __init__(self, shard: DaskShard, centres: np.ndarray) -> None:
+        self.shard, self.centres = shard, centres
+        self.survey: Survey = shard.merged(merge_surveys, shard.ask_all("survey", centres))
+
+    def draw(self, rates: Rates, seed: int) -> LocalShard:
+        samples = self.shard.ask_all("draw", self.centres, rates, seed)
+        return self.shard.in_memory(self.shard.client.gather(samples))

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.kernels.frame import FRAME_ROWS, choose_frame
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
-from centroidal.backends.cpu.kernels.source import NO_FLOATS
+from centroidal.backends.cpu.sampler import LocalSampler
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.gpu.assign import Bounds
 from centroidal.backends.gpu.device import moved_to, room
@@ -22,7 +22,7 @@ from centroidal.backends.gpu.screen import Codes, Frame, code_width, encode, mak
 from centroidal.backends.gpu.sums import make_sums, move_rows, summarise
 from centroidal.core.arrays import on_host
 from centroidal.core.checks import refuse_rows
-from centroidal.core.local_shard import LocalShard
+from centroidal.core.local_shard import LocalShard, SwapSearch
 from centroidal.core.shard import Costs, Totals
 
 #: Rows are taken a block at a time. That bounds the scratch space, and keeps kernels' indices in 32 bits.
@@ -37,6 +37,8 @@ class GpuShard(LocalShard):
     Blocks follow from the shape alone, so which of the two happens changes no result.
     """
 
+    on_cpu = False
+
     def __init__(
         self,
         matrix: DeviceMatrix,
@@ -46,7 +48,7 @@ class GpuShard(LocalShard):
         factors: np.ndarray | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(matrix, weights, subset, factors, n_jobs)
+        super().__init__(matrix, weights, subset=subset, factors=factors, n_jobs=n_jobs)
         self.device, row_bytes = matrix.device, self.columns * matrix.dtype.itemsize
         code_bytes, bound_bytes = 2 * code_width(self.columns) + 4, 4 * most_groups(self.columns) + 8
         step = max(1, min(BLOCK_ROWS, BLOCK_BYTES // max(row_bytes, code_bytes + 4 * bound_bytes)))
@@ -141,25 +143,28 @@ class GpuShard(LocalShard):
             moved += len(movers)
         totals, stale = summarise(self.sums, moved)
         if stale.any():
-            self.sum_afresh(moved_to(self.device, stale))
+            self.sum_afresh(stale)
             totals, _ = summarise(self.sums, moved)
             if not np.isfinite(totals.spreads).all():
                 refuse_rows(self.matrix)
         return totals
 
-    def sum_afresh(self, stale: torch.Tensor) -> None:
-        """Sum some clusters again, each around a row of its own, so that equal rows have no spread."""
-        examples, members = torch.zeros_like(stale, dtype=torch.int64), {}
-        for start in self.starts:
-            labels = self.present[self.block(start)].to(self.device)
-            if len(rows := stale[labels].nonzero()[:, 0]):
-                members[start] = rows, labels[rows]
-                examples.scatter_reduce_(0, labels[rows].long(), start + rows, "amax")
-        self.sums.anchors[stale] = self.doubles(self.gather(on_host(examples[stale])).rows)
+    def sum_afresh(self, stale: np.ndarray) -> None:
+        """Sum some clusters again, around new anchors."""
+        members, anchors = self.choose_anchors(stale)
+        mask = moved_to(self.device, stale)
+        self.sums.anchors[mask] = self.doubles(anchors)
         for sums in (self.sums.offsets, self.sums.tallies):
-            sums.masked_fill_(stale[:, None, None], 0)
-        for start, (rows, labels) in members.items():
-            move_rows(self.source(start), self.sums, rows, None, labels)
+            sums.masked_fill_(mask[:, None, None], 0)
+        for start, own in zip(
+            self.starts, np.split(members, members.searchsorted(self.starts[1:])), strict=True
+        ):
+            if len(own):
+                rows, labels = moved_to(self.device, own - start), moved_to(self.device, self.labels()[own])
+                move_rows(self.source(start), self.sums, rows, None, labels)
+
+    def permute_labels(self, new_labels: np.ndarray) -> None:
+        self.present, self.fetched = moved_to(self.present.device, new_labels)[self.present.long()], None
 
     def labels(self) -> np.ndarray:
         if self.fetched is None:
@@ -175,7 +180,7 @@ class GpuShard(LocalShard):
     def measure(self, centres: Any) -> Costs:
         return self.measure_labels(centres, self.present)
 
-    def measure_labels(self, centres: Any, labels: Any, distances: np.ndarray = NO_FLOATS) -> Costs:
+    def measure_labels(self, centres: Any, labels: Any, distances: np.ndarray | None = None) -> Costs:
         centres = self.doubles(centres)
         costs, sizes = centres.new_zeros(2), centres.new_zeros(len(centres), dtype=torch.int64)
         for start in self.starts:
@@ -184,7 +189,7 @@ class GpuShard(LocalShard):
             both = torch.stack([squares, squares.sqrt()])
             costs += (both if source.weights is None else both * source.weights).sum(1)
             sizes += own.bincount(minlength=len(centres))
-            if len(distances):
+            if distances is not None:
                 distances[self.block(start)] = on_host(squares)
         (total, roots), counts = costs.tolist(), on_host(sizes)
         if not total < np.inf:
@@ -223,6 +228,17 @@ class GpuShard(LocalShard):
             return scores
 
         return score
+
+    def make_sampler(self, centres: np.ndarray, exact: bool) -> LocalSampler:
+        return LocalSampler.from_exact_distances(self, centres)
+
+    def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
+        return self.on_host().average(labels, clusters)
+
+    def start_swap_search(
+        self, labels: np.ndarray, totals: Totals, rng: np.random.Generator, thorough: bool
+    ) -> SwapSearch:
+        return self.on_host().start_swap_search(labels, totals, rng, thorough)
 
     def on_host(self) -> DenseShard:
         rows = self.matrix[self.stored(np.arange(self.rows))]

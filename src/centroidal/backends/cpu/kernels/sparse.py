@@ -242,3 +242,24 @@ def average(
         label = labels[row]
         if varied[label] or examples[label] == row:
             add_entries(rows, row, rows.weights[row] / weights[label] if varied[label] else 1.0, means, label)
+
+
+@kernel
+def add_up_columns(rows: SparseRows, masses: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+    """The weight of the rows that have each column, and their weighted values and squares in it."""
+    for row in range(len(rows.weights)):
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            column, value = rows.columns[entry], rows.values[entry] * rows.factors[row]
+            masses[column] += rows.weights[row]
+            sums[column] += rows.weights[row] * value
+            squares[column] += rows.weights[row] * value * value
+
+
+@kernel
+def follow_strongest(rows: SparseRows, cluster_of: np.ndarray, labels: np.ndarray) -> None:
+    """Label each row by its largest entry in a column that has a cluster, or with 0."""
+    for row in range(len(labels)):
+        labels[row], strongest = 0, -1.0
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            if cluster_of[rows.columns[entry]] and abs(rows.values[entry]) > strongest:
+                labels[row], strongest = cluster_of[rows.columns[entry]], abs(rows.values[entry])

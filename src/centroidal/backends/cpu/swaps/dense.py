@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.kernels.frame import Frame
 from centroidal.backends.cpu.kernels.packing import make_tile
+from centroidal.backends.cpu.kernels.source import Source
 from centroidal.backends.cpu.swaps.region import COUNT, LOSS, SPREAD, WEIGHT, make_clusters, make_region
 from centroidal.backends.cpu.swaps.trials import END, Partition, Policy, link_rows, search
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Totals
 
 #: The most that a region's tiles take. A region with more rows is passed over.
@@ -16,11 +18,21 @@ THOROUGH = Policy(fewest=3, most=8, rivals=4, nearby=0.3, patience=6.0, precisio
 
 
 class DenseSearch:
+    """Implements `core.local_shard.SwapSearch`."""
+
     def __init__(
-        self, shard: DenseShard, labels: np.ndarray, totals: Totals, rng: np.random.Generator, thorough: bool
+        self,
+        shard: LocalShard,
+        source: Source,
+        frame: Frame,
+        labels: np.ndarray,
+        totals: Totals,
+        rng: np.random.Generator,
+        thorough: bool,
     ) -> None:
         """The first cluster may be empty, and is then the first to be restarted."""
         self.shard, self.policy, count = shard, THOROUGH if thorough else QUICK, len(totals.means)
+        self.source, self.frame = source, frame
         clusters = make_clusters(count, shard.columns)
         clusters.means[:, : shard.columns] = totals.means
         for column, values in ((WEIGHT, totals.weights), (COUNT, totals.counts), (SPREAD, totals.spreads)):
@@ -39,16 +51,13 @@ class DenseSearch:
             shard.rows,
             REGION_BYTES // (4 * shard.columns),
         )
-        self.region, self.tile = make_region(members, rows, shard.columns), make_tile(shard.source, 0, False)
+        self.region, self.tile = make_region(members, rows, shard.columns), make_tile(source, 0, False)
 
     def centres(self) -> np.ndarray:
         return self.partition.clusters.means[:, : self.shard.columns].copy()
 
     def run(self, cycles: float, heat: float) -> float:
-        """Search for about so long, and return the change in cost. `heat` is in mean costs of a cluster."""
         policy = self.policy
         if heat:
             policy = policy._replace(heat=heat * float(self.partition.clusters.tallies[:, SPREAD].mean()))
-        return search(
-            self.shard.source, self.shard.frame, self.partition, policy, cycles, self.region, self.tile
-        )
+        return search(self.source, self.frame, self.partition, policy, cycles, self.region, self.tile)

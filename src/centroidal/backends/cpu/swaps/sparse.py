@@ -25,9 +25,9 @@ from centroidal.backends.cpu.simd.vectors import (
     sqrt,
     where,
 )
-from centroidal.backends.cpu.sparse import SparseShard
 from centroidal.backends.cpu.swaps.trials import MOST_PASSES
 from centroidal.core.arrays import squared_lengths
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Totals
 
 #: The rows of the tallies.
@@ -105,10 +105,18 @@ def sweep(
 
 
 class SparseSearch:
+    """Implements `core.local_shard.SwapSearch`."""
+
     def __init__(
-        self, shard: SparseShard, labels: np.ndarray, totals: Totals, rng: np.random.Generator
+        self,
+        shard: LocalShard,
+        entries: SparseRows,
+        labels: np.ndarray,
+        totals: Totals,
+        rng: np.random.Generator,
     ) -> None:
         self.shard, self.rng, self.labels, count = shard, rng, labels, len(totals.means)
+        self.entries = entries
         self.slack, self.order = np.zeros(shard.rows), np.arange(shard.rows)
         self.sums = totals.means.T
         self.sums *= totals.weights
@@ -116,7 +124,7 @@ class SparseSearch:
         self.tallies[:, :count] = totals.weights, totals.counts, squared_lengths(self.sums.T)
         self.cost, self.settled = float(totals.spreads.sum()), False
         self.least_gain = self.cost * PRECISION
-        self.cycles_per_row = (len(shard.entries.values) / shard.rows + 4) * (8 + count / 4)
+        self.cycles_per_row = (shard.values_per_row + 4) * (8 + count / 4)
         self.spent = 0.0
 
     def centres(self) -> np.ndarray:
@@ -128,7 +136,7 @@ class SparseSearch:
         state = (self.labels, self.sums, self.tallies, spherical, forced, target, products, self.slack)
         # In pieces, so that Ctrl-C is seen.
         pieces = np.array_split(visits, 1 + int(len(visits) * self.cycles_per_row / 2e8))
-        return sum(sweep(self.shard.entries, piece, *state) for piece in pieces)
+        return sum(sweep(self.entries, piece, *state) for piece in pieces)
 
     def descend(self) -> float:
         """One pass over all rows, then some over the close calls. Returns the gain."""
@@ -152,7 +160,7 @@ class SparseSearch:
         emptied = int(rivals[self.tallies[WEIGHT, rivals].argmin()])
         change = self.sweep(np.flatnonzero(self.labels == emptied), forced=True)
         self.sums[:, emptied] = 0  # what rounding left there could outweigh a light row
-        weights = self.shard.entries.weights
+        weights = self.entries.weights
         movable = self.tallies[COUNT, self.labels] > 1
         movable &= self.tallies[WEIGHT, self.labels] > weights * DOMINANT
         costs = np.cumsum(self.shard.own_squares(centres, self.labels) * weights * movable)
@@ -170,7 +178,6 @@ class SparseSearch:
         return 0.0
 
     def run(self, cycles: float, heat: float) -> float:
-        """Search for about so long, and return the change in cost. `heat` is in mean costs of a cluster."""
         self.spent, change = self.spent - cycles, 0.0  # a pass that overran the last call is paid for now
         while self.spent < 0:
             if self.settled and -self.spent < SWAP_PASSES * self.shard.rows * self.cycles_per_row:

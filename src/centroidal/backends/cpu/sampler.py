@@ -1,0 +1,65 @@
+"""Draws a shard's rows by sensitivity, from each row's distance to the nearest of some rough centres."""
+
+import functools
+
+import numpy as np
+
+from centroidal.backends.cpu import threads
+from centroidal.backends.cpu.kernels.measure import TASK_ROWS
+from centroidal.backends.cpu.kernels.sampling import LADDER, count_costs, draw_rows
+from centroidal.backends.cpu.kernels.source import NO_FLOATS
+from centroidal.backends.cpu.simd.host import ROWS
+from centroidal.core.checks import LARGEST_VALUE
+from centroidal.core.local_shard import LocalShard
+from centroidal.core.shard import Rates, Survey
+
+#: Distances are scaled to at most this, so that float32 holds their squares times any weight.
+FARTHEST = 2.0**30
+
+
+class LocalSampler:
+    """Implements `core.shard.Sampler`, for any shard in this process."""
+
+    def __init__(
+        self, shard: LocalShard, clusters: int, labels: np.ndarray, distances: np.ndarray, scale: float
+    ) -> None:
+        """The arrays are padded to whole vectors. `distances` are float32, and multiplied by `scale`."""
+        self.shard, self.labels, self.distances, self.scale = shard, labels, distances, scale
+        self.rows, self.n_jobs, self.tasks = shard.rows, shard.n_jobs, -(-shard.rows // TASK_ROWS)
+        self.weights = NO_FLOATS if shard.weights is None else shard.weights
+        self.survey = self.count_costs(clusters)
+        shard.reset()
+
+    @classmethod
+    def from_exact_distances(cls, shard: LocalShard, centres: np.ndarray) -> "LocalSampler":
+        shard.label(centres)
+        distances, padding = shard.own_squares(centres, shard.labels()), (0, -shard.rows % ROWS)
+        np.sqrt(distances, out=distances)
+        scale = FARTHEST / max(float(distances.max()), 1 / LARGEST_VALUE)
+        distances *= scale
+        return cls(
+            shard,
+            len(centres),
+            np.pad(shard.labels(), padding),
+            np.pad(distances.astype(np.float32), padding),
+            scale,
+        )
+
+    def count_costs(self, clusters: int) -> Survey:
+        def job(tickets: np.ndarray, _: int) -> np.ndarray:
+            counts = np.zeros(len(LADDER) + clusters, np.int64)
+            count_costs(tickets, self.rows, self.weights, self.labels, self.distances, counts)
+            return counts
+
+        counts = functools.reduce(np.add, threads.run(job, self.tasks, 4 * self.rows, self.n_jobs))
+        rungs = np.flatnonzero(counts[: len(LADDER)])
+        return Survey(counts[len(LADDER) :], LADDER[rungs] / self.scale**2, counts[rungs])
+
+    def draw(self, rates: Rates, seed: int) -> LocalShard:
+        per_cost = min(rates.per_cost / self.scale**2, 2.0**120)
+        rates = Rates(rates.least.astype(np.float32), rates.per_weight, per_cost)
+        chances, drawn = self.distances, np.empty(len(self.labels), np.int8)
+        arguments = (self.rows, self.weights, self.labels, rates, seed, chances, drawn)
+        threads.run(lambda tickets, _: draw_rows(tickets, *arguments), self.tasks, 3 * self.rows, self.n_jobs)
+        indices = np.flatnonzero(drawn[: self.rows].view(bool))
+        return self.shard.take_sample(indices, self.shard.weights_of(indices) / chances[indices])

@@ -1,0 +1,26 @@
+"""What the CPU's dense and sparse shards have in common."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from centroidal.backends.cpu import threads
+from centroidal.backends.cpu.kernels.measure import translate
+from centroidal.core.local_shard import LocalShard
+
+T = TypeVar("T")
+
+
+class CpuShard(LocalShard):
+    def run(self, job: Callable[[np.ndarray], T], tasks: int, cycles: float) -> list[T]:
+        """Run a kernel on the thread pool, and return what each thread gave."""
+
+        # Kernels read the matrix by address, so a thread that outlasts a Ctrl-C must keep it alive.
+        def run_job(tickets: np.ndarray, thread: int, keep_alive: LocalShard = self) -> T:
+            return job(tickets)
+
+        return threads.run(run_job, tasks, cycles, self.n_jobs)
+
+    def permute_labels(self, new_labels: np.ndarray) -> None:
+        translate(self.labels(), new_labels)
