@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import doctest
 import importlib.util
 import inspect
 import itertools
@@ -173,6 +174,20 @@ def test_the_api_page_explains_each_parameter_and_attribute_of_an_estimator(name
     model = getattr(centroidal, name)(2, random_state=0).fit(pl.DataFrame(np.eye(4)))
     explained = re.findall(r"`(\w+)`", BLOCK.sub("", api_section("KMeans") + api_section(name)))
     assert {key for key in vars(model) if not key.startswith("_")} <= set(explained)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in centroidal.__all__ if name not in ("cluster_table", "load", "ReadOptions")]
+)
+def test_a_public_name_documents_its_parameters_and_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    public = getattr(centroidal, name)
+    text = inspect.getdoc(public)
+    assert all(
+        re.search(rf"^[\w, *]*\b{key}\b[\w, ]*( :|$)", text, re.MULTILINE) for key in parameters(public)
+    )
+    results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, name, None, 0))
+    assert (results.failed, results.attempted > 0) == (0, True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import pytest
 
 import centroidal
 from centroidal.core.errors import InputError
-from centroidal.model_file import load_model, save_centres
+from centroidal.model_file import load_model
 
 # Written by `centroidal fit examples/penguins.csv -k 3 --method bisecting`. Never regenerate it.
 VERSION_1 = Path(__file__).parent / "fixtures" / "model-v1.npz"
@@ -37,9 +37,15 @@ def test_a_version_1_file_still_predicts():
     np.testing.assert_allclose(model.cluster_centers_[label], list(gentoo.values()), rtol=0.01)
 
 
+def save_centres(path, centres, metric="euclidean", **attributes):
+    model = centroidal.KMeans(len(centres), metric=metric)
+    vars(model).update(cluster_centers_=centres, **attributes)
+    model.save(path)
+
+
 def test_bare_centres_keep_their_name_type_and_numbers(tmp_path):
     centres = np.asfortranarray(np.eye(3, 4, dtype=np.float32))
-    save_centres(tmp_path / "checkpoint", centres, "cosine", n_iter=np.int64(7))
+    save_centres(tmp_path / "checkpoint", centres, "cosine", n_iter_=np.int64(7))
     model = centroidal.load(tmp_path / "checkpoint")
     np.testing.assert_array_equal(model.cluster_centers_, centres, strict=True)
     assert (model.metric, model.n_iter_, model.predict(centres).tolist()) == ("cosine", 7, [0, 1, 2])

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from centroidal.estimators.minibatch import MiniBatchKMeans
     from centroidal.fitting.steps import steps
     from centroidal.io.table import ReadOptions
+    from centroidal.quantization.colours import quantize
     from centroidal.tables.fit import cluster_table
     from centroidal.tables.model import load
 
@@ -28,6 +29,7 @@ __all__ = [
     "k_means",
     "kmeans_plusplus",
     "load",
+    "quantize",
     "steps",
 ]
 
@@ -43,6 +45,7 @@ _HOMES = {
     "k_means": "estimators.functions",
     "kmeans_plusplus": "estimators.functions",
     "load": "tables.model",
+    "quantize": "quantization.colours",
     "steps": "fitting.steps",
 }
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
+from centroidal.core.methods import METHODS, TREE
 from centroidal.fitting.settings import Clustering
 from centroidal.io.atomic import atomic_write
 from centroidal.io.faults import parsing
@@ -22,9 +23,6 @@ FORMAT, VERSION = "centroidal-model", 1
 HEADER_FIELDS = ("method", "metric", "parameters", "results", "feature_names", "columns")
 #: Parsed JSON is many times the size of its text. This has room for some 200,000 columns.
 HEADER_BYTES = 1 << 26
-METHODS = ("kmeans", "minibatch", "bisecting", "medians")
-TREE = ("tree_pivots", "tree_children", "tree_clusters")
-STREAM = ("stream_weights", "stream_spreads")
 #: Every array beside the centres: whether it holds floats or integers, and what its axes count.
 ARRAYS = {
     "sizes": ("i", ("clusters",)),
@@ -69,13 +67,13 @@ def check_model(model: Model) -> None:
     _check_values("centres", model.centres, "f")
     _check_header(model)
     _check_arrays(model)
-    if model.method == "bisecting":
+    if METHODS[model.method].arrays == TREE:
         _check_tree(model.arrays["tree_children"], model.arrays["tree_clusters"], len(model.centres))
 
 
 def _check_header(model: Model) -> None:
-    require(model.method in METHODS, "the method is unknown")
-    metrics = ("euclidean", "cosine") if model.method == "kmeans" else ("euclidean",)
+    require(isinstance(model.method, str) and model.method in METHODS, "the method is unknown")
+    metrics = ("euclidean", "cosine") if "cosine" in METHODS[model.method].features else ("euclidean",)
     require(model.metric in metrics, "the metric does not suit the method")
     require(
         isinstance(model.parameters, dict)
@@ -99,7 +97,7 @@ def _check_header(model: Model) -> None:
 
 
 def _check_arrays(model: Model) -> None:
-    for name in {"bisecting": TREE, "minibatch": STREAM}.get(model.method, ()):
+    for name in METHODS[model.method].arrays:
         require(name in model.arrays, f"{name} is missing")
     lengths = dict(zip(("clusters", "features"), model.centres.shape, strict=True), ends=2)
     lengths["nodes"] = np.size(model.arrays.get("tree_children", ()))
@@ -142,13 +140,6 @@ def save_model(path: str | Path, model: Model) -> None:
     }
     with atomic_write(path) as file:
         np.savez(file, **members)
-
-
-def save_centres(path: str | Path, centres: np.ndarray, metric: str = "euclidean", **results: float) -> None:
-    """Save bare centres, as for a checkpoint, with any numbers to keep beside them, such as `n_iter`."""
-    save_model(
-        path, Model(centres, metric=metric, results={k: np.asarray(v).item() for k, v in results.items()})
-    )
 
 
 def load_model(path: str | Path) -> Model:

@@ -28,7 +28,7 @@ def test_the_silhouette_of_a_sample_is_close(clusters):
     assert quality.silhouette == pytest.approx(silhouette_score(rows, labels), abs=0.03)
 
 
-@pytest.mark.parametrize("options", [{}, {"medians": True}, {"metric": "cosine"}])
+@pytest.mark.parametrize("options", [{}, {"method": "medians"}, {"metric": "cosine"}])
 def test_a_real_cluster_is_stable_and_halves_of_a_round_cloud_are_not(options):
     rows = np.random.default_rng(0).normal(size=(900, 12))
     rows[:, 0] += np.repeat([60, -60], [100, 800])

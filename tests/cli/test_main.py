@@ -15,9 +15,8 @@ import pytest
 from typer.testing import CliRunner
 
 from centroidal.cli import fit, main
-from centroidal.fitting.settings import EFFORTS, METRICS
+from centroidal.core.methods import METHODS
 from centroidal.io.atomic import atomic_write
-from centroidal.model_file import METHODS
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 COMMAND = [sys.executable, "-m", "centroidal"]
@@ -50,12 +49,8 @@ def test_version():
     ]
 
 
-def test_the_choices_in_the_help_are_the_engines():
-    assert [get_args(get_args(option)[0]) for option in (fit.Method, fit.Effort, fit.Metric)] == [
-        METHODS,
-        EFFORTS,
-        METRICS,
-    ]
+def test_the_help_offers_every_method():
+    assert get_args(get_args(fit.Method)[0]) == tuple(METHODS)
 
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])

@@ -12,7 +12,7 @@ from oracle import squared_distances
 from typer.testing import CliRunner
 
 from centroidal.cli.main import app
-from centroidal.model_file import load_model, save_centres
+from centroidal.model_file import Model, load_model, save_model
 from centroidal.tables import checkpoint, fit
 
 ROWS = np.random.default_rng(0).random((2000, 2))
@@ -100,7 +100,7 @@ def test_the_printed_command_finishes_the_fit(interrupt):
 
 
 def test_no_other_file_is_replaced_or_removed(interrupt):
-    save_centres("m.checkpoint.npz", ROWS[:3])
+    save_model("m.checkpoint.npz", Model(ROWS[:3]))
     before, line = Path("m.checkpoint.npz").read_bytes(), "fit x.npy -k 3 --model m.npz"
     assert "m.checkpoint-3.npz" in interrupt(f"{line} --report m.checkpoint-2.npz")[0].stderr
     assert run(line).exit_code == 0

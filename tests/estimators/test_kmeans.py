@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn.cluster
 from oracle import assert_nearest, blobs, cost, squared_distances, unit
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV
@@ -152,3 +153,52 @@ def test_verbose_shows_each_round(capsys):
     printed = capsys.readouterr().out
     assert printed.count("rows moved") == model.n_iter_
     assert f"Iteration 0, inertia {cost(ROWS, ROWS[:3]):.7g}," in printed
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"n_clusters": 0},
+        {"n_init": "many"},
+        {"tol": -1},
+        {"init": "far"},
+        {"n_jobs": 0},
+        {"random_state": 0.5},
+        {"effort": None},
+        {"copy_x": "no"},
+    ],
+)
+def test_a_bad_parameter_is_named(parameters):
+    with pytest.raises(ValueError, match=f"{next(iter(parameters))} must be") as refusal:
+        KMeans(**parameters).fit(ROWS)
+    assert isinstance(refusal.value, TypeError)
+
+
+def test_a_subclass_may_have_parameters_of_its_own():
+    class Custom(KMeans):
+        def __init__(self, n_clusters=3, method="mine"):
+            super().__init__(n_clusters)
+            self.method = method
+
+    assert len(Custom().fit(ROWS).cluster_centers_) == 3
+
+
+@pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng])
+def test_generators_in_the_same_state_give_the_same_fit(make):
+    first, second = (KMeans(9, init="random", n_init=1, random_state=make(5)).fit(ROWS) for _ in range(2))
+    np.testing.assert_array_equal(first.cluster_centers_, second.cluster_centers_)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("max_iter", [1, 5, 300])
+@pytest.mark.parametrize(("columns", "weighted"), [(2, False), (40, True)])
+def test_a_shared_start_gives_scikit_learns_result(form, max_iter, columns, weighted):
+    rng = np.random.default_rng(0)
+    rows, weights = rng.normal(size=(2000, columns)), rng.random(2000) if weighted else None
+    ours, theirs = (
+        kind(12, init=rows[:12], n_init=1, max_iter=max_iter, tol=0).fit(form(rows), sample_weight=weights)
+        for kind in (KMeans, sklearn.cluster.KMeans)
+    )
+    np.testing.assert_array_equal(ours.labels_, theirs.labels_)
+    np.testing.assert_allclose(ours.cluster_centers_, theirs.cluster_centers_, atol=1e-12)
+    assert (ours.inertia_, ours.n_iter_) == (pytest.approx(theirs.inertia_), theirs.n_iter_)

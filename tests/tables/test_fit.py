@@ -1,3 +1,4 @@
+import pkgutil
 import shutil
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import pytest
 import centroidal
 from centroidal import cluster_table
 from centroidal.core.errors import InputError
-from centroidal.estimators.saving import CLASSES
+from centroidal.core.methods import METHODS
 from centroidal.tables.model import TableModel
 from centroidal.tables.options import FitOptions
 
+CLASSES = {name: pkgutil.resolve_name(method.estimator) for name, method in METHODS.items()}
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
 

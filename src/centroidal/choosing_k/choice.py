@@ -16,8 +16,10 @@ from centroidal.choosing_k.quality import draw_sample
 from centroidal.choosing_k.rules import Verdict, decide
 from centroidal.choosing_k.scan import Progress, Score, scan
 from centroidal.core.errors import InputError
+from centroidal.core.methods import Metric
+from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
 from centroidal.fitting.fit import fit
-from centroidal.fitting.settings import METRICS, Clustering, Settings
+from centroidal.fitting.settings import Clustering, Settings
 from centroidal.io.table import as_table
 from centroidal.model_file import Model, results_of
 
@@ -71,10 +73,10 @@ class Choice:
 def choose_k(
     X: Any,
     candidates: Iterable[int] = range(2, 21),
-    random_state: Any = None,
+    random_state: RandomStateLike = None,
     *,
     sample_weight: Any = None,
-    metric: str = "euclidean",
+    metric: Metric = "euclidean",
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Choice:
@@ -92,10 +94,22 @@ def choose_k(
         As for `KMeans`.
     progress : callable or None, default=None
         Called with the number of fits done and the number planned.
+
+    Returns
+    -------
+    Choice
+        With `k`, `has_structure`, `runner_up`, `explanation`, `scores`, the fitted `model` and `plot()`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from centroidal import choose_k
+    >>> X = np.random.default_rng(0).normal(size=(90, 2)) + np.tile([[0, 0], [20, 0], [0, 20]], (30, 1))
+    >>> choose_k(X, range(2, 7), random_state=0).k
+    3
     """
-    if metric not in METRICS:
-        raise InputError(f"metric must be one of {METRICS}, not {metric!r}.")
-    matrix, wanted, seed = _as_matrix(X), _check_candidates(candidates), _seed_from(random_state)
+    check_parameter("metric", metric)
+    matrix, wanted, seed = _as_matrix(X), _check_candidates(candidates), draw_seed(random_state)
     rng = np.random.default_rng(seed)
     size = SAMPLE_ROWS + SAMPLE_ROWS_PER_CLUSTER * wanted[-1]
     sample = draw_sample(matrix, size, rng, sample_weight, metric, n_jobs)
@@ -167,11 +181,3 @@ def _feasible(wanted: list[int], rows: int, points: int) -> list[int]:
         f"With {rows:,} rows, {points:,} of them different, k can be chosen up to {most:,}. "
         "Give smaller candidates."
     )
-
-
-def _seed_from(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31))
-    return int(np.random.default_rng(random_state).integers(2**31))

@@ -113,7 +113,7 @@ def _refit(rows: np.ndarray, weights: np.ndarray, settings: Settings, rng: np.ra
         seed=int(rng.integers(2**31)),
         n_jobs=settings.n_jobs,
         metric=settings.metric,
-        medians=settings.medians,
+        method="medians" if settings.medians else "kmeans",
         effort="fast" if settings.clusters >= QUICK_REFITS_FROM and not settings.medians else "auto",
     )
     return Centres(fit(rows, fresh, weights).centres, settings.metric, settings.n_jobs).nearest(rows)

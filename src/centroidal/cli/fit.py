@@ -5,12 +5,13 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from centroidal.cli import options as shared
 from centroidal.cli.terminal import progress, warn
+from centroidal.core import methods
 
 if TYPE_CHECKING:
     from centroidal.tables.checkpoint import Checkpoint
@@ -21,13 +22,9 @@ Clusters = Annotated[
 ]
 ModelOut = Annotated[Path | None, Option(metavar="FILE", help="Save the model, for `centroidal predict`.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report of the clusters.")]
-Method = Annotated[
-    Literal["kmeans", "minibatch", "bisecting", "medians"], Option(help="The kind of k-means.")
-]
-Effort = Annotated[
-    Literal["auto", "plain", "fast", "balanced", "best"], Option(help="How hard to look for a low cost.")
-]
-Metric = Annotated[Literal["euclidean", "cosine"], Option(help="Cosine clusters the rows' directions.")]
+Method = Annotated[methods.MethodName, Option(help="The kind of k-means.")]
+Effort = Annotated[methods.Effort, Option(help="How hard to look for a low cost.")]
+Metric = Annotated[methods.Metric, Option(help="Cosine clusters the rows' directions.")]
 SizeMin = Annotated[int | None, Option(min=0, metavar="N", help="The fewest rows in a cluster.")]
 SizeMax = Annotated[int | None, Option(min=1, metavar="N", help="The most rows in a cluster.")]
 Init = Annotated[

@@ -4,15 +4,15 @@ import functools
 import inspect
 import os
 import warnings
-from numbers import Integral, Real
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from centroidal.backends.devices import answer_in_kind, fetched, is_placed, lies_on_gpu, placed
@@ -20,27 +20,24 @@ from centroidal.backends.memory import is_distributed, unwrap_dask
 from centroidal.core.arrays import is_tensor
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import Round
+from centroidal.core.methods import METHODS, MethodName
+from centroidal.core.parameters import check_parameter, draw_seed
 from centroidal.estimators.integers import check_frame_integers, check_object_integers, with_integer_check
+from centroidal.estimators.saving import save_estimator
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import Clustering, Init, Settings
 
-AT_LEAST_ONE = Interval(Integral, 1, None, closed="left")
 FEW_ROWS = 1000
-
-
-def draw_seed(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31))
+#: `init(X, n_clusters, random_state)` returns the starting centres.
+InitFunction = Callable[..., ArrayLike]
 
 
 @functools.cache
-def defaults_of(kind: Any) -> dict[str, Any]:
-    """The parameters' values that need no check. Of another package's subclass, there are none."""
-    parameters = inspect.signature(kind.__init__).parameters
-    defaults = {name: parameters[name].default for name in kind._get_param_names()}
-    return defaults if kind.__module__.startswith("centroidal.") else dict.fromkeys(defaults, object())
+def list_checked_parameters(kind: type) -> list[str]:
+    """Those that our own class takes too. A user's subclass may add others, or leave some out."""
+    ours = next(base for base in kind.__mro__ if "_method" in vars(base))
+    return [name for name in inspect.signature(kind).parameters if name in inspect.signature(ours).parameters]
 
 
 def print_round(means: bool, number: int, latest: Round, weight_unit: float) -> None:
@@ -58,19 +55,7 @@ def print_round(means: bool, number: int, latest: Round, weight_unit: float) -> 
 class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
     """A clustering by centres. Subclasses add `__init__` and `fit`."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [AT_LEAST_ONE],
-        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
-        "n_init": [StrOptions({"auto"}), AT_LEAST_ONE],
-        "max_iter": [AT_LEAST_ONE],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "verbose": ["verbose"],
-        "random_state": ["random_state"],
-        "n_jobs": [None, AT_LEAST_ONE, Interval(Integral, None, -1, closed="right")],
-    }
-    #: What `n_init="auto"` means for k-means++, and for a random start.
-    _seeded_restarts = 1
-    _random_restarts = 10
+    _method: ClassVar[MethodName]
 
     n_clusters: int
     init: Any
@@ -81,11 +66,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     random_state: Any
     n_jobs: int | None
 
-    def _validate_params(self) -> None:
-        """Only those that were set. Checking them all takes a quarter of a small fit."""
-        defaults = defaults_of(type(self))  # type: ignore[arg-type]
-        given = {name: getattr(self, name) for name in defaults if getattr(self, name) is not defaults[name]}
-        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
+    def _check_parameters(self) -> None:
+        kind: type = type(self)
+        for name in list_checked_parameters(kind):
+            check_parameter(name, getattr(self, name))
 
     def _rows(self, X: Any, reset: bool, centres: np.ndarray | None = None) -> Any:
         """X as a matrix, not copied. Its values are checked as they are read.
@@ -174,9 +158,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _restarts(self) -> int:
         given = not isinstance(self.init, str) and not callable(self.init)
         if self.n_init == "auto":
-            return (
-                1 if given else self._seeded_restarts if self.init == "k-means++" else self._random_restarts
-            )
+            return METHODS[self._method].count_starts(self.init)
         if given and self.n_init != 1:
             message = (
                 "Explicit initial center position passed: performing only one init in "
@@ -188,7 +170,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _start(self, rows: Any) -> Init:
         if not callable(self.init):
             return self.init
-        state = check_random_state(self.random_state)
+        state = self.random_state
+        state = check_random_state(draw_seed(state) if isinstance(state, np.random.Generator) else state)
 
         def call(shard: Any, count: int) -> Any:
             whole = rows.values if is_placed(rows) else rows
@@ -209,6 +192,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             seed,
             self.n_jobs,
             metric=self._metric(),
+            method=self._method,
             **more,
         )
 
@@ -265,12 +249,17 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model, without `labels_` or `history_`, to a file that `centroidal.load` reads."""
-        from centroidal.estimators.saving import save_estimator
-
         save_estimator(self, path)
+
+    def _save_state(self) -> dict[str, np.ndarray]:
+        """The arrays that the table of methods says a model file holds beside the centres."""
+        return {}
+
+    def _load_state(self, arrays: dict[str, np.ndarray]) -> None:
+        """The inverse of `_save_state`, once the parameters and the fitted attributes are set."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = "sparse" in METHODS[self._method].features
         return tags

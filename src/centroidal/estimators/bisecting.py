@@ -1,51 +1,83 @@
 """`BisectingKMeans`."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
-from centroidal.estimators.base import AT_LEAST_ONE, Clusterer
-from centroidal.fitting.bisecting import fit_by_bisecting
+from centroidal.core.methods import METHODS, TREE, NamedInit
+from centroidal.core.parameters import RandomStateLike
+from centroidal.estimators.base import Clusterer, InitFunction
+from centroidal.fitting.bisecting import Tree, fit_by_bisecting
 
 
 class BisectingKMeans(Clusterer):
     """k-means by repeated splits, with the interface of scikit-learn's `BisectingKMeans`.
 
     A row's label comes from the tree of splits, in `fit` and in `predict`, and is not always that of the
-    nearest centre. `init`, `n_init`, `max_iter` and `tol` apply to each split. Rows as sparse as
-    text are parted by their most telling column, whatever the seed; `n_init` above 1 adds random tries.
+    nearest centre.
 
-    Parameters that `KMeans` lacks
-    ------------------------------
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters, at most the number of rows.
+    init : {"k-means++", "random"} or callable, default="random"
+        Both names mean a short search for each split, and a callable gives its two starting centres. Rows
+        as sparse as text are first split by their most telling column, whatever the seed.
+    n_init : int, default=1
+        Starts for each split; the lowest inertia is kept.
+    max_iter : int, default=300
+        The most rounds for each split.
+    verbose : int, default=0
+        Print a line for each split.
+    tol : float, default=1e-4
+        A split ends when each centre's squared shift is at most `tol` times its half's mean squared radius.
+    copy_x : bool, default=True
+        Without effect, as X is never changed.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Without effect.
     bisecting_strategy : {"biggest_inertia", "largest_cluster"}, default="biggest_inertia"
         Which cluster is split next.
+    random_state : int, RandomState, Generator or None, default=None
+        One seed gives one result, on any number of threads.
+    n_jobs : int or None, default=None
+        Threads. None is the cores that this process may use.
 
-    Its attributes are those of `KMeans`, less `n_iter_` and `history_`.
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of shape (n_samples,)
+    cluster_sizes_ : ndarray of shape (n_clusters,)
+    inertia_ : float
+        The weighted sum of squared distances from the rows to their centres.
+    mean_distance_ : float
+        The weighted mean of those distances, not squared.
+    converged_ : bool
+        False if `max_iter` ended the fit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from centroidal import BisectingKMeans
+    >>> X = np.array([[0, 0], [0, 2], [0, 4], [10, 0], [10, 2]])
+    >>> BisectingKMeans(n_clusters=2, random_state=0).fit(X).labels_.tolist()
+    [0, 0, 0, 1, 1]
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Clusterer._parameter_constraints,
-        "init": [StrOptions({"k-means++", "random"}), callable],
-        "n_init": [AT_LEAST_ONE],
-        "copy_x": ["boolean"],
-        "algorithm": [StrOptions({"lloyd", "elkan"})],
-        "bisecting_strategy": [StrOptions({"biggest_inertia", "largest_cluster"})],
-    }
+    _method = "bisecting"
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "random",
+        init: NamedInit | InitFunction = "random",
         n_init: int = 1,
-        random_state: Any = None,
-        max_iter: int = 300,
+        random_state: RandomStateLike = None,
+        max_iter: int = METHODS[_method].max_iter,
         verbose: int = 0,
-        tol: float = 1e-4,
+        tol: float = METHODS[_method].tol,
         copy_x: bool = True,
-        algorithm: str = "lloyd",
-        bisecting_strategy: str = "biggest_inertia",
+        algorithm: Literal["lloyd", "elkan"] = "lloyd",
+        bisecting_strategy: Literal["biggest_inertia", "largest_cluster"] = "biggest_inertia",
         n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -62,7 +94,7 @@ class BisectingKMeans(Clusterer):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Split the rows of X until there are `n_clusters` clusters."""
-        self._validate_params()
+        self._check_parameters()
         rows, by_size = self._rows(X, reset=True), self.bisecting_strategy == "largest_cluster"
         found, self._tree = fit_by_bisecting(rows, self._settings(rows), by_size, sample_weight, self._say)
         self._keep(found)
@@ -72,3 +104,9 @@ class BisectingKMeans(Clusterer):
         """The leaf that each row reaches, by taking the nearer of the two centres at each split."""
         rows = self._new_rows(X)[0]
         return self._tree.labels(rows, self.n_jobs)
+
+    def _save_state(self) -> dict[str, np.ndarray]:
+        return dict(zip(TREE, self._tree, strict=True))
+
+    def _load_state(self, arrays: dict[str, np.ndarray]) -> None:
+        self._tree = Tree(*(arrays[name] for name in TREE))

@@ -1,13 +1,13 @@
 """`KMeans`."""
 
 import warnings
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Literal, Self
 
-from sklearn.utils._param_validation import Interval, StrOptions
+from numpy.typing import ArrayLike
 
-from centroidal.estimators.base import AT_LEAST_ONE, Clusterer
-from centroidal.fitting.settings import EFFORTS, METRICS
+from centroidal.core.methods import METHODS, Effort, Metric, NamedInit
+from centroidal.core.parameters import RandomStateLike
+from centroidal.estimators.base import Clusterer, InitFunction
 
 
 class KMeans(Clusterer):
@@ -16,6 +16,7 @@ class KMeans(Clusterer):
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of clusters, at most the number of rows.
     init : {"k-means++", "random"}, array of shape (n_clusters, n_features) or callable, default="k-means++"
         Greedy k-means++, distinct rows at random, given centres, or `init(X, n_clusters, random_state)`.
     n_init : "auto" or int, default="auto"
@@ -27,9 +28,12 @@ class KMeans(Clusterer):
         columns, and each is at most `tol` times its cluster's mean squared radius.
     verbose : int, default=0
         Print a line for each round.
-    random_state : int, RandomState or None, default=None
-    copy_x, algorithm
-        Accepted, and without effect: X is never changed, and the engine picks its own pruning.
+    random_state : int, RandomState, Generator or None, default=None
+        One seed gives one result, on any number of threads. None draws from NumPy's global generator.
+    copy_x : bool, default=True
+        Without effect, as X is never changed.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Without effect, as the bounds that prune distances are chosen from the shape of X.
     effort : {"auto", "plain", "fast", "balanced", "best"}, default="auto"
         How hard to look for a low cost. "plain" is seeding and Lloyd's rounds; "fast" fits a sample and
         labels all rows once; "balanced" searches by swapping centres; "best" searches for long. "auto"
@@ -55,6 +59,7 @@ class KMeans(Clusterer):
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
         float32 for float32 input, else float64.
     labels_ : ndarray of shape (n_samples,)
+        Each row's nearest centre.
     inertia_ : float
         The weighted sum of squared distances from the rows to their centres.
     mean_distance_ : float
@@ -62,40 +67,45 @@ class KMeans(Clusterer):
     cluster_sizes_ : ndarray of shape (n_clusters,)
         The number of rows in each cluster, leaving out those of weight zero.
     n_iter_ : int
+        The rounds over all rows.
     converged_ : bool
         False if `max_iter` ended the fit.
     history_ : dict of ndarray of shape (n_iter_,)
         For each round, the rows "moved" and the centres' summed squared "shift".
-    n_features_in_, feature_names_in_
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only after a fit on a frame or a file whose columns have names.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from centroidal import KMeans
+    >>> X = np.array([[0, 0], [0, 2], [0, 4], [10, 0], [10, 2]])
+    >>> model = KMeans(n_clusters=2, random_state=0).fit(X)
+    >>> model.labels_.tolist()
+    [0, 0, 0, 1, 1]
+    >>> model.cluster_centers_.tolist()
+    [[0.0, 2.0], [10.0, 1.0]]
+    >>> model.predict([[9, 9]]).tolist()
+    [1]
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Clusterer._parameter_constraints,
-        "copy_x": ["boolean"],
-        "algorithm": [StrOptions({"lloyd", "elkan"})],
-        "effort": [StrOptions(set(EFFORTS))],
-        "metric": [StrOptions(set(METRICS))],
-        "size_min": [None, Interval(Integral, 0, None, closed="left")],
-        "size_max": [None, AT_LEAST_ONE],
-        "memory": [None, str, Interval(Real, 1, None, closed="left")],
-        "device": [None, str],
-        "track_costs": ["boolean"],
-    }
+    _method = "kmeans"
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
+        init: NamedInit | ArrayLike | InitFunction = "k-means++",
+        n_init: int | Literal["auto"] = "auto",
+        max_iter: int = METHODS[_method].max_iter,
+        tol: float = METHODS[_method].tol,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         copy_x: bool = True,
-        algorithm: str = "lloyd",
-        effort: str = "auto",
-        metric: str = "euclidean",
+        algorithm: Literal["lloyd", "elkan"] = "lloyd",
+        effort: Effort = "auto",
+        metric: Metric = "euclidean",
         size_min: int | None = None,
         size_max: int | None = None,
         n_jobs: int | None = None,
@@ -125,7 +135,7 @@ class KMeans(Clusterer):
         """Cluster the rows of X: an array, a frame, a sparse matrix, a tensor, a Dask collection, or a path.
 
         A row of weight zero counts as absent, and one of weight two as two copies."""
-        self._validate_params()
+        self._check_parameters()
         if self.algorithm == "elkan" and self.n_clusters == 1:
             warnings.warn(
                 "algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=2

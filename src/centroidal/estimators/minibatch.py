@@ -1,20 +1,22 @@
 """`MiniBatchKMeans`."""
 
 import warnings
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
+from numpy.typing import ArrayLike
 
 from centroidal.backends.memory import open_rows
 from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
-from centroidal.estimators.base import AT_LEAST_ONE, Clusterer
+from centroidal.core.methods import METHODS, STREAM, NamedInit
+from centroidal.core.parameters import RandomStateLike
+from centroidal.estimators.base import Clusterer, InitFunction
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.minibatch import Batching, Stream, fit_in_batches
-from centroidal.fitting.validation import refuse_elsewhere
+from centroidal.fitting.settings import Settings, is_seeded
+from centroidal.fitting.validation import check_combination
 
 
 class MiniBatchKMeans(Clusterer):
@@ -22,9 +24,14 @@ class MiniBatchKMeans(Clusterer):
 
     Use it for `partial_fit`. For rows that are all at hand, `KMeans(effort="fast")` is simpler.
 
-    Parameters that `KMeans` lacks
-    ------------------------------
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters, at most the number of rows.
+    init : {"k-means++", "random"}, array of shape (n_clusters, n_features) or callable, default="k-means++"
+        As for `KMeans`.
     batch_size : int, default=1024
+        Rows in each of `fit`'s random batches.
     max_iter : int, default=100
         The most batches, counted in passes over the rows.
     compute_labels : bool, default=True
@@ -36,34 +43,57 @@ class MiniBatchKMeans(Clusterer):
     reassignment_ratio : float, default=0.01
         Above 0, centres are merged and moved whenever a batch shows that this lowers the cost, as on a
         sorted stream. At 0 they are only ever averaged.
+    n_init : "auto" or int, default="auto"
+        Starts to compare on the sample. "auto" is 3 for "random" or a callable, and otherwise 1.
+    tol : float, default=0.0
+        As for `KMeans`, on the shifts that one batch makes.
+    verbose : int, default=0
+        Print a line for each batch.
+    random_state : int, RandomState, Generator or None, default=None
+        One seed gives one result, on any number of threads.
+    n_jobs : int or None, default=None
+        Threads. None is the cores that this process may use.
 
-    Its attributes are those of `KMeans`, with `n_steps_`, the number of batches, in place of `history_`.
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of shape (n_samples,)
+    cluster_sizes_ : ndarray of shape (n_clusters,)
+    inertia_ : float
+        The weighted sum of squared distances from the rows to their centres.
+    mean_distance_ : float
+        The weighted mean of those distances, not squared.
+    converged_ : bool
+        False if `max_iter` ended the fit.
+    n_iter_, n_steps_ : int
+        The passes over the rows, and the number of batches.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from centroidal import MiniBatchKMeans
+    >>> X = np.array([[0, 0], [0, 2], [0, 4], [10, 0], [10, 2]])
+    >>> model = MiniBatchKMeans(n_clusters=2, init=[[0, 0], [10, 0]])
+    >>> model.partial_fit(X[::2]).partial_fit(X[1::2]).cluster_centers_.round(6).tolist()
+    [[0.0, 2.0], [10.0, 1.0]]
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Clusterer._parameter_constraints,
-        "batch_size": [AT_LEAST_ONE],
-        "compute_labels": ["boolean"],
-        "max_no_improvement": [Interval(Integral, 0, None, closed="left"), None],
-        "init_size": [AT_LEAST_ONE, None],
-        "reassignment_ratio": [Interval(Real, 0, None, closed="left")],
-    }
-    _random_restarts = 3
+    _method = "minibatch"
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
-        max_iter: int = 100,
+        init: NamedInit | ArrayLike | InitFunction = "k-means++",
+        max_iter: int = METHODS[_method].max_iter,
         batch_size: int = 1024,
         verbose: int = 0,
         compute_labels: bool = True,
-        random_state: Any = None,
-        tol: float = 0.0,
+        random_state: RandomStateLike = None,
+        tol: float = METHODS[_method].tol,
         max_no_improvement: int | None = 10,
         init_size: int | None = None,
-        n_init: int | str = "auto",
+        n_init: int | Literal["auto"] = "auto",
         reassignment_ratio: float = 0.01,
         n_jobs: int | None = None,
     ) -> None:
@@ -94,7 +124,7 @@ class MiniBatchKMeans(Clusterer):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X from random batches, then label them all."""
-        self._validate_params()
+        self._check_parameters()
         rows = self._rows(X, reset=True)
         found, self._stream, self.n_iter_ = fit_in_batches(
             rows, self._settings(rows), self._batching(), sample_weight, self._say
@@ -124,8 +154,8 @@ class MiniBatchKMeans(Clusterer):
         """Take in the rows of X as one batch. The first must have at least `n_clusters` rows."""
         started = hasattr(self, "_stream")
         rows = self._new_rows(X)[0] if started else self._rows(X, reset=True)
-        refuse_elsewhere(rows, "mini-batches")
         if started:
+            check_combination(rows, Settings(self.n_clusters, method=self._method))
             batch, weight_unit = open_rows(rows, sample_weight, self.n_jobs)
             # float32 centres could not hold the means of every float64 batch.
             stream, dtype = (
@@ -133,7 +163,7 @@ class MiniBatchKMeans(Clusterer):
                 np.result_type(np.asarray(self.cluster_centers_), batch.dtype),
             )
         else:
-            self._validate_params()
+            self._check_parameters()
             settings = self._settings(rows)
             batch, weight_unit = open_for_fit(rows, settings, sample_weight)
             stream, dtype = Stream(batch, settings, self._batching()), batch.dtype
@@ -148,3 +178,15 @@ class MiniBatchKMeans(Clusterer):
             self.inertia_, self.mean_distance_ = squares * weight_unit, distances / batch.weight
             self.labels_ = batch.input_labels(centres)
         return self
+
+    def _save_state(self) -> dict[str, np.ndarray]:
+        return dict(zip(STREAM, (self._stream.weights, self._stream.spreads), strict=True))
+
+    def _load_state(self, arrays: dict[str, np.ndarray]) -> None:
+        """Resume a stream from the saved centres, with the batches so far counted."""
+        steps, centres = int(getattr(self, "n_steps_", 0)), self.cluster_centers_.astype(np.float64)
+        settings = Settings(len(centres), init=centres, seed=steps)
+        stream = Stream(open_rows(centres).shard, settings, Batching(repair=self.reassignment_ratio > 0))
+        stream.steps, stream.searched = steps, is_seeded(self.init)
+        stream.weights, stream.spreads = (arrays[name].astype(np.float64) for name in STREAM)
+        self._stream = stream

@@ -1,39 +1,27 @@
 """Fitted estimators to model files and back."""
 
+import pkgutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from centroidal.backends.memory import open_rows
-from centroidal.estimators.base import Clusterer
-from centroidal.estimators.bisecting import BisectingKMeans
-from centroidal.estimators.kmeans import KMeans
-from centroidal.estimators.kmedians import KMedians
-from centroidal.estimators.minibatch import MiniBatchKMeans
-from centroidal.fitting.bisecting import Tree
-from centroidal.fitting.minibatch import Batching, Stream
-from centroidal.fitting.settings import Settings
-from centroidal.model_file import STREAM, TREE, Model, save_model
+from centroidal.core.errors import InputError
+from centroidal.core.methods import METHODS
+from centroidal.model_file import Model, save_model
 
-CLASSES: dict[str, Any] = {
-    "minibatch": MiniBatchKMeans,
-    "bisecting": BisectingKMeans,
-    "medians": KMedians,
-    "kmeans": KMeans,
-}
 #: The fitted attributes that are single numbers, less their final underscore.
 RESULTS = ("inertia", "mean_distance", "converged", "n_iter", "n_steps")
 
 
-def save_estimator(estimator: Clusterer, path: str | Path) -> None:
+def save_estimator(estimator: Any, path: str | Path) -> None:
     """The device is left out, so that a model from a GPU predicts anywhere."""
     check_is_fitted(estimator, "cluster_centers_")
     fitted = {name: _plain(value) for name, value in vars(estimator).items()}
     model = Model(
         np.asarray(estimator.cluster_centers_),
-        next(method for method, kind in CLASSES.items() if isinstance(estimator, kind)),
+        estimator._method,
         estimator._metric(),
         {
             name: _plain(value)
@@ -58,11 +46,7 @@ def _arrays(estimator: Any) -> dict[str, np.ndarray]:
     if np.shape(estimator.init) == np.shape(estimator.cluster_centers_):
         start = estimator.init
         arrays["init"] = np.asarray(start.toarray() if hasattr(start, "toarray") else start, np.float64)
-    if hasattr(estimator, "_tree"):
-        arrays.update(zip(TREE, estimator._tree, strict=True))
-    if hasattr(estimator, "_stream"):
-        arrays.update(zip(STREAM, (estimator._stream.weights, estimator._stream.spreads), strict=True))
-    return arrays
+    return arrays | estimator._save_state()
 
 
 def to_estimator(model: Model) -> Any:
@@ -74,28 +58,18 @@ def to_estimator(model: Model) -> Any:
         estimator.feature_names_in_ = np.array(model.feature_names, dtype=object)
     if "sizes" in model.arrays:
         estimator.cluster_sizes_ = model.arrays["sizes"]
-    if model.method == "bisecting":
-        estimator._tree = Tree(*(model.arrays[name] for name in TREE))
-    if model.method == "minibatch":
-        estimator._stream = _resumed_stream(model, estimator)
+    estimator._load_state(model.arrays)
     return estimator
 
 
 def _unfitted(model: Model) -> Any:
-    estimator = CLASSES[model.method]()
+    estimator = pkgutil.resolve_name(METHODS[model.method].estimator)()
     given = model.parameters | {"n_clusters": len(model.centres), "metric": model.metric}
     if "init" in model.arrays:
         given["init"] = model.arrays["init"]
     estimator.set_params(**{name: given[name] for name in estimator.get_params() if name in given})
-    estimator._validate_params()
+    try:
+        estimator._check_parameters()
+    except InputError as error:  # the fault is the file's, not the caller's
+        raise ValueError(str(error)) from None
     return estimator
-
-
-def _resumed_stream(model: Model, estimator: MiniBatchKMeans) -> Stream:
-    """A stream that starts from the saved centres, with the batches so far counted."""
-    steps, centres = int(model.results.get("n_steps", 0)), model.centres.astype(np.float64)
-    settings = Settings(len(centres), init=centres, seed=steps)
-    stream = Stream(open_rows(centres).shard, settings, Batching(repair=estimator.reassignment_ratio > 0))
-    stream.steps, stream.searched = steps, isinstance(estimator.init, str) and estimator.init == "k-means++"
-    stream.weights, stream.spreads = (model.arrays[name].astype(np.float64) for name in STREAM)
-    return stream

@@ -11,14 +11,15 @@ from centroidal.backends.memory import open_rows
 from centroidal.core.checks import check_scale
 from centroidal.core.lloyd import rounds
 from centroidal.core.local_shard import LocalShard
+from centroidal.core.methods import TREE
 from centroidal.core.shard import Totals
 from centroidal.core.stopping import small_for_each
 from centroidal.core.update import can_refill, fill_last_gaps
 from centroidal.fitting.budgets import pass_cycles
 from centroidal.fitting.fit import open_for_fit
-from centroidal.fitting.settings import Clustering, Init, Settings
+from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Init, Settings
 from centroidal.fitting.starts import first_centres, sample_of
-from centroidal.fitting.validation import refuse_elsewhere
+from centroidal.fitting.validation import check_combination
 from centroidal.search.improve import improve
 
 #: A split is searched for on about this many rows, or more while they have no more than this many values.
@@ -39,7 +40,7 @@ class Tree(NamedTuple):
 
     def labels(self, matrix: Any, n_jobs: int | None) -> np.ndarray:
         """Send each row down, to the nearer child at each node."""
-        refuse_elsewhere(matrix, "bisecting")
+        check_combination(matrix, Settings(2, method="bisecting"))
         shard = open_rows(matrix, None, n_jobs, centres=self.pivots).shard
         labels, pending = np.empty(shard.rows, np.int32), [(0, np.arange(shard.rows))]
         if not self.children[0]:
@@ -173,7 +174,6 @@ def fit_by_bisecting(
     sample_weight: Any = None,
     say: Callable[[str], None] = lambda _: None,
 ) -> tuple[Clustering, Tree]:
-    refuse_elsewhere(matrix, "bisecting", settings.device)
     shard, weight_unit = open_for_fit(matrix, settings, sample_weight)
     nodes, children, leaves, converged = grow(shard, settings, by_size, say)
     order, labels = leaves_in_order(children), np.empty(shard.rows, np.int32)
@@ -199,3 +199,8 @@ def fit_by_bisecting(
         {},
     )
     return found, tree
+
+
+def fit_model(matrix: Any, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Fitted:
+    found, tree = fit_by_bisecting(matrix, settings, False, sample_weight, callbacks.say)
+    return Fitted(found, {}, dict(zip(TREE, tree, strict=True)))

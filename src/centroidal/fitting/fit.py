@@ -1,6 +1,5 @@
 """A whole fit: check the settings, run each start, and keep the best."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,12 +16,9 @@ from centroidal.fitting.efforts import choose_start
 from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
 from centroidal.fitting.outliers import OutlierCheck, serve_outliers
 from centroidal.fitting.searching import ROUGH
-from centroidal.fitting.settings import Clustering, Settings
+from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings, Watch
 from centroidal.fitting.starts import first_centres
 from centroidal.fitting.validation import check_combination, check_shape, size_limits
-
-#: Called after each round, with its number within the present start, and what a weight of 1 stands for.
-Watch = Callable[[int, Round, float], None]
 
 
 class Run:
@@ -144,3 +140,8 @@ def fit(matrix: Any, settings: Settings, sample_weight: Any = None, watch: Watch
     rng = np.random.default_rng(settings.seed)
     runs = (fit_once(shard, settings, weight_unit, rng, watch) for _ in range(settings.restarts))
     return min(runs, key=lambda run: run.mean_distance if settings.medians else run.inertia)
+
+
+def fit_model(matrix: Any, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Fitted:
+    found = fit(matrix, settings, sample_weight, callbacks.watch)
+    return Fitted(found, {"n_iter": found.rounds}, {})

@@ -10,6 +10,7 @@ from centroidal.backends.memory import after_points
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.merging import absorb
+from centroidal.core.methods import STREAM
 from centroidal.core.sampling import sensitive_sample
 from centroidal.core.shard import Totals
 from centroidal.core.stopping import squared_shifts, within_tolerance
@@ -17,10 +18,9 @@ from centroidal.fitting.budgets import FAST, pass_cycles
 from centroidal.fitting.efforts import Start
 from centroidal.fitting.fit import Run, open_for_fit
 from centroidal.fitting.outliers import plan_check
-from centroidal.fitting.searching import FIRST_ROUNDS, ROUGH, fitted_sample, is_seeded, searched
-from centroidal.fitting.settings import Clustering, Settings
+from centroidal.fitting.searching import FIRST_ROUNDS, ROUGH, fitted_sample, searched
+from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings, is_seeded
 from centroidal.fitting.starts import first_centres, is_small, mean_cost, sample_of
-from centroidal.fitting.validation import refuse_elsewhere
 from centroidal.search.improve import improve
 from centroidal.search.split_merge import split_and_merge
 
@@ -146,7 +146,6 @@ def fit_in_batches(
     say: Callable[[str], None] = lambda _: None,
 ) -> tuple[Clustering, Stream, int]:
     """The clustering, the stream that can take more batches, and how many passes the batches made."""
-    refuse_elsewhere(matrix, "mini-batches", settings.device)
     rows, weight_unit = open_for_fit(matrix, settings, sample_weight)
     stream = Stream(rows, settings, batching)
     stream.count_sample()
@@ -157,3 +156,9 @@ def fit_in_batches(
     stream.means = found.centres.astype(np.float64)
     stream.weights, stream.spreads = stream.weights * per_row, stream.spreads * per_row
     return found, stream, passes
+
+
+def fit_model(matrix: Any, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Fitted:
+    found, stream, passes = fit_in_batches(matrix, settings, Batching(), sample_weight, callbacks.say)
+    arrays = dict(zip(STREAM, (stream.weights, stream.spreads), strict=True))
+    return Fitted(found, {"n_iter": passes, "n_steps": stream.steps}, arrays)

@@ -10,7 +10,7 @@ from centroidal.core.arrays import squared_lengths
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
 from centroidal.fitting.budgets import CHEAP_PASS, Recipe, pass_cycles
-from centroidal.fitting.settings import Init
+from centroidal.fitting.settings import Init, is_seeded
 from centroidal.fitting.starts import first_centres, is_small, sample_of
 from centroidal.search.hierarchy import divide_into_groups
 from centroidal.search.improve import as_centres, improve
@@ -76,10 +76,6 @@ def start_on_summary(
     centres = lloyd(rows, first_centres(rows, init, clusters, rng), FIRST_ROUNDS, ROUGH)
     rows.reset()
     return rows, centres
-
-
-def is_seeded(init: Init) -> bool:
-    return isinstance(init, str) and init == "k-means++"
 
 
 def search_dense(

@@ -5,9 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-EFFORTS = ("auto", "plain", "fast", "balanced", "best")
-METRICS = ("euclidean", "cosine")
+from centroidal.core.lloyd import Round
+from centroidal.core.methods import METHODS
+
 Init = str | np.ndarray | Callable[[Any, int], np.ndarray]  # a callable gets the shard and the count
+
+#: Called after each round, with its number within the present start, and what a weight of 1 stands for.
+Watch = Callable[[int, Round, float], None]
+
+
+def is_seeded(init: Init) -> bool:
+    return isinstance(init, str) and init == "k-means++"
 
 
 class Settings(NamedTuple):
@@ -23,10 +31,15 @@ class Settings(NamedTuple):
     metric: str = "euclidean"
     size_min: int | None = None
     size_max: int | None = None
-    medians: bool = False
+    method: str = "kmeans"
     memory: int | str | None = None  # the budget for rows that are mapped from a file, or go to a GPU
     device: str | None = None  # None is where the rows are
     keep_numbers: bool = True  # whether the clusters of a search take the numbers of given centres
+
+    @property
+    def medians(self) -> bool:
+        """Whether the cost is the sum of plain distances."""
+        return self.method == "medians"
 
     @property
     def limited(self) -> bool:
@@ -34,14 +47,10 @@ class Settings(NamedTuple):
 
     @property
     def chosen_effort(self) -> str:
-        """A given or random start means exactly what it says, and the search knows only squared distances."""
+        """A given or random start means exactly what it says."""
         if self.effort != "auto":
             return self.effort
-        return (
-            "balanced"
-            if isinstance(self.init, str) and self.init == "k-means++" and not self.medians
-            else "plain"
-        )
+        return "balanced" if is_seeded(self.init) and "search" in METHODS[self.method].features else "plain"
 
 
 class Clustering(NamedTuple):
@@ -56,3 +65,16 @@ class Clustering(NamedTuple):
     @property
     def rounds(self) -> int:
         return len(self.history["moved"])
+
+
+class Callbacks(NamedTuple):
+    say: Callable[[str], None]  # takes a line on what a method without rounds has done
+    watch: Watch
+
+
+class Fitted(NamedTuple):
+    """A clustering by any method, and what a model file holds beside it."""
+
+    clustering: Clustering
+    counts: dict[str, int]  # "n_iter" and "n_steps", where the method has them
+    arrays: dict[str, np.ndarray]

@@ -1,7 +1,6 @@
 """The one loop, half a round at a time, for notebooks and exercises."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,12 +9,12 @@ from centroidal.backends.memory import is_sparse
 from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import rounds
+from centroidal.core.methods import Effort, NamedInit
+from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
 from centroidal.core.shard import Shard
 from centroidal.fitting.efforts import choose_start
 from centroidal.fitting.fit import open_for_fit
-from centroidal.fitting.settings import EFFORTS, Settings
-
-STARTS = ("random", "k-means++")
+from centroidal.fitting.settings import Settings
 
 
 class Step(NamedTuple):
@@ -34,23 +33,49 @@ class Step(NamedTuple):
 def steps(
     X: Any,
     k: int,
-    init: Any = "random",
-    random_state: int | np.random.Generator | None = 0,
+    init: NamedInit | np.ndarray = "random",
+    random_state: RandomStateLike = 0,
     *,
-    effort: str = "plain",
+    effort: Effort = "plain",
     max_iter: int = 300,
 ) -> Iterator[Step]:
-    """Yield each assignment and each update of k-means, until no centre moves or for `max_iter` rounds.
+    """Yield each assignment and each update of k-means, until no centre moves.
 
-    `init` is "random" (k different rows), "k-means++", or an array of k centres. An `effort` other than
-    "plain" improves that start by the search that `KMeans` uses, before the first step.
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+    k : int
+        The number of clusters.
+    init : {"random", "k-means++"} or array of shape (k, n_features), default="random"
+        "random" is k different rows.
+    random_state : int, RandomState, Generator or None, default=0
+    effort : {"plain", "auto", "fast", "balanced", "best"}, default="plain"
+        Any but "plain" improves the start by the search that `KMeans` uses, before the first step.
+    max_iter : int, default=300
+        The most rounds, each of two steps.
+
+    Yields
+    ------
+    Step
+        With `round`, `kind`, `centers`, `labels`, `inertia`, `mean_distance`, `moved` and `converged`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from centroidal import steps
+    >>> X = np.array([[0, 0], [0, 2], [0, 4], [10, 0], [10, 2]])
+    >>> [(step.kind, step.inertia) for step in steps(X, 2, init=[[0, 0], [10, 0]])]
+    [('assign', 24.0), ('update', 10.0), ('assign', 10.0), ('update', 10.0)]
     """
-    _check_settings(k, init, effort, max_iter)
+    check_parameter("n_clusters", k, "k")
+    for name, value in (("init", init), ("effort", effort), ("max_iter", max_iter)):
+        check_parameter(name, value)
+    if callable(init):
+        raise InputError("init must be 'random', 'k-means++' or an array of centres, not a function.")
+    rng = np.random.default_rng(draw_seed(random_state))
     settings = Settings(int(k), init, effort=effort)
     shard, _ = open_for_fit(_as_matrix(X), settings, None)
-    start = choose_start(
-        shard, init, settings.clusters, settings.chosen_effort, max_iter, _generator(random_state)
-    ).checked(shard)
+    start = choose_start(shard, init, settings.clusters, settings.chosen_effort, max_iter, rng).checked(shard)
     check_scale(start)
     shard.reset()
     return _half_steps(shard, start.astype(shard.dtype), max_iter)
@@ -69,25 +94,6 @@ def _half_steps(shard: Shard, start: np.ndarray, max_iter: int) -> Iterator[Step
     for number, latest in enumerate(rounds(shard, start, max_iter, tol=0), 1):
         yield Step(number, "assign", *state(latest.centres), int(latest.totals.moved), False)
         yield Step(number, "update", *state(latest.updated), 0, latest.converged)
-
-
-def _check_settings(k: Any, init: Any, effort: str, max_iter: Any) -> None:
-    for name, count in (("k", k), ("max_iter", max_iter)):
-        if not isinstance(count, Integral) or int(count) < 1:
-            raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
-    if callable(init) or (isinstance(init, str) and init not in STARTS):
-        raise InputError(f"init must be one of {STARTS} or an array of k centres, not {init!r}.")
-    if effort not in EFFORTS:
-        raise InputError(f"effort must be one of {EFFORTS}, not {effort!r}.")
-
-
-def _generator(random_state: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"random_state must be a whole number from 0, a NumPy generator or None, not {random_state!r}."
-        ) from None
 
 
 def _as_matrix(X: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 from centroidal.backends.devices import wants_gpu
 from centroidal.backends.memory import is_distributed, is_sparse
 from centroidal.core.errors import InputError
+from centroidal.core.methods import METHODS, Feature, check_features
 from centroidal.fitting.settings import Settings
 
 #: Size limits keep three tables with an entry for each pair of clusters.
@@ -27,40 +28,23 @@ def check_shape(matrix: Any, clusters: int) -> None:
             raise InputError(f"A fit in memory takes at most {most:,} {name}, not {count:,}.")
 
 
-def check_combination(matrix: Any, settings: Settings, weighted: bool) -> None:
-    sparse, limits = is_sparse(matrix), "size_min and size_max"
-    gpu = wants_gpu(matrix, settings.device)
-    clashes = [
-        (gpu and sparse, "a GPU", "sparse input"),
-        (gpu and is_distributed(matrix), "a GPU", "Dask input"),
-        (gpu and settings.limited, "a GPU", limits),
-        (gpu and settings.medians, "a GPU", "k-medians"),
-        (settings.limited and sparse, limits, "sparse input"),
-        (settings.limited and is_distributed(matrix), limits, "Dask input"),
-        (settings.medians and is_distributed(matrix), "k-medians", "Dask input"),
-        (callable(settings.init) and is_distributed(matrix), "a callable init", "Dask input"),
-        (settings.limited and weighted, limits, "sample_weight"),
-        (settings.limited and settings.medians, limits, "k-medians"),
-        (
-            settings.limited and settings.clusters > MOST_LIMITED_CLUSTERS,
-            limits,
-            f"over {MOST_LIMITED_CLUSTERS:,} clusters",
-        ),
-        (settings.medians and sparse, "k-medians", "sparse input"),
-        (settings.medians and settings.metric != "euclidean", "k-medians", f"metric={settings.metric!r}"),
-        (settings.medians and settings.chosen_effort != "plain", "k-medians", f"effort={settings.effort!r}"),
-    ]
-    for clash, first, second in clashes:
-        if clash:
-            raise InputError(f"Cannot combine {first} with {second}. Leave out one of them.")
-
-
-def refuse_elsewhere(matrix: Any, method: str, device: str | None = None) -> None:
-    """For a method that needs its rows in the host's memory."""
-    if place := "Dask input" if is_distributed(matrix) else "a GPU" if wants_gpu(matrix, device) else None:
-        raise InputError(
-            f"Cannot combine {method} with {place}. Use KMeans, whose effort='fast' also works from a sample."
-        )
+def check_combination(matrix: Any, settings: Settings, weighted: bool = False) -> None:
+    effort, init = settings.effort, settings.init
+    asked: dict[Feature, str | None] = {
+        "method": METHODS[settings.method].title,
+        "size_limits": "size_min and size_max" if settings.limited else None,
+        "callable_init": "a callable init" if callable(init) else None,
+        "init": None if callable(init) or isinstance(init, str) else "an array as init",
+        "gpu": "a GPU" if wants_gpu(matrix, settings.device) else None,
+        "sparse": "sparse input" if is_sparse(matrix) else None,
+        "dask": "Dask input" if is_distributed(matrix) else None,
+        "weights": "sample_weight" if weighted else None,
+        "cosine": "metric='cosine'" if settings.metric == "cosine" else None,
+        "plain" if effort == "plain" else "search": None if effort == "auto" else f"effort={effort!r}",
+    }
+    check_features(settings.method, asked)
+    if settings.limited and settings.clusters > MOST_LIMITED_CLUSTERS:
+        raise InputError(f"Size limits take at most {MOST_LIMITED_CLUSTERS:,} clusters. Ask for fewer.")
 
 
 def size_limits(settings: Settings, rows: int) -> tuple[int, int]:

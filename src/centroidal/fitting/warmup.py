@@ -27,7 +27,7 @@ def warm_up() -> Iterator[str]:
     yield "one column"
     fit(rows[:, :1], settings)
     yield "bisecting and size limits"
-    fit_by_bisecting(rows, settings, by_size=False)
+    fit_by_bisecting(rows, settings._replace(method="bisecting"), by_size=False)
     fit(rows[:64], settings._replace(size_max=16))
     yield "sparse rows"
     fit(sparse.csr_array(rows), settings)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal.core.methods import Effort, NamedInit
 from centroidal.fitting.steps import Step, steps
 from centroidal.lesson.canvas import Canvas, regions
 from centroidal.lesson.subjects import Subject
@@ -44,7 +45,7 @@ class Scene(NamedTuple):
 
 
 def three_runs(points: np.ndarray, k: int, seed: int) -> dict[str, list[Step]]:
-    def run(init: str, seed: int, effort: str = "plain") -> list[Step]:
+    def run(init: NamedInit, seed: int, effort: Effort = "plain") -> list[Step]:
         return list(steps(points, k, init, seed, effort=effort, max_iter=MOST_ROUNDS))
 
     tries = (run("random", seed + attempt) for attempt in range(TRIES))

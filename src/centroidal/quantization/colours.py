@@ -1,6 +1,6 @@
 """Reduces an image to a palette, by clustering its distinct colours with their counts as weights."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -31,8 +31,34 @@ class Quantized(NamedTuple):
         return ["#" + colour[: 3 if colour[3] == OPAQUE else 4].tobytes().hex() for colour in self.palette]
 
 
-def quantize(pixels: np.ndarray, k: int, space: str = "srgb", seed: int = 0) -> Quantized:
-    """Reduce (height, width, 3 or 4) uint8 pixels to at most k colours. Each pixel takes the nearest."""
+def quantize(
+    pixels: np.ndarray, k: int, space: Literal["srgb", "oklab"] = "srgb", seed: int = 0
+) -> Quantized:
+    """Reduce an image to at most k colours. Each pixel takes the nearest.
+
+    Parameters
+    ----------
+    pixels : uint8 ndarray of shape (height, width, 3 or 4)
+        sRGB, with or without alpha.
+    k : int
+        From 2 to 256.
+    space : {"srgb", "oklab"}, default="srgb"
+        Where distance is measured. Oklab is closer to the eye.
+    seed : int, default=0
+
+    Returns
+    -------
+    Quantized
+        With `indices`, `palette`, `shares`, `hex_codes` and `distinct`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from centroidal import quantize
+    >>> pixels = np.array([[[250, 0, 0], [252, 0, 0], [254, 0, 0], [0, 0, 255]]], np.uint8)
+    >>> quantize(pixels, 2).hex_codes
+    ['#fc0000', '#0000ff']
+    """
     _check(pixels, k, space)
     codes = _codes(pixels)
     distinct, counts = np.unique(codes, return_counts=True)

@@ -1,26 +1,21 @@
 """The one place where a table's features are handed to the engine."""
 
+import pkgutil
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from centroidal.core.lloyd import Round
+from centroidal.core.methods import METHODS
 from centroidal.fitting.apply import Centres
-from centroidal.fitting.fit import fit
-from centroidal.fitting.settings import Clustering, Settings
-from centroidal.model_file import STREAM, TREE, Model
+from centroidal.fitting.settings import Callbacks, Fitted, Settings
+from centroidal.model_file import Model
 from centroidal.tables.checkpoint import Checkpoint
 from centroidal.tables.columns.plan import ColumnPlan
 
 #: Called with a few words on what is being done.
 Progress = Callable[[str], None]
-
-
-class Fitted(NamedTuple):
-    clustering: Clustering
-    counts: dict[str, int]  # for the model file: its "n_iter" and "n_steps"
-    arrays: dict[str, np.ndarray]  # for the model file: what the method needs beside its centres
 
 
 def stored_columns(plan: ColumnPlan) -> list[dict[str, Any]] | None:
@@ -43,18 +38,6 @@ def run_engine(
     checkpoint: Checkpoint | None,
     plan: ColumnPlan,
 ) -> Fitted:
-    if method == "minibatch":
-        from centroidal.fitting.minibatch import Batching, fit_in_batches
-
-        found, stream, passes = fit_in_batches(features, settings, Batching(), weights, progress)
-        arrays = dict(zip(STREAM, (stream.weights, stream.spreads), strict=True))
-        return Fitted(found, {"n_iter": passes, "n_steps": stream.steps}, arrays)
-    if method == "bisecting":
-        from centroidal.fitting.bisecting import fit_by_bisecting
-
-        found, tree = fit_by_bisecting(features, settings, False, weights, progress)
-        return Fitted(found, {}, dict(zip(TREE, tree, strict=True)))
-
     def cost(latest: Round) -> float:
         if settings.medians:  # their totals do not give the sum of distances, so it takes a pass
             return Centres(latest.updated, n_jobs=settings.n_jobs).costs(features, weights)[1]
@@ -69,5 +52,5 @@ def run_engine(
         checkpoint.begin(
             cost, lambda centres: Model(centres, method, settings.metric, columns=stored_columns(plan))
         )
-    found = fit(features, settings, weights, watch)
-    return Fitted(found, {"n_iter": found.rounds}, {})
+    fit_model = pkgutil.resolve_name(METHODS[method].fit)
+    return fit_model(features, settings, weights, Callbacks(progress, watch))

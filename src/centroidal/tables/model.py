@@ -10,12 +10,13 @@ import numpy as np
 
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
+from centroidal.core.methods import TREE
 from centroidal.fitting.apply import Centres
 from centroidal.io.atomic import check_outputs
 from centroidal.io.reading.pieces import read_whole
 from centroidal.io.table import ReadOptions, Table, as_table
 from centroidal.io.writing.write import write_labelled
-from centroidal.model_file import TREE, Model, blaming, load_model, require, save_model
+from centroidal.model_file import Model, blaming, load_model, require, save_model
 from centroidal.tables.columns.plan import Column, ColumnPlan
 from centroidal.tables.columns.prepare import Prepared, apply_plan
 from centroidal.tables.drift import drift_warnings

@@ -1,35 +1,22 @@
 """How a table is to be fitted: the options, those that do not combine, and the engine's settings for them."""
 
-import math
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import NamedTuple
+from typing import get_args
 
 import numpy as np
 
 from centroidal.backends.devices import placed, wants_gpu
 from centroidal.core.errors import InputError
-from centroidal.fitting.settings import EFFORTS, METRICS, Init, Settings
-from centroidal.model_file import METHODS
+from centroidal.core.methods import METHODS, Effort, Feature, MethodName, Metric, NamedInit, check_features
+from centroidal.core.parameters import check_parameter, draw_seed
+from centroidal.fitting.settings import Init, Settings
 
-NAMED_STARTS = ("k-means++", "random")
-SMALLEST = {"k": 1, "seed": 0, "size_min": 0, "size_max": 1, "n_init": 1, "max_iter": 1, "n_jobs": 1}
-
-
-class Defaults(NamedTuple):
-    max_iter: int
-    tol: float
-    seeded_restarts: int
-    random_restarts: int
-
-
-#: Those of each method's estimator, which cannot be asked without importing scikit-learn.
-DEFAULTS = {
-    "kmeans": Defaults(300, 1e-4, 1, 10),
-    "minibatch": Defaults(100, 0.0, 1, 3),
-    "bisecting": Defaults(300, 1e-4, 1, 1),
-    "medians": Defaults(300, 1e-6, 3, 10),
+#: The options that have a parameter's values, each with that parameter's name.
+PARAMETERS = {"k": "n_clusters", "seed": "random_state"} | {
+    name: name
+    for name in ("method", "effort", "metric", "size_min", "size_max", "n_init", "max_iter", "tol", "n_jobs")
 }
 
 
@@ -39,9 +26,9 @@ class FitOptions:
 
     k: int | None = None
     seed: int = 0
-    method: str = "kmeans"
-    effort: str = "auto"
-    metric: str = "euclidean"
+    method: MethodName = "kmeans"
+    effort: Effort = "auto"
+    metric: Metric = "euclidean"
     size_min: int | None = None
     size_max: int | None = None
     init: str | Path | None = None  # a named start, or a model file
@@ -53,37 +40,32 @@ class FitOptions:
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        for name, known in (("method", METHODS), ("effort", EFFORTS), ("metric", METRICS)):
-            if (value := getattr(self, name)) not in known:
-                raise InputError(f"--{name} takes one of {', '.join(known)}, not {value!r}.")
-        for name, smallest in SMALLEST.items():
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and int(value) >= smallest):
-                raise InputError(f"{name} must be a whole number of {smallest} or more, not {value!r}.")
-        if self.tol is not None and not 0 <= self.tol < math.inf:
-            raise InputError(f"--tol must be a number of 0 or more, not {self.tol!r}.")
+        for option, parameter in PARAMETERS.items():
+            if (value := getattr(self, option)) is not None or option in ("method", "effort", "metric"):
+                check_parameter(parameter, value, "--tol" if option == "tol" else option)
         if self.start_file and not self.start_file.exists():
             raise InputError(f"--init takes k-means++, random or a model file, and there is no {self.init}.")
         if self.limit_flag and self.k is None and not self.start_file:
             raise InputError(f"{self.limit_flag} needs -k: the choice of k takes no account of size limits.")
-        self._check_combination()
+        self.check_weight(None)
+        refuse_clashes(
+            (self.start_file and self.n_init not in (None, 1), "--init MODEL", f"--n-init {self.n_init}")
+        )
         check_present(self.device)
 
-    def _check_combination(self) -> None:
-        method, variant = f"--method {self.method}", self.method != "kmeans"
-        efforts = ("auto", "plain") if self.method == "medians" else ("auto",)
-        refuse_clashes(
-            (variant and self.effort not in efforts, method, f"--effort {self.effort}"),
-            (variant and self.metric != "euclidean", method, f"--metric {self.metric}"),
-            (variant and self.limit_flag, method, self.limit_flag),
-            (self.gpu and variant, f"--device {self.device}", method),
-            (self.gpu and self.limit_flag, f"--device {self.device}", self.limit_flag),
-            (self.method == "bisecting" and self.init is not None, method, "--init"),
-            (self.start_file and self.n_init not in (None, 1), "--init MODEL", f"--n-init {self.n_init}"),
-        )
-
     def check_weight(self, column: str | None) -> None:
-        refuse_clashes((column and self.limit_flag, "--weight", self.limit_flag))
+        """Refuse options that do not combine, with each other or with a column of weights."""
+        effort: Feature = "plain" if self.effort == "plain" else "search"
+        asked: dict[Feature, str | None] = {
+            "gpu": f"--device {self.device}" if self.gpu else None,
+            "method": f"--method {self.method}",
+            effort: None if self.effort == "auto" else f"--effort {self.effort}",
+            "cosine": "--metric cosine" if self.metric == "cosine" else None,
+            "weights": "--weight" if column else None,
+            "size_limits": self.limit_flag,
+            "init": None if self.init is None else "--init",
+        }
+        check_features(self.method, asked)
 
     @property
     def tunes_nothing(self) -> bool:
@@ -95,31 +77,33 @@ class FitOptions:
         return gpu_named(self.device)
 
     @property
-    def limit_flag(self) -> str:
-        """The flag of a size limit that is set, or nothing."""
-        return "--size-min" if self.size_min is not None else "--size-max" * (self.size_max is not None)
+    def limit_flag(self) -> str | None:
+        """The flag of a size limit that is set."""
+        if self.size_min is not None:
+            return "--size-min"
+        return None if self.size_max is None else "--size-max"
 
     @property
     def start_file(self) -> Path | None:
-        return None if self.init is None or self.init in NAMED_STARTS else Path(self.init)
+        return None if self.init is None or self.init in get_args(NamedInit) else Path(self.init)
 
     def settings(self, clusters: int, start: Init | None = None) -> Settings:
         """`start` is the centres from `start_file`, if there is one."""
-        defaults = DEFAULTS[self.method]
-        restarts = defaults.random_restarts if self.init == "random" else defaults.seeded_restarts
+        defaults = METHODS[self.method]
+        init = str(self.init or "k-means++") if start is None else start
         return Settings(
             int(clusters),
-            str(self.init or "k-means++") if start is None else start,
-            int(self.n_init or (restarts if start is None else 1)),
+            init,
+            int(self.n_init) if isinstance(self.n_init, Integral) else defaults.count_starts(init),
             int(self.max_iter or defaults.max_iter),
             float(defaults.tol if self.tol is None else self.tol),
-            None if self.seed is None else int(self.seed),
+            draw_seed(self.seed),
             self.n_jobs,
             effort=self.effort,
             metric=self.metric,
             size_min=None if self.size_min is None else int(self.size_min),
             size_max=None if self.size_max is None else int(self.size_max),
-            medians=self.method == "medians",
+            method=self.method,
             memory=self.memory,
             device=self.gpu,
         )
