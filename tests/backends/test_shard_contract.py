@@ -16,7 +16,7 @@ from scipy import sparse
 from stand_in_gpu import REAL, cuda, use_tall_tiles
 
 from centroidal import BisectingKMeans, KMeans, MiniBatchKMeans
-from centroidal.backends.dask.piece import Piece, Turn
+from centroidal.backends.dask.block import Piece, Turn
 from centroidal.backends.dask.shard import DaskShard, held
 from centroidal.backends.memmap import StreamedShard
 from centroidal.core.lloyd import Round, rounds

@@ -4,7 +4,7 @@ from oracle import awkward_rows, cost
 
 from centroidal.backends.memory import open_rows
 from centroidal.core.sampling import random_rows
-from centroidal.fitting.starts import sample_of
+from centroidal.search.starts import sample_of
 
 
 @pytest.mark.parametrize("kind", ["noise", "blobs", "outliers", "tails", "tiny", "huge"])

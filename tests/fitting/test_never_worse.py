@@ -21,7 +21,7 @@ FAMILIES = {
 
 @pytest.fixture(autouse=True)
 def short_best_effort(monkeypatch):
-    monkeypatch.setattr("centroidal.fitting.best.MOST_BEST_CYCLES", 2e8)
+    monkeypatch.setattr("centroidal.search.annealing.MOST_BEST_CYCLES", 2e8)
 
 
 @pytest.mark.parametrize("effort", EFFORTS)

@@ -8,8 +8,8 @@ from scipy import sparse
 from centroidal import KMeans
 from centroidal.backends.cpu.swaps.sparse import SparseSearch
 from centroidal.backends.memory import open_rows
-from centroidal.search.improve import improve
-from centroidal.search.seeding import plus_plus
+from centroidal.search.kmeans_plusplus import plus_plus
+from centroidal.search.swaps import improve
 
 
 def labels_of(search, count):

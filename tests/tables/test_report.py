@@ -4,8 +4,8 @@ import pytest
 from browser import DESKTOP, PHONE, visit
 
 from centroidal import choose_k
-from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
+from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Settings
 from centroidal.io.reading.read import read_table
 from centroidal.io.table import as_table

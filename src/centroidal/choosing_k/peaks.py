@@ -9,8 +9,8 @@ counts from the other, because a fit finds chance gaps in its own rows, above al
 import numpy as np
 
 from centroidal.choosing_k.quality import RowSample
-from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
+from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Settings
 
 #: Where the slices are, from one centre (0) to the other (1), and how far each reaches to either side.

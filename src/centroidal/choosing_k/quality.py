@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.memory import open_rows
-from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
+from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Clustering, Settings
-from centroidal.fitting.starts import sample_of
 from centroidal.plotting.projection import sample_indices
+from centroidal.search.starts import sample_of
 
 #: The silhouette compares every pair of rows. This many settle its mean to about 0.01, unless the clusters
 #: are so many that each would have too few.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.choosing_k.quality import RowSample, Silhouette, draw_sample, silhouette_rows
-from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
+from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Clustering, Settings
 
 #: Called with the number of fits done and the number planned.

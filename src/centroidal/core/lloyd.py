@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.core.arrays import on_host
-from centroidal.core.shard import Shard, Totals
+from centroidal.core.results import Totals
+from centroidal.core.shard import Shard
 from centroidal.core.stopping import squared_shifts, within_tolerance
 from centroidal.core.update import can_refill, fill_last_gaps, update
 

@@ -12,12 +12,21 @@ from numpy.typing import DTypeLike
 from centroidal.core.arrays import find_largest
 from centroidal.core.checks import LARGEST_VALUE, refuse_rows
 from centroidal.core.errors import InputError
-from centroidal.core.shard import Costs, Outliers, Rule, Sample, Sampler, Totals, centre_type
+from centroidal.core.results import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
 
 #: Rows with a smaller squared norm may have lost digits to underflow, and are measured again, enlarged.
 TINY_SQUARE, ENLARGEMENT = 2.0**-900, 2.0**600
 #: A shorter row cannot be scaled to unit length, as the factor would be near to overflowing.
 SHORTEST_ROW = 2.0**-1000
+
+
+class Sampler(Protocol):
+    """Knows each row's distance to the nearest of some rough centres, and draws one sample by them."""
+
+    survey: Survey
+
+    def draw(self, rates: Rates, seed: int) -> "LocalShard":
+        """The rows that the seed picks, with weights in proportion to their own over their chances."""
 
 
 class SwapSearch(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroidal.core.arrays import find_largest
-from centroidal.core.shard import Costs, Outliers, Survey, Totals
+from centroidal.core.results import Costs, Outliers, Survey, Totals
 from centroidal.core.stopping import squared_shifts
 
 

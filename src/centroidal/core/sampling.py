@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from centroidal.core.local_shard import LocalShard
-from centroidal.core.shard import Rates, Sampler, Shard, Survey
+from centroidal.core.local_shard import LocalShard, Sampler
+from centroidal.core.results import Rates, Survey
+from centroidal.core.shard import Shard
 
 #: The share of a sample that goes to rows by their cost; the rest goes by weight.
 COST_SHARE = 0.4

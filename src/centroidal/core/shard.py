@@ -1,82 +1,11 @@
-"""What the method asks of the rows, wherever they are: the shard protocol and its small results."""
+"""What the method asks of the rows, wherever they are."""
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from centroidal.core.local_shard import LocalShard
-
-#: Where a centre goes: to its cluster's mean, to that mean's direction, or toward its geometric median.
-Rule = Literal["mean", "direction", "median"]
-
-
-class Totals(NamedTuple):
-    """One assignment, summed up by cluster in float64. An empty cluster's mean means nothing."""
-
-    means: Any  # (clusters, columns), in either order; from a GPU, a tensor that stays there
-    weights: np.ndarray
-    counts: np.ndarray
-    spreads: np.ndarray  # Σ weight × squared distance to the mean
-    moved: int  # rows whose label changed
-
-
-class Costs(NamedTuple):
-    """Sums over all rows, from direct differences in float64."""
-
-    squares: float  # Σ weight × squared distance to the row's centre
-    distances: float  # Σ weight × distance
-    sizes: np.ndarray  # rows in each cluster
-    weights: np.ndarray  # and their weight
-
-
-class Outliers(NamedTuple):
-    """Some rows that are far from their centres, the farthest first."""
-
-    rows: np.ndarray  # their numbers
-    labels: np.ndarray
-    squares: np.ndarray  # their squared distances
-    weights: np.ndarray
-
-
-class Sample(NamedTuple):
-    rows: np.ndarray  # float64
-    weights: np.ndarray
-
-
-class Survey(NamedTuple):
-    """How the rows lie around some rough centres."""
-
-    sizes: np.ndarray  # rows nearest to each
-    costs: np.ndarray  # a ladder of values of weight × squared distance, rising
-    counts: np.ndarray  # rows on each rung
-
-    @property
-    def cost(self) -> float:
-        return float((self.costs * self.counts).sum())
-
-
-class Rates(NamedTuple):
-    """A row is drawn with the chance `max(least[label], weight × (per_weight + per_cost × squared
-    distance))`.
-    """
-
-    least: np.ndarray
-    per_weight: float
-    per_cost: float
-
-
-def centre_type(matrix: Any) -> np.dtype:
-    return np.dtype(np.float32 if matrix.dtype.type is np.float32 else np.float64)
-
-
-class Sampler(Protocol):
-    """Knows each row's distance to the nearest of some rough centres, and draws one sample by them."""
-
-    survey: Survey
-
-    def draw(self, rates: Rates, seed: int) -> "LocalShard":
-        """The rows that the seed picks, with weights in proportion to their own over their chances."""
+from centroidal.core.local_shard import LocalShard, Sampler
+from centroidal.core.results import Costs, Outliers, Rule, Sample, Totals
 
 
 class Shard(Protocol):
@@ -130,7 +59,7 @@ class Shard(Protocol):
     def make_sampler(self, centres: np.ndarray, exact: bool) -> Sampler:
         """This resets the shard. Unless `exact`, very short distances may come out too long."""
 
-    def collect(self) -> "LocalShard":
+    def collect(self) -> LocalShard:
         """All the rows as a shard of this process, with weights in proportion to their own."""
 
     def locate(self, fractions: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from centroidal.core.arrays import beside, on_host, squared_lengths
-from centroidal.core.shard import Totals
+from centroidal.core.results import Totals
 
 #: Centres are compared this many values at a time, to stay in cache when they are very wide.
 BLOCK_VALUES = 2**16

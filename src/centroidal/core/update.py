@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from centroidal.core.arrays import beside, library, on_host, squared_lengths
+from centroidal.core.results import Totals
 from centroidal.core.sampling import distinct_rows
-from centroidal.core.shard import Shard, Totals
+from centroidal.core.shard import Shard
 
 #: Far rows fetched for each empty cluster, since some will be duplicates or the last of their own.
 CANDIDATES = 4

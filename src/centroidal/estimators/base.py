@@ -24,9 +24,10 @@ from centroidal.core.methods import METHODS, MethodName
 from centroidal.core.parameters import check_parameter, draw_seed
 from centroidal.estimators.integers import check_frame_integers, check_object_integers, with_integer_check
 from centroidal.estimators.saving import save_estimator
-from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
-from centroidal.fitting.settings import Clustering, Init, Settings
+from centroidal.fitting.predict import Centres
+from centroidal.fitting.settings import Clustering, Settings
+from centroidal.search.starts import Init
 
 FEW_ROWS = 1000
 #: `init(X, n_clusters, random_state)` returns the starting centres.

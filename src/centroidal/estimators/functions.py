@@ -11,7 +11,7 @@ from centroidal.core.parameters import RandomStateLike, check_parameter, draw_se
 from centroidal.estimators.kmeans import KMeans
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import Settings
-from centroidal.fitting.starts import seed_rows
+from centroidal.search.starts import seed_rows
 
 
 def k_means(

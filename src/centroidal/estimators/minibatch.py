@@ -12,11 +12,12 @@ from centroidal.core.errors import InputError
 from centroidal.core.methods import METHODS, STREAM, NamedInit
 from centroidal.core.parameters import RandomStateLike
 from centroidal.estimators.base import Clusterer, InitFunction
-from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.minibatch import Batching, Stream, fit_in_batches
-from centroidal.fitting.settings import Settings, is_seeded
+from centroidal.fitting.predict import Centres
+from centroidal.fitting.settings import Settings
 from centroidal.fitting.validation import check_combination
+from centroidal.search.starts import is_seeded
 
 
 class MiniBatchKMeans(Clusterer):

@@ -12,15 +12,15 @@ from centroidal.core.checks import check_scale
 from centroidal.core.lloyd import rounds
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.methods import TREE
-from centroidal.core.shard import Totals
+from centroidal.core.results import Totals
 from centroidal.core.stopping import small_for_each
 from centroidal.core.update import can_refill, fill_last_gaps
-from centroidal.fitting.budgets import pass_cycles
 from centroidal.fitting.fit import open_for_fit
-from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Init, Settings
-from centroidal.fitting.starts import first_centres, sample_of
+from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings
 from centroidal.fitting.validation import check_combination
-from centroidal.search.improve import improve
+from centroidal.search.budgets import pass_cycles
+from centroidal.search.starts import Init, first_centres, sample_of
+from centroidal.search.swaps import improve
 
 #: A split is searched for on about this many rows, or more while they have no more than this many values.
 #: Of a large cluster, it is one row in so many.

@@ -9,16 +9,17 @@ from centroidal.backends.memory import is_distributed, with_limits, with_medians
 from centroidal.backends.open import open_shard
 from centroidal.core.checks import LARGEST_VALUE, check_scale
 from centroidal.core.lloyd import Round, lloyd
-from centroidal.core.shard import Costs, Shard
+from centroidal.core.results import Costs
+from centroidal.core.shard import Shard
 from centroidal.core.update import fill_last_gaps
-from centroidal.fitting.budgets import FAST
-from centroidal.fitting.efforts import choose_start
 from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
-from centroidal.fitting.outliers import OutlierCheck, serve_outliers
-from centroidal.fitting.searching import ROUGH
 from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings, Watch
-from centroidal.fitting.starts import first_centres
 from centroidal.fitting.validation import check_combination, check_shape, size_limits
+from centroidal.search.budgets import FAST
+from centroidal.search.efforts import choose_start
+from centroidal.search.outliers import OutlierCheck, serve_outliers
+from centroidal.search.pipeline import ROUGH
+from centroidal.search.starts import first_centres
 
 
 class Run:

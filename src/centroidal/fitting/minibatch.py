@@ -11,18 +11,18 @@ from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.merging import absorb
 from centroidal.core.methods import STREAM
+from centroidal.core.results import Totals
 from centroidal.core.sampling import sensitive_sample
-from centroidal.core.shard import Totals
 from centroidal.core.stopping import squared_shifts, within_tolerance
-from centroidal.fitting.budgets import FAST, pass_cycles
-from centroidal.fitting.efforts import Start
 from centroidal.fitting.fit import Run, open_for_fit
-from centroidal.fitting.outliers import plan_check
-from centroidal.fitting.searching import FIRST_ROUNDS, ROUGH, fitted_sample, searched
-from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings, is_seeded
-from centroidal.fitting.starts import first_centres, is_small, mean_cost, sample_of
-from centroidal.search.improve import improve
+from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings
+from centroidal.search.budgets import FAST, pass_cycles
+from centroidal.search.efforts import Start
+from centroidal.search.outliers import plan_check
+from centroidal.search.pipeline import FIRST_ROUNDS, ROUGH, fitted_sample, searched
 from centroidal.search.split_merge import split_and_merge
+from centroidal.search.starts import first_centres, is_seeded, is_small, mean_cost, sample_of
+from centroidal.search.swaps import improve
 
 #: A batch that costs this many times what earlier rows did, for its weight, lies where no centre is.
 SURPRISE = 1.5

@@ -5,9 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from centroidal.core.shard import Costs, Shard
-from centroidal.fitting.settings import Init, Settings
+from centroidal.core.results import Costs
+from centroidal.core.shard import Shard
+from centroidal.fitting.settings import Settings
 from centroidal.search.neighbours import match_centres
+from centroidal.search.starts import Init
 
 #: From the centres and their clusters' weights to the order that they should be in.
 Numbering = Callable[[np.ndarray, np.ndarray], np.ndarray]

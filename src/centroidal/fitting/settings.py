@@ -1,21 +1,16 @@
 """What a fit is asked to do, and what it gives back."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from centroidal.core.lloyd import Round
 from centroidal.core.methods import METHODS
-
-Init = str | np.ndarray | Callable[[Any, int], np.ndarray]  # a callable gets the shard and the count
+from centroidal.search.starts import Init, is_seeded
 
 #: Called after each round, with its number within the present start, and what a weight of 1 stands for.
 Watch = Callable[[int, Round, float], None]
-
-
-def is_seeded(init: Init) -> bool:
-    return isinstance(init, str) and init == "k-means++"
 
 
 class Settings(NamedTuple):

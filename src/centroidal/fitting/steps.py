@@ -12,9 +12,9 @@ from centroidal.core.lloyd import rounds
 from centroidal.core.methods import Effort, NamedInit
 from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
 from centroidal.core.shard import Shard
-from centroidal.fitting.efforts import choose_start
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import Settings
+from centroidal.search.efforts import choose_start
 
 
 class Step(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from centroidal.backends.cpu.threads import Crew
-from centroidal.fitting.apply import Centres
 from centroidal.fitting.bisecting import fit_by_bisecting
 from centroidal.fitting.fit import fit
+from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Settings
 
 

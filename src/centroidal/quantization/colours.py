@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from centroidal.core.errors import InputError
-from centroidal.fitting.apply import Centres
 from centroidal.fitting.fit import fit
+from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Settings
 from centroidal.io.images import OPAQUE
 from centroidal.quantization.spaces import SPACES, Space

@@ -9,7 +9,7 @@ import numpy as np
 
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
-from centroidal.search.seeding import plus_plus
+from centroidal.search.kmeans_plusplus import plus_plus
 
 #: Rounds that settle the groups, and the tolerance that ends them sooner.
 ROUNDS, TOLERANCE = 6, 0.05

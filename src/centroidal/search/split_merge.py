@@ -13,11 +13,11 @@ import numpy as np
 
 from centroidal.core.lloyd import rounds
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.shard import Totals
+from centroidal.core.results import Totals
 from centroidal.core.update import can_refill, fill_last_gaps
 from centroidal.search.cuts import find_cuts
-from centroidal.search.improve import as_centres
 from centroidal.search.neighbours import find_nearest_other
+from centroidal.search.swaps import as_centres
 
 #: Cuts are made in batches, of gains within this factor of the best. The best cuts then get the cheapest
 #: merges, even when one is revealed only by the cut before it.

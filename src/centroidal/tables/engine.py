@@ -8,7 +8,7 @@ import numpy as np
 
 from centroidal.core.lloyd import Round
 from centroidal.core.methods import METHODS
-from centroidal.fitting.apply import Centres
+from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Callbacks, Fitted, Settings
 from centroidal.model_file import Model
 from centroidal.tables.checkpoint import Checkpoint

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from centroidal.core.errors import InputError
-from centroidal.fitting.apply import Centres
+from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.io.table import ReadOptions, Table
 from centroidal.model_file import Model, results_of

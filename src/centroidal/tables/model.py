@@ -11,7 +11,7 @@ import numpy as np
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.core.methods import TREE
-from centroidal.fitting.apply import Centres
+from centroidal.fitting.predict import Centres
 from centroidal.io.atomic import check_outputs
 from centroidal.io.reading.pieces import read_whole
 from centroidal.io.table import ReadOptions, Table, as_table

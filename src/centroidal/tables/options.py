@@ -11,7 +11,8 @@ from centroidal.backends.devices import placed, wants_gpu
 from centroidal.core.errors import InputError
 from centroidal.core.methods import METHODS, Effort, Feature, MethodName, Metric, NamedInit, check_features
 from centroidal.core.parameters import check_parameter, draw_seed
-from centroidal.fitting.settings import Init, Settings
+from centroidal.fitting.settings import Settings
+from centroidal.search.starts import Init
 
 #: The options that have a parameter's values, each with that parameter's name.
 PARAMETERS = {"k": "n_clusters", "seed": "random_state"} | {

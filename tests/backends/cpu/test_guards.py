@@ -13,9 +13,9 @@ import pytest
 from centroidal.backends.cpu.kernels.source import row_of
 from centroidal.backends.cpu.simd.host import TAIL
 from centroidal.backends.cpu.simd.jit import POLICY, helper
-from centroidal.backends.cpu.simd.spans import section
 from centroidal.backends.cpu.simd.tiles import squared_differences
 from centroidal.backends.cpu.simd.vectors import gather, load, load_first, splat, store
+from centroidal.backends.cpu.simd.views import section
 
 #: Each access ends on the last of this many entries when `over` is 0.
 SIZE = 40

@@ -9,7 +9,7 @@ import pytest
 from every_kernel import find_kernels
 
 from centroidal.backends.cpu.simd import jit
-from centroidal.backends.cpu.simd.spans import section
+from centroidal.backends.cpu.simd.views import section
 from centroidal.core.errors import InputError
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no owners and modes")

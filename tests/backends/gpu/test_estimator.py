@@ -78,7 +78,7 @@ def test_one_column_is_solved_exactly(gpu):
 
 
 def test_a_hierarchical_start(gpu, monkeypatch):
-    monkeypatch.setattr("centroidal.fitting.budgets.Recipe.groups", lambda *_: 2)
+    monkeypatch.setattr("centroidal.search.budgets.Recipe.groups", lambda *_: 2)
     model = KMeans(4, effort="fast", max_iter=1, random_state=0).fit(cuda(ROWS))
     assert model.inertia_ < cost(ROWS, START)
 

@@ -9,9 +9,9 @@ from numpy.typing import DTypeLike
 
 from centroidal.backends.cpu import threads
 from centroidal.backends.cpu.kernels.bounds import GAP, NEAREST, NOTHING, SCORES
-from centroidal.backends.cpu.kernels.frame import Frame, choose_frame
 from centroidal.backends.cpu.kernels.measure import TASK_ROWS, distances_to_all, measure_rows
 from centroidal.backends.cpu.kernels.memory import aligned, as_doubles, round_up
+from centroidal.backends.cpu.kernels.shift_scale import Frame, choose_frame
 from centroidal.backends.cpu.kernels.source import NO_FLOATS, Source, describe
 from centroidal.backends.cpu.kernels.sums import Sums, make_sums, move_by_cluster, summarise
 from centroidal.backends.cpu.labeller import Labeller
@@ -21,7 +21,7 @@ from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.strategy import Strategy, choose_strategy
 from centroidal.backends.cpu.swaps.dense import DenseSearch
 from centroidal.core.checks import refuse_rows
-from centroidal.core.shard import Costs, Totals
+from centroidal.core.results import Costs, Totals
 
 #: Each part of the rows keeps sums of its own, if it has this many rows for each cluster. Merging the
 #: parts then costs little beside a round, and they take a small share of the input's memory.

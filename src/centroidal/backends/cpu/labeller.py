@@ -17,12 +17,12 @@ from centroidal.backends.cpu.kernels.bounds import (
     make_block,
     measure_drifts,
 )
-from centroidal.backends.cpu.kernels.frame import Frame
 from centroidal.backends.cpu.kernels.full_scan import NOT_FINITE, TOO_COARSE
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.packing import Tile, code_words, make_tile
 from centroidal.backends.cpu.kernels.scoring import Problem, Verdict, make_verdict
 from centroidal.backends.cpu.kernels.screen import Screen, fill_screen, make_screen
+from centroidal.backends.cpu.kernels.shift_scale import Frame
 from centroidal.backends.cpu.kernels.source import Source
 from centroidal.backends.cpu.kernels.sums import Sums, make_sums
 from centroidal.backends.cpu.simd.host import ROWS, TAIL

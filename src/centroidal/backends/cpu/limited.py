@@ -7,8 +7,7 @@ import numpy as np
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.kernels.bounds import GAP
 from centroidal.backends.cpu.kernels.memory import as_doubles
-from centroidal.backends.cpu.kernels.sums import make_sums
-from centroidal.backends.cpu.kernels.transport import (
+from centroidal.backends.cpu.kernels.min_cost_flow import (
     EDGES,
     NONE,
     PARCELS,
@@ -17,8 +16,9 @@ from centroidal.backends.cpu.kernels.transport import (
     balance,
     list_parcels,
 )
+from centroidal.backends.cpu.kernels.sums import make_sums
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.shard import Totals
+from centroidal.core.results import Totals
 
 #: Distances and values are worked on this many at a time, to stay in cache.
 BLOCK_VALUES = 2**18

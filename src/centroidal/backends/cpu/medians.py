@@ -7,7 +7,7 @@ import numpy as np
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.kernels.bounds import GAP
 from centroidal.backends.cpu.kernels.sums import WEIGHT, make_sums
-from centroidal.core.shard import Totals
+from centroidal.core.results import Totals
 
 
 class MedianShard(DenseShard):

@@ -11,14 +11,14 @@ from centroidal.backends.cpu.kernels.source import NO_FLOATS
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.shard import Rates, Survey
+from centroidal.core.results import Rates, Survey
 
 #: Distances are scaled to at most this, so that float32 holds their squares times any weight.
 FARTHEST = 2.0**30
 
 
 class LocalSampler:
-    """Implements `core.shard.Sampler`, for any shard in this process."""
+    """Implements `core.local_shard.Sampler`, for any shard in this process."""
 
     def __init__(
         self, shard: LocalShard, clusters: int, labels: np.ndarray, distances: np.ndarray, scale: float

@@ -16,7 +16,7 @@ from centroidal.backends.cpu.shard import CpuShard
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.cpu.swaps.sparse import SparseSearch
 from centroidal.core.arrays import find_largest, squared_lengths
-from centroidal.core.shard import Costs, Totals
+from centroidal.core.results import Costs, Totals
 
 #: Columns stand in for all if they hold this share of the variance.
 LEAST_VARIANCE = 0.5

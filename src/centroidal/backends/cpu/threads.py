@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from centroidal.backends.cpu.simd.jit import kernel
-from centroidal.backends.cpu.simd.tickets import COUNT, FINISHED, NEXT, STARTED, fetch_and_add, poll
+from centroidal.backends.cpu.simd.tasks import COUNT, FINISHED, NEXT, STARTED, fetch_and_add, poll
 from centroidal.backends.cpu.thread_limits import thread_limit
 
 #: Work is estimated in processor cycles, from shapes and counts. Below this much for each thread,

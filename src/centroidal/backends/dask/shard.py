@@ -11,12 +11,12 @@ import dask.array as da
 import numpy as np
 from distributed import Client, default_client, futures_of
 
-from centroidal.backends.dask.piece import Piece, Turn
+from centroidal.backends.dask.block import Piece, Turn
 from centroidal.backends.memory import label_all, open_rows
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.merging import merge_costs, merge_outliers, merge_surveys, merge_totals
-from centroidal.core.shard import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
+from centroidal.core.results import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
 
 #: Results are merged this many at a time, on the workers, until the client can take the rest at once.
 FAN_IN = 8
@@ -257,7 +257,7 @@ class DaskShard:
 
 
 class DaskSampler:
-    """Implements `core.shard.Sampler`. Each piece keeps its own rows' distances."""
+    """Implements `core.local_shard.Sampler`. Each piece keeps its own rows' distances."""
 
     def __init__(self, shard: DaskShard, centres: np.ndarray) -> None:
         self.shard, self.centres = shard, centres

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import DTypeLike
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.kernels.frame import FRAME_ROWS, choose_frame
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
+from centroidal.backends.cpu.kernels.shift_scale import FRAME_ROWS, choose_frame
 from centroidal.backends.cpu.sampler import LocalSampler
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.gpu.assign import Bounds
@@ -23,7 +23,7 @@ from centroidal.backends.gpu.sums import make_sums, move_rows, summarise
 from centroidal.core.arrays import on_host
 from centroidal.core.checks import refuse_rows
 from centroidal.core.local_shard import LocalShard, SwapSearch
-from centroidal.core.shard import Costs, Totals
+from centroidal.core.results import Costs, Totals
 
 #: Rows are taken a block at a time. That bounds the scratch space, and keeps kernels' indices in 32 bits.
 BLOCK_ROWS, BLOCK_BYTES = 2**24, 2**30

@@ -15,7 +15,7 @@ from centroidal.backends.gpu.device import launch
 from centroidal.backends.gpu.matrix import Source
 from centroidal.backends.gpu.measure import read, tile_shape
 from centroidal.core.arrays import squared_lengths
-from centroidal.core.shard import Totals
+from centroidal.core.results import Totals
 
 #: A cluster's movers are shared among several programs, until there are this many programs in all, or a
 #: program has this few of the rows.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from centroidal.core.errors import InputError
-from centroidal.fitting.apply import Centres
+from centroidal.fitting.predict import Centres
 from centroidal.io.reading.pieces import decoded_size
 from centroidal.io.table import ReadOptions, Table
 from centroidal.io.writing.write import Labelled, write_parts

@@ -11,10 +11,10 @@ from centroidal.backends.cpu.kernels.packing import Tile, encode, pad
 from centroidal.backends.cpu.kernels.scoring import Problem, Verdict
 from centroidal.backends.cpu.kernels.sums import Sums, move_rows
 from centroidal.backends.cpu.simd.jit import kernel
-from centroidal.backends.cpu.simd.records import record
-from centroidal.backends.cpu.simd.spans import section
-from centroidal.backends.cpu.simd.tickets import COUNT, cancelled, claimed
+from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.tasks import COUNT, cancelled, claimed
 from centroidal.backends.cpu.simd.vectors import minimum
+from centroidal.backends.cpu.simd.views import section
 
 
 @record

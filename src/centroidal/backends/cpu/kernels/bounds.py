@@ -19,7 +19,7 @@ from centroidal.backends.cpu.kernels.screen import DOWN, UP
 from centroidal.backends.cpu.kernels.source import row_of, squared_distance
 from centroidal.backends.cpu.simd.host import LANES, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.structs import record
 from centroidal.backends.cpu.simd.vectors import (
     bits,
     count_bits,

@@ -6,10 +6,10 @@ from centroidal.backends.cpu.kernels.packing import LOOKAHEAD
 from centroidal.backends.cpu.kernels.source import Source, locate, read, request, squared_distance
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import kernel
-from centroidal.backends.cpu.simd.spans import section
-from centroidal.backends.cpu.simd.tickets import claimed
+from centroidal.backends.cpu.simd.tasks import claimed
 from centroidal.backends.cpu.simd.tiles import squared_differences
 from centroidal.backends.cpu.simd.vectors import fma, load_first, minimum, splat, sqrt, store, total
+from centroidal.backends.cpu.simd.views import section
 
 #: Rows in a task of the passes that look at every row. It fixes the order of summation.
 TASK_ROWS = 2048

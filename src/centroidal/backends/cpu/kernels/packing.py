@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.frame import COLUMN_PADDING, Frame, shift_row
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.screen import CODE_BIAS, WILD_ROW, quantise, unit_for
+from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, Frame, shift_row
 from centroidal.backends.cpu.kernels.source import Source, locate, request
 from centroidal.backends.cpu.simd.host import LANES, ROW_CODE, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
-from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.structs import record
 from centroidal.backends.cpu.simd.tiles import FETCH, QUAD, tick, transposed
 from centroidal.backends.cpu.simd.vectors import (
     address_of,

@@ -7,7 +7,7 @@ import numpy as np
 from centroidal.backends.cpu.kernels.measure import TASK_ROWS
 from centroidal.backends.cpu.simd.host import LANES
 from centroidal.backends.cpu.simd.jit import inline, kernel
-from centroidal.backends.cpu.simd.tickets import claimed
+from centroidal.backends.cpu.simd.tasks import claimed
 from centroidal.backends.cpu.simd.vectors import (
     convert,
     extract,
@@ -23,7 +23,7 @@ from centroidal.backends.cpu.simd.vectors import (
     store,
     where,
 )
-from centroidal.core.shard import Rates
+from centroidal.core.results import Rates
 
 #: A cost's rung is its float32 exponent and first bit, and the ladder holds the middle of each rung.
 RUNG_SHIFT, RUNGS = 22, 510

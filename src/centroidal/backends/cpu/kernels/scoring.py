@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.frame import Frame
 from centroidal.backends.cpu.kernels.packing import ERROR, SQUARES, UNIT, Tile, pack_codes, pack_floats
 from centroidal.backends.cpu.kernels.screen import DOWN, UP, WILD_SCORE, Screen, ceiling, facts_of
+from centroidal.backends.cpu.kernels.shift_scale import Frame
 from centroidal.backends.cpu.kernels.source import (
     CACHE_LINE,
     Row,
@@ -18,7 +18,7 @@ from centroidal.backends.cpu.kernels.source import (
 )
 from centroidal.backends.cpu.simd.host import PANEL, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
-from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.structs import record
 from centroidal.backends.cpu.simd.tiles import FETCH, PACE_BITS, QUAD, scan
 from centroidal.backends.cpu.simd.vectors import (
     address_of,

@@ -23,12 +23,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.frame import COLUMN_PADDING, Frame, shift_row
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
+from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, Frame, shift_row
 from centroidal.backends.cpu.kernels.source import row_of
 from centroidal.backends.cpu.simd.host import CENTRE_CODE, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.structs import record
 from centroidal.backends.cpu.simd.vectors import (
     convert,
     fma,

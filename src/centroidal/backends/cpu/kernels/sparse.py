@@ -7,8 +7,8 @@ import numpy as np
 from centroidal.backends.cpu.kernels.source import WIDE
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.records import record
-from centroidal.backends.cpu.simd.tickets import claimed
+from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.tasks import claimed
 from centroidal.backends.cpu.simd.vectors import (
     bits,
     fma,

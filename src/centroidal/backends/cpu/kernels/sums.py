@@ -14,10 +14,10 @@ from centroidal.backends.cpu.kernels.packing import LOOKAHEAD, append
 from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, request, weight_of
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.records import record
-from centroidal.backends.cpu.simd.spans import section
-from centroidal.backends.cpu.simd.tickets import cancelled, claimed
+from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.tasks import cancelled, claimed
 from centroidal.backends.cpu.simd.vectors import fma, load, load_first, minimum, splat, store, total
+from centroidal.backends.cpu.simd.views import section
 
 #: The columns of `Sums.tallies`, which fill a cache line.
 WEIGHT, COUNT, SQUARES, WEIGHT_PASSED, SQUARES_PASSED, TALLIES = 0, 1, 2, 3, 4, 8

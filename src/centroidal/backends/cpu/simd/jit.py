@@ -25,10 +25,10 @@ from numba import types
 from numba.core import caching, codegen, compiler, serialize
 from numba.core.registry import cpu_target
 
-from centroidal.backends.cpu.simd import spans  # noqa: F401 (it teaches Numba to index spans)
+from centroidal.backends.cpu.simd import views as spans  # noqa: F401 (it teaches Numba to index spans)
 from centroidal.backends.cpu.simd.codegen import Code, Definition, Span, register
 from centroidal.backends.cpu.simd.host import TARGET
-from centroidal.backends.cpu.simd.records import is_record
+from centroidal.backends.cpu.simd.structs import is_record
 from centroidal.core.errors import InputError
 from centroidal.io.atomic import atomic_write
 

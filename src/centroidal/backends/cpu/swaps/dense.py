@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.frame import Frame
 from centroidal.backends.cpu.kernels.packing import make_tile
+from centroidal.backends.cpu.kernels.shift_scale import Frame
 from centroidal.backends.cpu.kernels.source import Source
 from centroidal.backends.cpu.swaps.region import COUNT, LOSS, SPREAD, WEIGHT, make_clusters, make_region
 from centroidal.backends.cpu.swaps.trials import END, Partition, Policy, link_rows, search
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.shard import Totals
+from centroidal.core.results import Totals
 
 #: The most that a region's tiles take. A region with more rows is passed over.
 REGION_BYTES = 2**25

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.frame import COLUMN_PADDING, Frame, shift_row
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.packing import Tile
 from centroidal.backends.cpu.kernels.scoring import lanes_below
+from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, Frame, shift_row
 from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, squared_distance, weight_of
 from centroidal.backends.cpu.simd.host import DOUBLES, ROWS, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline
-from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.structs import record
 from centroidal.backends.cpu.simd.tiles import QUAD, squared_differences
 from centroidal.backends.cpu.simd.vectors import (
     address_of,

@@ -28,7 +28,7 @@ from centroidal.backends.cpu.simd.vectors import (
 from centroidal.backends.cpu.swaps.trials import MOST_PASSES
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.shard import Totals
+from centroidal.core.results import Totals
 
 #: The rows of the tallies.
 WEIGHT, COUNT, NORM = range(3)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.frame import Frame
 from centroidal.backends.cpu.kernels.packing import Tile, pack_floats, pad
+from centroidal.backends.cpu.kernels.shift_scale import Frame
 from centroidal.backends.cpu.kernels.source import Source, locate, row_of, squared_distance, weight_of
 from centroidal.backends.cpu.simd.host import LANES, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.structs import record
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
 from centroidal.backends.cpu.swaps.region import (
     COUNT,

@@ -12,7 +12,7 @@ from centroidal.backends.cpu.kernels.memory import round_up
 from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, read_lanes, squared_distance
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, kernel
-from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.structs import record
 from centroidal.backends.cpu.simd.vectors import (
     absolute,
     convert,

@@ -17,7 +17,7 @@ from centroidal.backends.memory import (
 )
 from centroidal.core.checks import LARGEST_VALUE, check_integers, check_scale
 from centroidal.core.errors import InputError
-from centroidal.core.shard import centre_type
+from centroidal.core.results import centre_type
 
 
 class Centres(NamedTuple):

@@ -6,13 +6,12 @@ import numpy as np
 
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
-from centroidal.fitting.best import best_start
-from centroidal.fitting.budgets import BALANCED, FAST
-from centroidal.fitting.outliers import OutlierCheck, plan_check, serve_outliers
-from centroidal.fitting.searching import fitted_sample, searched
-from centroidal.fitting.settings import Init
-from centroidal.fitting.starts import first_centres, is_small, sample_of
-from centroidal.search.improve import improve
+from centroidal.search.annealing import best_start
+from centroidal.search.budgets import BALANCED, FAST
+from centroidal.search.outliers import OutlierCheck, plan_check, serve_outliers
+from centroidal.search.pipeline import fitted_sample, searched
+from centroidal.search.starts import Init, first_centres, is_small, sample_of
+from centroidal.search.swaps import improve
 
 #: Fewer centres than this gain nothing from a second search.
 REFINED_FROM = 13
@@ -57,7 +56,7 @@ def balanced_start(shard: Shard, init: Init, clusters: int, max_iter: int, rng: 
 
 
 def exact_start(shard: LocalShard, clusters: int) -> np.ndarray:
-    from centroidal.search.line import optimal_centres
+    from centroidal.search.exact_1d import optimal_centres
 
     centres = optimal_centres(shard.gather(np.arange(shard.rows)).rows[:, 0], shard.weights, clusters)
     return np.resize(centres, (clusters, 1))

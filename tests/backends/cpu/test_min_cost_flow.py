@@ -9,7 +9,7 @@ from scipy.sparse import eye, kron, vstack
 from centroidal import KMeans
 from centroidal.backends.cpu import limited
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.kernels import transport
+from centroidal.backends.cpu.kernels import min_cost_flow as transport
 
 TIES = ["one repeated", "several repeated", "few values", "grid", "all equal", "nearly equal", "none"]
 

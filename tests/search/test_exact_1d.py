@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from oracle import KINDS, awkward_rows, cost, quick
 
 from centroidal import KMeans
-from centroidal.search.line import optimal_centres
+from centroidal.search.exact_1d import optimal_centres
 
 
 def least_cost(values, weights, clusters):
@@ -49,6 +49,6 @@ def test_a_coarse_solution_prunes_no_optimum(kind, power, monkeypatch):
     values, weights = awkward_rows(kind, 5000, 1, rng)[:, 0], rng.exponential(size=5000) ** 3
     values *= np.abs(rng.standard_cauchy(5000)) ** (power - 1)
     pruned = [optimal_centres(values, weights, clusters) for clusters in (1, 2, 5, 16)]
-    monkeypatch.setattr("centroidal.search.line.COARSE", 5000)
+    monkeypatch.setattr("centroidal.search.exact_1d.COARSE", 5000)
     for centres in pruned:
         np.testing.assert_array_equal(centres, optimal_centres(values, weights, len(centres)))

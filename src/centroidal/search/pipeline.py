@@ -9,12 +9,11 @@ from centroidal.backends.cpu.strategy import SMALL_BUDGET
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
-from centroidal.fitting.budgets import CHEAP_PASS, Recipe, pass_cycles
-from centroidal.fitting.settings import Init, is_seeded
-from centroidal.fitting.starts import first_centres, is_small, sample_of
+from centroidal.search.budgets import CHEAP_PASS, Recipe, pass_cycles
 from centroidal.search.hierarchy import divide_into_groups
-from centroidal.search.improve import as_centres, improve
 from centroidal.search.split_merge import split_and_merge
+from centroidal.search.starts import Init, first_centres, is_seeded, is_small, sample_of
+from centroidal.search.swaps import as_centres, improve
 
 #: What making a summary takes, in bytes for each of its values.
 SUMMARY_BYTES = 48

@@ -11,7 +11,8 @@ import numpy as np
 
 from centroidal.backends.memory import open_rows
 from centroidal.core.errors import InputError
-from centroidal.core.shard import Costs, Outliers, Rates, Sample, Sampler, Survey, Totals
+from centroidal.core.local_shard import Sampler
+from centroidal.core.results import Costs, Outliers, Rates, Sample, Survey, Totals
 
 #: What Dask is told that a piece takes: labels and one bound. It counts the block's own bytes already.
 BYTES_PER_ROW = 12

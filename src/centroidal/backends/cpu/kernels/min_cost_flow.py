@@ -21,7 +21,7 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.source import Source, locate, squared_distance
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.records import record
+from centroidal.backends.cpu.simd.structs import record
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
 
 NONE = -1

@@ -1,16 +1,20 @@
 """First centres, before any search: given, random, or by k-means++."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from centroidal.backends.devices import fetched
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
-from centroidal.core.local_shard import LocalShard
+from centroidal.core.local_shard import LocalShard, Sampler
 from centroidal.core.sampling import random_rows, sensitive_sample
-from centroidal.core.shard import Sampler, Shard
+from centroidal.core.shard import Shard
 from centroidal.core.update import directions
-from centroidal.fitting.settings import Init
-from centroidal.search.seeding import plus_plus
+from centroidal.search.kmeans_plusplus import plus_plus
+
+Init = str | np.ndarray | Callable[[Any, int], np.ndarray]  # a callable gets the shard and the count
 
 #: k-means++ looks at this many rows, and this many more for each centre.
 SEEDING_ROWS, SEEDING_ROWS_PER_CENTRE = 8192, 16
@@ -18,6 +22,10 @@ SEEDING_ROWS, SEEDING_ROWS_PER_CENTRE = 8192, 16
 ROUGH_CENTRES = 8
 #: A sample is sound for centres that cost no less than those it was drawn by, divided by this.
 COST_RATIO = 3
+
+
+def is_seeded(init: Init) -> bool:
+    return isinstance(init, str) and init == "k-means++"
 
 
 def check_start(start: object, clusters: int, shard: Shard) -> np.ndarray:

@@ -11,12 +11,11 @@ from centroidal.backends.cpu import threads
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
-from centroidal.fitting.budgets import BALANCED, Size, pass_cycles
-from centroidal.fitting.outliers import OutlierCheck, plan_check
-from centroidal.fitting.searching import fitted_sample, searched
-from centroidal.fitting.settings import Init
-from centroidal.fitting.starts import draw_coreset, is_small, mean_cost
-from centroidal.search.improve import improve
+from centroidal.search.budgets import BALANCED, Size, pass_cycles
+from centroidal.search.outliers import OutlierCheck, plan_check
+from centroidal.search.pipeline import fitted_sample, searched
+from centroidal.search.starts import Init, draw_coreset, is_small, mean_cost
+from centroidal.search.swaps import improve
 
 #: "best" has this many cycles for each unit of k·√(rows × (columns + 16)), up to a limit.
 BEST_CYCLES, MOST_BEST_CYCLES = 1.5e5, 2e11

@@ -6,7 +6,7 @@ from scipy import sparse
 from centroidal import kmeans_plusplus
 from centroidal.backends.memory import open_rows
 from centroidal.search.hierarchy import divide_into_groups
-from centroidal.search.seeding import plus_plus
+from centroidal.search.kmeans_plusplus import plus_plus
 
 
 def naive_plus_plus(rows, clusters, trials, rng):

@@ -11,7 +11,8 @@ import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.shard import Costs, Outliers, Shard
+from centroidal.core.results import Costs, Outliers
+from centroidal.core.shard import Shard
 from centroidal.search.split_merge import split_and_merge
 
 #: A row is an outlier if this many like it, at the weight of a sampled row, would cost as much as a cluster

@@ -1,0 +1,67 @@
+"""The small results that a shard gives back."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+#: Where a centre goes: to its cluster's mean, to that mean's direction, or toward its geometric median.
+Rule = Literal["mean", "direction", "median"]
+
+
+class Totals(NamedTuple):
+    """One assignment, summed up by cluster in float64. An empty cluster's mean means nothing."""
+
+    means: Any  # (clusters, columns), in either order; from a GPU, a tensor that stays there
+    weights: np.ndarray
+    counts: np.ndarray
+    spreads: np.ndarray  # Σ weight × squared distance to the mean
+    moved: int  # rows whose label changed
+
+
+class Costs(NamedTuple):
+    """Sums over all rows, from direct differences in float64."""
+
+    squares: float  # Σ weight × squared distance to the row's centre
+    distances: float  # Σ weight × distance
+    sizes: np.ndarray  # rows in each cluster
+    weights: np.ndarray  # and their weight
+
+
+class Outliers(NamedTuple):
+    """Some rows that are far from their centres, the farthest first."""
+
+    rows: np.ndarray  # their numbers
+    labels: np.ndarray
+    squares: np.ndarray  # their squared distances
+    weights: np.ndarray
+
+
+class Sample(NamedTuple):
+    rows: np.ndarray  # float64
+    weights: np.ndarray
+
+
+class Survey(NamedTuple):
+    """How the rows lie around some rough centres."""
+
+    sizes: np.ndarray  # rows nearest to each
+    costs: np.ndarray  # a ladder of values of weight × squared distance, rising
+    counts: np.ndarray  # rows on each rung
+
+    @property
+    def cost(self) -> float:
+        return float((self.costs * self.counts).sum())
+
+
+class Rates(NamedTuple):
+    """A row is drawn with the chance `max(least[label], weight × (per_weight + per_cost × squared
+    distance))`.
+    """
+
+    least: np.ndarray
+    per_weight: float
+    per_cost: float
+
+
+def centre_type(matrix: Any) -> np.dtype:
+    return np.dtype(np.float32 if matrix.dtype.type is np.float32 else np.float64)
