@@ -16,10 +16,10 @@ from scipy import sparse
 from stand_in_gpu import REAL, cuda, use_tall_tiles
 
 from centroidal import BisectingKMeans, KMeans, MiniBatchKMeans
-from centroidal.backends.dask.block import Piece, Turn
-from centroidal.backends.dask.shard import DaskShard, held
+from centroidal.backends.dask.block import BlockState, CentresMessage
+from centroidal.backends.dask.shard import DaskShard, persist
 from centroidal.backends.memmap import StreamedShard
-from centroidal.core.lloyd import Round, rounds
+from centroidal.core.lloyd import Iteration, iterate_lloyd
 from centroidal.fitting.fit import fit, open_for_fit
 from centroidal.fitting.settings import Settings
 
@@ -65,7 +65,7 @@ def place(kind, request, tmp_path, monkeypatch):
 
     if kind == "dask":
         request.getfixturevalue("client")
-        return lambda rows: held(da.from_array(rows, (UNEVEN if len(rows) == 3000 else 30_000, -1)))
+        return lambda rows: persist(da.from_array(rows, (UNEVEN if len(rows) == 3000 else 30_000, -1)))
     if "gpu" in kind:
         request.getfixturevalue("gpu")
         return for_gpu
@@ -80,7 +80,7 @@ def test_rounds_agree_with_the_oracle(place, options, metric, weights):
     assert isinstance(shard, StreamedShard) == isinstance(matrix, np.memmap)
     rows, own = (unit(ROWS) if metric == "cosine" else ROWS)[kept], None if weights is None else weights[kept]
     before = np.full(len(rows), -1)
-    for latest in map(Round.on_host, rounds(shard, rows[:9], 4, 0)):
+    for latest in map(Iteration.to_host, iterate_lloyd(shard, rows[:9], 4, 0)):
         labels = np.asarray(shard.input_labels(latest.centres))[kept]
         assert_nearest(rows, latest.centres, labels)
         assert_totals(rows, None if own is None else own / unit_weight, labels, latest.totals)
@@ -150,14 +150,14 @@ def test_light_rows_keep_their_spread_beside_a_heavy_one(place, options):
     shard, unit_weight = open_for_fit(matrix, Settings(1, **options), np.pad(weights, (0, padding)))
     if shard.is_sparse:
         pytest.skip("sparse rows take their spread from squared norms")
-    assert shard.assign(np.array([[50.0, 50]])).spreads[0] * unit_weight == pytest.approx(8e-30, abs=0)
+    assert shard.assign(np.array([[50.0, 50]])).wcss[0] * unit_weight == pytest.approx(8e-30, abs=0)
 
 
 def test_dask_counts_a_blocks_bytes_once(client):
     def managed(dask_scheduler):
         return sum(worker.nbytes for worker in dask_scheduler.workers.values())
 
-    array = held(da.random.default_rng(0).random((40_000, 64), chunks=(10_000, -1)))
+    array = persist(da.random.default_rng(0).random((40_000, 64), chunks=(10_000, -1)))
     wait(array)
     before = client.run_on_scheduler(managed)
     shard = DaskShard(array, None, "euclidean", None)
@@ -166,12 +166,12 @@ def test_dask_counts_a_blocks_bytes_once(client):
 
 
 def test_a_piece_answers_alike_after_it_or_its_block_was_spilled():
-    first, second = Turn(0, ROWS[:4], None, True), Turn(1, ROWS[4:8], ROWS[:4], True)
-    piece = Piece(len(ROWS), 0, "euclidean", 1)
-    piece.answer(ROWS, None, "assign", first)
-    expected, spilled = piece.answer(ROWS, None, "assign", second), pickle.dumps(piece)
+    first, second = CentresMessage(0, ROWS[:4], None, True), CentresMessage(1, ROWS[4:8], ROWS[:4], True)
+    state = BlockState(len(ROWS), 0, "euclidean", 1)
+    state.answer(ROWS, None, "assign", first)
+    expected, spilled = state.answer(ROWS, None, "assign", second), pickle.dumps(state)
     assert len(spilled) < 1000
-    for again in (piece, pickle.loads(spilled)):
+    for again in (state, pickle.loads(spilled)):
         totals = again.answer(ROWS.copy(), None, "assign", second)
         np.testing.assert_array_equal(totals.means, expected.means)
         assert totals.moved == expected.moved

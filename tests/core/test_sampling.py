@@ -4,7 +4,7 @@ from oracle import awkward_rows, cost
 
 from centroidal.backends.memory import open_rows
 from centroidal.core.sampling import random_rows
-from centroidal.search.starts import sample_of
+from centroidal.search.starts import draw_weighted_sample
 
 
 @pytest.mark.parametrize("kind", ["noise", "blobs", "outliers", "tails", "tiny", "huge"])
@@ -13,7 +13,7 @@ def test_a_sample_estimates_weight_and_cost(kind, weighted):
     rng = np.random.default_rng(0)
     rows, weights = awkward_rows(kind, 100_000, 3, rng), rng.random(100_000) if weighted else np.ones(100_000)
     shard, unit = open_rows(rows, weights)
-    sample = sample_of(shard, 4000, rng)
+    sample = draw_weighted_sample(shard, 4000, rng)
     some = sample.gather(np.arange(sample.rows))
     assert 2500 < sample.rows < 5000
     np.testing.assert_allclose(sample.weight * unit, weights.sum(), rtol=0.06)

@@ -6,7 +6,7 @@ from scipy import sparse
 from centroidal import kmeans_plusplus
 from centroidal.backends.memory import open_rows
 from centroidal.search.hierarchy import divide_into_groups
-from centroidal.search.kmeans_plusplus import plus_plus
+from centroidal.search.kmeans_plusplus import choose_seeds
 
 
 def naive_plus_plus(rows, clusters, trials, rng):
@@ -22,7 +22,7 @@ def naive_plus_plus(rows, clusters, trials, rng):
 def test_costs_are_distributed_as_the_naive_ones(trials):
     rng = np.random.default_rng(0)
     rows = awkward_rows("blobs", 200, 2, rng)
-    ours = [cost(rows, rows[plus_plus(open_rows(rows).shard, 25, rng, trials)]) for _ in range(150)]
+    ours = [cost(rows, rows[choose_seeds(open_rows(rows).shard, 25, rng, trials)]) for _ in range(150)]
     naive = [cost(rows, rows[naive_plus_plus(rows, 25, trials, rng)]) for _ in range(150)]
     np.testing.assert_allclose(np.mean(ours), np.mean(naive), rtol=0.04)
 

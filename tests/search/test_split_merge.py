@@ -28,8 +28,8 @@ def test_a_cut_gains_at_least_what_it_claims(problem):
     for cluster in np.flatnonzero(cuts.gains):
         own = labels == cluster
         rows, sides = problem[0][own].astype(float), cuts.sides[own]
-        gain = totals.spreads[cluster] - partition_cost(rows - rows[0], sides, weights[own])
-        assert cuts.gains[cluster] <= gain + 1e-6 * totals.spreads[cluster]
+        gain = totals.wcss[cluster] - partition_cost(rows - rows[0], sides, weights[own])
+        assert cuts.gains[cluster] <= gain + 1e-6 * totals.wcss[cluster]
         assert cuts.far_shares[cluster] == pytest.approx(np.average(sides, weights=weights[own]))
 
 
@@ -50,7 +50,7 @@ def test_a_sweep_saves_at_least_what_it_claims(problem):
     shard, totals = partition(*problem)
     if len(totals.means) == 1:
         return
-    sweep, rows, before = Sweep(shard, totals), problem[0].astype(float), totals.spreads.sum()
+    sweep, rows, before = Sweep(shard, totals), problem[0].astype(float), totals.wcss.sum()
     saved, weights = sweep.run(), shard.weights_of(np.arange(shard.rows))
     assert set(sweep.labels) == set(range(len(totals.means)))
     after = weights @ np.square(rows - sweep.means[sweep.labels]).sum(axis=1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.core.arrays import beside, is_tensor, on_host
+from centroidal.core.arrays import is_tensor, tensor_to_numpy, to_same_device
 from centroidal.core.errors import InputError
 
 #: DLPack's numbers for CUDA memory, plain and managed.
@@ -19,13 +19,13 @@ def lies_on_gpu(values: Any) -> bool:
     return hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] in CUDA_KINDS
 
 
-def is_placed(matrix: Any) -> bool:
+def is_device_matrix(matrix: Any) -> bool:
     return isinstance(matrix, getattr(sys.modules.get("centroidal.backends.gpu.matrix"), "DeviceMatrix", ()))
 
 
 def wants_gpu(matrix: Any, device: str | None) -> bool:
     if device is None:
-        return type(matrix) is not np.ndarray and (is_placed(matrix) or lies_on_gpu(matrix))
+        return type(matrix) is not np.ndarray and (is_device_matrix(matrix) or lies_on_gpu(matrix))
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", device):
         raise InputError(
             f"The device {device!r} is not known. Use cpu, cuda, or a numbered GPU such as cuda:1."
@@ -49,17 +49,17 @@ def as_tensor(values: Any) -> Any:
     return import_torch().from_dlpack(values) if not is_tensor(values) and lies_on_gpu(values) else values
 
 
-def fetched(values: Any) -> Any:
+def to_numpy(values: Any) -> Any:
     """A tensor or a GPU array as a NumPy array. Anything else comes back as it is."""
-    return on_host(as_tensor(values))
+    return tensor_to_numpy(as_tensor(values))
 
 
-def placed(matrix: Any, device: str | None = None, budget: int | None = None) -> Any:
+def to_device(matrix: Any, device: str | None = None, budget: int | None = None) -> Any:
     """The matrix as the back end for this device takes it. With no device, that is where it lies."""
-    if is_placed(matrix):
+    if is_device_matrix(matrix):
         device, matrix = device or f"cuda:{matrix.device.index or 0}", matrix.values
     if not wants_gpu(matrix, device):
-        return matrix if type(matrix) is np.ndarray else fetched(matrix)
+        return matrix if type(matrix) is np.ndarray else to_numpy(matrix)
     import_torch()
     from centroidal.backends.gpu.device import find_device
     from centroidal.backends.gpu.matrix import DeviceMatrix
@@ -69,7 +69,7 @@ def placed(matrix: Any, device: str | None = None, budget: int | None = None) ->
     return DeviceMatrix(values, find_device(values.device if own else device or "cuda"), budget)
 
 
-def answer_in_kind(answer: Any, given: Any) -> Any:
+def match_input_type(answer: Any, given: Any) -> Any:
     """A tensor for a tensor, or for another library's GPU array, and on the same device."""
     given = given if type(given) is np.ndarray else as_tensor(given)
-    return beside(answer, given) if is_tensor(given) else answer
+    return to_same_device(answer, given) if is_tensor(given) else answer

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.devices import is_placed
-from centroidal.core.arrays import beside, library, on_host
+from centroidal.backends.devices import is_device_matrix
+from centroidal.core.arrays import library, tensor_to_numpy, to_same_device
 from centroidal.core.checks import (
     LARGEST_VALUE,
     check_integers,
     check_weights,
-    describe_fault,
+    describe_bad_value,
     is_wide_integer,
 )
 from centroidal.core.errors import InputError
@@ -53,7 +53,7 @@ def unwrap_dask(values: Any) -> Any:
     return inner
 
 
-def canonical(matrix: Any) -> Any:
+def to_canonical_csr(matrix: Any) -> Any:
     """CSR with sorted columns, none repeated, and every value checked. The caller's matrix is not changed."""
     from scipy import sparse
 
@@ -61,16 +61,18 @@ def canonical(matrix: Any) -> Any:
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()
-    for entry in np.flatnonzero(~(np.abs(rows.data, dtype=np.float64) <= LARGEST_VALUE))[:1]:
+    usable = np.abs(rows.data, dtype=np.float64) <= LARGEST_VALUE
+    if not usable.all():
+        entry = usable.argmin()
         row = int(rows.indptr.searchsorted(entry, side="right")) - 1
-        raise InputError(describe_fault(rows.data[entry], row, rows.indices[entry]))
+        raise InputError(describe_bad_value(rows.data[entry], row, rows.indices[entry]))
     return rows
 
 
-def whole(matrix: Any, n_jobs: int | None) -> LocalShard:
+def make_local_shard(matrix: Any, n_jobs: int | None) -> LocalShard:
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"Input X holds values of type {matrix.dtype}. k-means needs real numbers.")
-    if is_placed(matrix):
+    if is_device_matrix(matrix):
         from centroidal.backends.gpu.shard import GpuShard
 
         return GpuShard(matrix, n_jobs=n_jobs)
@@ -80,10 +82,10 @@ def whole(matrix: Any, n_jobs: int | None) -> LocalShard:
         return DenseShard(matrix, n_jobs=n_jobs)
     from centroidal.backends.cpu.sparse import SparseShard
 
-    return SparseShard(canonical(matrix), n_jobs=n_jobs)
+    return SparseShard(to_canonical_csr(matrix), n_jobs=n_jobs)
 
 
-def scaled_weights(sample_weight: Any, rows: int) -> tuple[np.ndarray, float]:
+def scale_weights(sample_weight: Any, rows: int) -> tuple[np.ndarray, float]:
     """The weights divided by a power of two, which rounds nothing, so that the largest is below 2; and that
     power.
     """
@@ -94,7 +96,7 @@ def scaled_weights(sample_weight: Any, rows: int) -> tuple[np.ndarray, float]:
 
 def check_rounding(matrix: Any, metric: str, centres: np.ndarray | None = None) -> None:
     if is_wide_integer(matrix.dtype) and metric == "euclidean":  # rounding turns no row's direction
-        check_integers(on_host(matrix.values) if is_placed(matrix) else matrix, centres)
+        check_integers(tensor_to_numpy(matrix.values) if is_device_matrix(matrix) else matrix, centres)
 
 
 def open_rows(
@@ -105,11 +107,11 @@ def open_rows(
     centres: np.ndarray | None = None,
 ) -> Opened:
     """`centres` are given for rows that will only be labelled with the nearest of them."""
-    shard = whole(matrix, n_jobs)
+    shard = make_local_shard(matrix, n_jobs)
     check_rounding(matrix, metric, centres)
     if sample_weight is None and metric == "euclidean":
         return Opened(shard, 1.0)
-    weights, unit = (None, 1.0) if sample_weight is None else scaled_weights(sample_weight, shard.rows)
+    weights, unit = (None, 1.0) if sample_weight is None else scale_weights(sample_weight, shard.rows)
     factors = shard.unit_factors() if metric == "cosine" else None
     present = functools.reduce(
         np.logical_and, [values > 0 for values in (weights, factors) if values is not None]
@@ -123,13 +125,13 @@ def open_rows(
     return Opened(shard.with_rows(weights, subset, factors), unit)
 
 
-def spread_out(shard: LocalShard, values: Any, absent: float) -> Any:
+def expand_to_input(shard: LocalShard, values: Any, absent: float) -> Any:
     """Values for the shard's rows, among `absent` for the rest of its matrix."""
     if shard.subset is None:
         return values
     shape = (shard.matrix.shape[0], *values.shape[1:])
     everything = library(values).full(shape, absent, dtype=values.dtype, device=values.device)
-    everything[beside(shard.subset, values)] = values
+    everything[to_same_device(shard.subset, values)] = values
     return everything
 
 
@@ -138,22 +140,22 @@ def label_all(shard: LocalShard, centres: np.ndarray) -> Any:
     if not shard.rows:
         return np.zeros(shard.matrix.shape[0], np.int32)
     shard.label(centres)
-    return spread_out(shard, shard.labels_beside_rows(), 0)
+    return expand_to_input(shard, shard.labels_on_device(), 0)
 
 
-def with_medians(shard: Any) -> LocalShard:
+def make_median_shard(shard: Any) -> LocalShard:
     from centroidal.backends.cpu.medians import MedianShard
 
     return MedianShard(shard.matrix, shard.weights, subset=shard.subset, n_jobs=shard.n_jobs)
 
 
-def with_limits(shard: Any, smallest: int, largest: int) -> LocalShard:
+def make_limited_shard(shard: Any, smallest: int, largest: int) -> LocalShard:
     from centroidal.backends.cpu.limited import LimitedShard
 
     return LimitedShard(shard, smallest, largest)
 
 
-def after_points(
+def prepend_points(
     points: np.ndarray, weights: np.ndarray, shard: LocalShard, weight_unit: float
 ) -> LocalShard:
     """A new shard of some weighted points, followed by a copy of a shard's rows."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.backends.devices import placed
+from centroidal.backends.devices import to_device
 from centroidal.backends.memmap import StreamedShard, budget_if_exceeded, parse_memory
 from centroidal.backends.memory import is_distributed, open_rows
 from centroidal.core.errors import InputError
@@ -25,7 +25,7 @@ def open_shard(
 
         return DaskShard(matrix, sample_weight, metric, n_jobs), 1.0
     memory = None if memory is None else parse_memory(memory)
-    matrix = placed(matrix, device, memory)
+    matrix = to_device(matrix, device, memory)
     shard, weight_unit = open_rows(matrix, sample_weight, n_jobs, metric)
     if not shard.rows:
         raise InputError(

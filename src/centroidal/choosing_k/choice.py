@@ -55,7 +55,7 @@ class Choice:
             found.centres,
             metric=settings.metric,
             parameters={"random_state": settings.seed, "n_jobs": settings.n_jobs},
-            results=results_of(found) | {"n_iter": found.rounds},
+            results=results_of(found) | {"n_iter": found.iterations},
             feature_names=self.feature_names,
             arrays={"sizes": found.sizes},
         )

@@ -9,7 +9,7 @@ from centroidal.fitting.fit import fit
 from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.plotting.projection import sample_indices
-from centroidal.search.starts import sample_of
+from centroidal.search.starts import draw_weighted_sample
 
 #: The silhouette compares every pair of rows. This many settle its mean to about 0.01, unless the clusters
 #: are so many that each would have too few.
@@ -42,7 +42,7 @@ def draw_sample(
 ) -> RowSample:
     """About `size` rows, the rare far ones among them; or all that count, if those are not many more."""
     shard, weight_unit = open_rows(matrix, weights, n_jobs, metric)
-    sample = sample_of(shard, size, rng)
+    sample = draw_weighted_sample(shard, size, rng)
     everyone = np.arange(sample.rows)
     rows, own_weights = sample.gather(everyone)
     return RowSample(rows, own_weights * weight_unit, sample.stored(everyone))

@@ -1,4 +1,4 @@
-"""Centres are NumPy arrays or, between the rounds of a GPU shard, PyTorch tensors. These serve for both."""
+"""Helpers for centres, which are NumPy arrays or, between a GPU's iterations, PyTorch tensors."""
 
 import sys
 from typing import Any
@@ -17,17 +17,17 @@ def library(values: Any) -> Any:
     return np if isinstance(values, np.ndarray) else sys.modules["torch"]
 
 
-def on_host(values: Any) -> Any:
+def tensor_to_numpy(values: Any) -> Any:
     """A tensor as a NumPy array, which has no bfloat16. Anything else comes back as it is."""
     if not is_tensor(values):
         return values
     return (values.float() if values.dtype == library(values).bfloat16 else values).numpy(force=True)
 
 
-def beside(values: Any, other: Any) -> Any:
+def to_same_device(values: Any, other: Any) -> Any:
     """The values, in the memory that `other` is in."""
     if isinstance(other, np.ndarray):
-        return on_host(values)
+        return tensor_to_numpy(values)
     if is_tensor(values):
         return values.to(other.device)
     return library(other).tensor(values, device=other.device)

@@ -20,7 +20,7 @@ ROUNDED_INTEGERS = (
 )
 
 
-def describe_fault(value: float, row: int, column: int) -> str:
+def describe_bad_value(value: float, row: int, column: int) -> str:
     place = f"first at row {row}, column {column} (counted from 0)"
     if np.isnan(value):
         return f"Input X contains NaN, {place}. Fill in or drop the missing values."
@@ -37,8 +37,10 @@ def refuse_rows(matrix: Any) -> NoReturn:
     step = max(1, BLOCK_VALUES // matrix.shape[1])
     for start in range(0, len(matrix), step):
         block = matrix[start : start + step].astype(np.float64)
-        for row, column in np.argwhere(~(np.abs(block) <= LARGEST_VALUE))[:1]:
-            raise InputError(describe_fault(block[row, column], start + row, column))
+        bad = np.argwhere(~(np.abs(block) <= LARGEST_VALUE))
+        if len(bad):
+            row, column = bad[0]
+            raise InputError(describe_bad_value(block[row, column], start + row, column))
     raise InputError("The costs overflow float64. Rescale the weights, or the starting centres.")
 
 
@@ -67,7 +69,7 @@ def exceeds_exact_integers(values: np.ndarray) -> bool:
 
 
 def rounding_matters(integers: np.ndarray, centres: np.ndarray | None = None) -> bool:
-    """Whether float64 rounds one column's integers by enough to blur the differences between them.
+    """Whether float64 iterations one column's integers by enough to blur the differences between them.
 
     Rows that only get a label need not differ from each other. For them, give that column of the `centres`.
     """
@@ -110,7 +112,9 @@ def check_weights(sample_weight: Any, rows: int) -> np.ndarray:
         raise InputError(
             f"sample_weight.shape == {weights.shape}, expected {(rows,)}: one weight for each row."
         )
-    for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
+    usable = (weights >= 0) & (weights < np.inf)
+    if not usable.all():
+        row = usable.argmin()
         fault = "Negative values" if weights[row] < 0 else "NaN" if np.isnan(weights[row]) else "Infinity"
         raise InputError(
             f"{fault} in sample_weight, first at row {row}. Weights must be finite and at least 0."

@@ -12,7 +12,16 @@ from numpy.typing import DTypeLike
 from centroidal.core.arrays import find_largest
 from centroidal.core.checks import LARGEST_VALUE, refuse_rows
 from centroidal.core.errors import InputError
-from centroidal.core.results import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
+from centroidal.core.results import (
+    CentreUpdate,
+    CostHistogram,
+    Costs,
+    Outliers,
+    Sample,
+    SamplingRates,
+    Totals,
+    centre_type,
+)
 
 #: Rows with a smaller squared norm may have lost digits to underflow, and are measured again, enlarged.
 TINY_SQUARE, ENLARGEMENT = 2.0**-900, 2.0**600
@@ -23,17 +32,20 @@ SHORTEST_ROW = 2.0**-1000
 class Sampler(Protocol):
     """Knows each row's distance to the nearest of some rough centres, and draws one sample by them."""
 
-    survey: Survey
+    histogram: CostHistogram
 
-    def draw(self, rates: Rates, seed: int) -> "LocalShard":
+    def draw(self, rates: SamplingRates, seed: int) -> "LocalShard":
         """The rows that the seed picks, with weights in proportion to their own over their chances."""
 
 
 class SwapSearch(Protocol):
     """A local search by swaps and Hartigan's moves, which can be run a slice at a time."""
 
-    def run(self, cycles: float, heat: float) -> float:
-        """Search for about so long, and return the change in cost. `heat` is in mean costs of a cluster."""
+    def run(self, cycles: float, temperature: float) -> float:
+        """Search for about so long, and return the change in cost.
+
+        `temperature` is in mean costs of a cluster.
+        """
 
     def centres(self) -> np.ndarray:
         """The means of the present clusters."""
@@ -62,7 +74,7 @@ class LocalShard(ABC):
         self.values_per_row = float(self.columns)
         self.weight = float(self.rows if weights is None else weights.sum())
         self.dtype = centre_type(matrix)
-        self.rule: Rule = "mean" if factors is None else "direction"
+        self.centre_update: CentreUpdate = "mean" if factors is None else "direction"
         self.reset()
 
     @abstractmethod
@@ -140,7 +152,7 @@ class LocalShard(ABC):
     def collect(self) -> Self:
         return self
 
-    def on_host(self) -> "LocalShard":
+    def to_host(self) -> "LocalShard":
         """The same rows where the CPU can read them."""
         return self
 
@@ -191,7 +203,7 @@ class LocalShard(ABC):
         return cumulative[:-1].searchsorted(fractions * cumulative[-1], side="right")
 
     def squared_norms(self) -> np.ndarray:
-        return self.own_squares(np.zeros((1, self.columns)), np.zeros(self.rows, np.int32))
+        return self.squared_distances_to_own(np.zeros((1, self.columns)), np.zeros(self.rows, np.int32))
 
     def unit_factors(self) -> np.ndarray:
         """What gives each row the length 1; 0 for a row of zeros."""
@@ -215,7 +227,7 @@ class LocalShard(ABC):
     # Labels and costs
 
     def assign_once(self, centres: np.ndarray) -> Totals:
-        """Like `assign`, from scratch, and keeping nothing for another round. Reset before the next."""
+        """Like `assign`, from scratch, and keeping nothing for another iteration. Reset before the next."""
         self.reset()
         return self.assign(centres)
 
@@ -223,7 +235,7 @@ class LocalShard(ABC):
         """Centres that part the rows by which columns they fill. Dense rows fill them all, and have none."""
         return None
 
-    def labels_beside_rows(self) -> Any:
+    def labels_on_device(self) -> Any:
         """The labels, in the kind of memory that the rows were given in."""
         return self.labels()
 
@@ -235,7 +247,7 @@ class LocalShard(ABC):
         absent = np.flatnonzero(labels < 0)
         labels[absent] = 0
         others = self.with_rows(None, absent, None)
-        if self.rule == "direction":
+        if self.centre_update == "direction":
             factors = others.unit_factors()
             others = self.with_rows(None, absent[factors > 0], factors[factors > 0])
         if others.rows:
@@ -253,7 +265,7 @@ class LocalShard(ABC):
     def measure(self, centres: np.ndarray) -> Costs:
         return self.measure_labels(centres, self.labels())
 
-    def own_squares(self, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def squared_distances_to_own(self, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Each row's squared distance to the centre that these labels give it."""
         squares = np.empty(self.rows)
         self.measure_labels(centres, labels, squares)
@@ -281,7 +293,7 @@ class LocalShard(ABC):
     def choose_anchors(self, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the masked clusters, and the heaviest row of each, to sum the others around.
 
-        Equal rows then have no spread, and that of light rows is not lost beside a heavy one.
+        Equal rows then have a WCSS of zero, and that of light rows is not lost beside a heavy one.
         """
         labels = self.labels()
         members = np.flatnonzero(clusters[labels])

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroidal.core.arrays import find_largest
-from centroidal.core.results import Costs, Outliers, Survey, Totals
+from centroidal.core.results import CostHistogram, Costs, Outliers, Totals
 from centroidal.core.stopping import squared_shifts
 
 
-def absorb(first: Totals, second: Totals, gaps: np.ndarray | None = None) -> Totals:
-    """Chan's pairwise update: the means move in proportion, and the spreads gain what lies between them.
+def merge_pair(first: Totals, second: Totals, squares: np.ndarray | None = None) -> Totals:
+    """Chan's pairwise update: the means move in proportion, and the WCSS gains what lies between them.
 
-    `gaps` are the squared distances between the two sets of means, if they are known.
+    `squares` are the squared distances between the two sets of means, if they are known.
     """
     weights = first.weights + second.weights
     shares = np.divide(second.weights, weights, out=np.zeros(len(weights)), where=second.weights > 0)
-    between = first.weights * shares * (squared_shifts(first.means, second.means) if gaps is None else gaps)
+    between = (
+        first.weights * shares * (squared_shifts(first.means, second.means) if squares is None else squares)
+    )
     means = second.means - first.means
     means *= shares[:, None]
     means += first.means
@@ -25,14 +27,14 @@ def absorb(first: Totals, second: Totals, gaps: np.ndarray | None = None) -> Tot
         means,
         weights,
         first.counts + second.counts,
-        first.spreads + second.spreads + between,
+        first.wcss + second.wcss + between,
         first.moved + second.moved,
     )
 
 
 def merge_totals(parts: Sequence[Totals]) -> Totals:
     half = len(parts) // 2
-    return absorb(merge_totals(parts[:half]), merge_totals(parts[half:])) if half else parts[0]
+    return merge_pair(merge_totals(parts[:half]), merge_totals(parts[half:])) if half else parts[0]
 
 
 def merge_costs(parts: Sequence[Costs]) -> Costs:
@@ -46,7 +48,7 @@ def merge_outliers(count: int, parts: Sequence[tuple[Costs, Outliers]]) -> tuple
     return merge_costs(costs), Outliers(*(field[farthest] for field in joined))
 
 
-def merge_surveys(parts: Sequence[Survey]) -> Survey:
-    costs, rungs = np.unique(np.concatenate([part.costs for part in parts]), return_inverse=True)
-    counts = np.bincount(rungs, np.concatenate([part.counts for part in parts]))
-    return Survey(np.sum([part.sizes for part in parts], axis=0), costs, counts)
+def merge_histograms(parts: Sequence[CostHistogram]) -> CostHistogram:
+    costs, bins = np.unique(np.concatenate([part.costs for part in parts]), return_inverse=True)
+    counts = np.bincount(bins, np.concatenate([part.counts for part in parts]))
+    return CostHistogram(np.sum([part.sizes for part in parts], axis=0), costs, counts)

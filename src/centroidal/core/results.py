@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 #: Where a centre goes: to its cluster's mean, to that mean's direction, or toward its geometric median.
-Rule = Literal["mean", "direction", "median"]
+CentreUpdate = Literal["mean", "direction", "median"]
 
 
 class Totals(NamedTuple):
@@ -14,7 +14,7 @@ class Totals(NamedTuple):
     means: Any  # (clusters, columns), in either order; from a GPU, a tensor that stays there
     weights: np.ndarray
     counts: np.ndarray
-    spreads: np.ndarray  # Σ weight × squared distance to the mean
+    wcss: np.ndarray  # the within-cluster sum of squares (WCSS): Σ weight × squared distance to the mean
     moved: int  # rows whose label changed
 
 
@@ -41,19 +41,19 @@ class Sample(NamedTuple):
     weights: np.ndarray
 
 
-class Survey(NamedTuple):
+class CostHistogram(NamedTuple):
     """How the rows lie around some rough centres."""
 
     sizes: np.ndarray  # rows nearest to each
-    costs: np.ndarray  # a ladder of values of weight × squared distance, rising
-    counts: np.ndarray  # rows on each rung
+    costs: np.ndarray  # the middle of each bin of weight × squared distance, rising
+    counts: np.ndarray  # rows on each bin
 
     @property
     def cost(self) -> float:
         return float((self.costs * self.counts).sum())
 
 
-class Rates(NamedTuple):
+class SamplingRates(NamedTuple):
     """A row is drawn with the chance `max(least[label], weight × (per_weight + per_cost × squared
     distance))`.
     """

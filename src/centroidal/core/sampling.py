@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from centroidal.core.local_shard import LocalShard, Sampler
-from centroidal.core.results import Rates, Survey
+from centroidal.core.results import CostHistogram, SamplingRates
 from centroidal.core.shard import Shard
 
 #: The share of a sample that goes to rows by their cost; the rest goes by weight.
@@ -38,9 +38,9 @@ def random_rows(shard: Shard, count: int, rng: np.random.Generator) -> np.ndarra
     return np.array([row for _, row, _ in itertools.islice(distinct_rows(shard, indices), count)])
 
 
-def rate_per_cost(survey: Survey, rows: float) -> float:
+def rate_per_cost(histogram: CostHistogram, rows: float) -> float:
     """The r for which Σ min(1, r × cost) is `rows`: however far a row lies, it takes one place."""
-    counts, costs = survey.counts, survey.costs
+    counts, costs = histogram.counts, histogram.costs
     below, above = np.cumsum(counts * costs), counts.sum() - np.cumsum(counts)
     return float(((rows - above) / np.maximum(below, np.finfo(float).tiny * rows)).max())
 
@@ -50,7 +50,9 @@ def sensitive_sample(shard: Shard, sampler: Sampler, size: int, rng: np.random.G
 
     Their cost estimates that of all rows, for any centres that do not cost far less than the sampler's.
     """
-    survey = sampler.survey
-    least = ROWS_PER_CLUSTER / np.maximum(survey.sizes, 1)
-    rates = Rates(least, (1 - COST_SHARE) * size / shard.weight, rate_per_cost(survey, COST_SHARE * size))
+    histogram = sampler.histogram
+    least = ROWS_PER_CLUSTER / np.maximum(histogram.sizes, 1)
+    rates = SamplingRates(
+        least, (1 - COST_SHARE) * size / shard.weight, rate_per_cost(histogram, COST_SHARE * size)
+    )
     return sampler.draw(rates, int(rng.integers(2**31)))

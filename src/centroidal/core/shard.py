@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from centroidal.core.local_shard import LocalShard, Sampler
-from centroidal.core.results import Costs, Outliers, Rule, Sample, Totals
+from centroidal.core.results import CentreUpdate, Costs, Outliers, Sample, Totals
 
 
 class Shard(Protocol):
@@ -19,7 +19,7 @@ class Shard(Protocol):
     values_per_row: float  # that are stored, on average
     weight: float
     dtype: np.dtype  # of the centres
-    rule: Rule
+    centre_update: CentreUpdate
     is_sparse: bool
     on_cpu: bool  # whether this process's CPU can read all the rows where they are
 

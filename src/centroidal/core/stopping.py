@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.core.arrays import beside, on_host, squared_lengths
+from centroidal.core.arrays import squared_lengths, tensor_to_numpy, to_same_device
 from centroidal.core.results import Totals
 
 #: Centres are compared this many values at a time, to stay in cache when they are very wide.
@@ -13,7 +13,7 @@ BLOCK_VALUES = 2**16
 
 def squared_shifts(old: Any, new: Any) -> np.ndarray:
     if not isinstance(new, np.ndarray):
-        return on_host(squared_lengths(new.double() - beside(old, new)))
+        return tensor_to_numpy(squared_lengths(new.double() - to_same_device(old, new)))
     if new.size <= BLOCK_VALUES or min(new.shape) == 1:
         return squared_lengths(np.subtract(new, old, dtype=np.float64))
     if new.strides[0] > new.strides[1]:
@@ -25,21 +25,21 @@ def squared_shifts(old: Any, new: Any) -> np.ndarray:
     return squared_shifts(old[:, :half], new[:, :half]) + squared_shifts(old[:, half:], new[:, half:])
 
 
-def small_for_each(shifts: np.ndarray, totals: Totals, tol: float) -> bool:
+def is_small_for_each(shifts: np.ndarray, totals: Totals, tol: float) -> bool:
     """Whether each centre's squared shift is at most `tol` times its cluster's mean squared radius."""
-    return bool((shifts * totals.weights <= tol * totals.spreads).all())
+    return bool((shifts * totals.weights <= tol * totals.wcss).all())
 
 
-def within_tolerance(shifts: np.ndarray, totals: Totals, tol: float) -> bool:
+def is_within_tolerance(shifts: np.ndarray, totals: Totals, tol: float) -> bool:
     """Whether the centres' squared shifts are small, both against the whole and against each cluster.
 
     scikit-learn asks only that their sum is at most `tol` times the mean variance of the columns. One
     far row inflates that variance, so each must also be at most `tol` times its own cluster's mean
     squared radius, which rows elsewhere cannot change.
     """
-    if tol == 0 or not small_for_each(shifts, totals, tol):
+    if tol == 0 or not is_small_for_each(shifts, totals, tol):
         return False
-    shares, means = totals.weights / totals.weights.sum(), on_host(totals.means)
+    shares, means = totals.weights / totals.weights.sum(), tensor_to_numpy(totals.means)
     middle = np.broadcast_to(np.einsum("i,ij->j", shares, means), means.shape)
-    variance = totals.spreads.sum() / totals.weights.sum() + (shares * squared_shifts(middle, means)).sum()
+    variance = totals.wcss.sum() / totals.weights.sum() + (shares * squared_shifts(middle, means)).sum()
     return bool(shifts.sum() <= tol * variance / middle.shape[1])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.core.arrays import beside, library, on_host, squared_lengths
+from centroidal.core.arrays import library, squared_lengths, tensor_to_numpy, to_same_device
 from centroidal.core.results import Totals
 from centroidal.core.sampling import distinct_rows
 from centroidal.core.shard import Shard
@@ -16,15 +16,15 @@ CANDIDATES = 4
 
 def can_refill(totals: Totals) -> bool:
     """Whether a cluster is empty while another holds more than one distinct row."""
-    return not totals.counts.all() and bool(totals.spreads.any())
+    return not totals.counts.all() and bool(totals.wcss.any())
 
 
-def spare_rows(
+def find_spare_rows(
     shard: Shard, centres: np.ndarray, totals: Totals
 ) -> Iterator[tuple[int, np.ndarray, float, int]]:
     """Pair empty clusters with distinct far rows that leave no other empty: (cluster, row, weight, donor)."""
     empty = np.flatnonzero(totals.counts == 0).tolist()
-    _, (far, donors, _, _) = shard.find_outliers(centres, 0, CANDIDATES * len(empty) + 64, totals.spreads > 0)
+    _, (far, donors, _, _) = shard.find_outliers(centres, 0, CANDIDATES * len(empty) + 64, totals.wcss > 0)
     left = totals.counts.copy()
     for place, row, weight in distinct_rows(shard, far):
         if left[donors[place]] > 1:
@@ -43,30 +43,30 @@ def directions(means: Any, otherwise: Any) -> Any:
     return where(lost[:, None], otherwise, units) if lost.any() else units
 
 
-def refilled(shard: Shard, centres: np.ndarray, totals: Totals) -> np.ndarray:
+def refill_empty_clusters(shard: Shard, centres: np.ndarray, totals: Totals) -> np.ndarray:
     """The means, with a far row for each empty cluster that can have one, and its old centre for the rest."""
-    means, weights, empty = on_host(totals.means).copy("K"), totals.weights.copy(), totals.counts == 0
+    means, weights, empty = tensor_to_numpy(totals.means).copy("K"), totals.weights.copy(), totals.counts == 0
     means[empty] = centres[empty]
-    for cluster, row, weight, donor in spare_rows(shard, centres, totals) if can_refill(totals) else ():
+    for cluster, row, weight, donor in find_spare_rows(shard, centres, totals) if can_refill(totals) else ():
         means[cluster] = row
         weights[donor] -= weight
         # The donor's mean loses the row, unless what is left of it would be lost in rounding.
-        if shard.rule != "median" and weights[donor] > weight * 2**-20:
+        if shard.centre_update != "median" and weights[donor] > weight * 2**-20:
             means[donor] += (means[donor] - row) * (weight / weights[donor])
     return means
 
 
 def update(shard: Shard, centres: Any, totals: Totals) -> Any:
     """The next centres, in the memory that the means are in."""
-    means, centres = totals.means, beside(centres, totals.means)
+    means, centres = totals.means, to_same_device(centres, totals.means)
     if np.count_nonzero(totals.counts) < len(centres):
-        means = beside(refilled(shard, on_host(centres), totals), means)
-    if shard.rule == "direction":
+        means = to_same_device(refill_empty_clusters(shard, tensor_to_numpy(centres), totals), means)
+    if shard.centre_update == "direction":
         means = directions(means, centres)
     return library(means).asarray(means, dtype=centres.dtype, device=means.device)
 
 
-def fill_last_gaps(shard: Shard, centres: np.ndarray) -> np.ndarray:
+def fill_empty_clusters(shard: Shard, centres: np.ndarray) -> np.ndarray:
     """Assign for the last time.
 
     A centre that wins no row moves onto a far one, which only lowers the cost.
@@ -76,7 +76,7 @@ def fill_last_gaps(shard: Shard, centres: np.ndarray) -> np.ndarray:
         if not can_refill(totals):
             return centres
         centres = centres.copy("K")
-        for cluster, row, _, _ in list(spare_rows(shard, centres, totals)):
+        for cluster, row, _, _ in list(find_spare_rows(shard, centres, totals)):
             centres[cluster] = row
     shard.assign(centres)
     return centres

@@ -15,11 +15,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from centroidal.backends.devices import answer_in_kind, fetched, is_placed, lies_on_gpu, placed
+from centroidal.backends.devices import is_device_matrix, lies_on_gpu, match_input_type, to_device, to_numpy
 from centroidal.backends.memory import is_distributed, unwrap_dask
 from centroidal.core.arrays import is_tensor
 from centroidal.core.errors import InputError
-from centroidal.core.lloyd import Round
+from centroidal.core.lloyd import Iteration
 from centroidal.core.methods import METHODS, MethodName
 from centroidal.core.parameters import check_parameter, draw_seed
 from centroidal.estimators.integers import check_frame_integers, check_object_integers, with_integer_check
@@ -41,11 +41,11 @@ def list_checked_parameters(kind: type) -> list[str]:
     return [name for name in inspect.signature(kind).parameters if name in inspect.signature(ours).parameters]
 
 
-def print_round(means: bool, number: int, latest: Round, weight_unit: float) -> None:
+def print_iteration(means: bool, number: int, latest: Iteration, weight_unit: float) -> None:
     totals = latest.totals
     if number == 0:
         print("Initialization complete")
-    inertia = totals.spreads.sum() + np.square(totals.means - latest.centres).sum(axis=1) @ totals.weights
+    inertia = totals.wcss.sum() + np.square(totals.means - latest.centres).sum(axis=1) @ totals.weights
     cost = f" inertia {inertia * weight_unit:.7g}," if means else ""  # it follows only from true means
     print(f"Iteration {number},{cost} {totals.moved} rows moved.")
     if latest.converged:
@@ -100,7 +100,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
                 raise InputError(
                     f"Expected a 2D array with rows and columns, not the shape {tuple(X.shape)}."
                 )
-            if is_placed(X := placed(X)):
+            if is_device_matrix(X := to_device(X)):
                 validate_data(self, np.empty((1, X.shape[1])), reset=reset, skip_check_array=True)
                 return X
         plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
@@ -145,7 +145,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
         centres = self.cluster_centers_
-        centres = centres if type(centres) is np.ndarray else np.asarray(fetched(centres))
+        centres = centres if type(centres) is np.ndarray else np.asarray(to_numpy(centres))
         rows = self._rows(X, reset=False, centres=centres)
         if centres.ndim != 2 or centres.shape[1] != rows.shape[1] or not len(centres):
             raise InputError(
@@ -175,7 +175,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         state = check_random_state(draw_seed(state) if isinstance(state, np.random.Generator) else state)
 
         def call(shard: Any, count: int) -> Any:
-            whole = rows.values if is_placed(rows) else rows
+            whole = rows.values if is_device_matrix(rows) else rows
             return self.init(
                 whole if shard.subset is None else shard.matrix[shard.subset], count, random_state=state
             )
@@ -183,12 +183,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return call
 
     def _settings(self, rows: Any, **more: Any) -> Settings:
-        clusters, rounds, seed = int(self.n_clusters), int(self.max_iter), draw_seed(self.random_state)
+        clusters, iterations, seed = int(self.n_clusters), int(self.max_iter), draw_seed(self.random_state)
         return Settings(
             clusters,
             self._start(rows),
             self._restarts(),
-            rounds,
+            iterations,
             float(self.tol),
             seed,
             self.n_jobs,
@@ -201,12 +201,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if self.verbose:
             print(line)
 
-    def _fit_by_rounds(self, X: Any, sample_weight: Any, **more: Any) -> Self:
+    def _fit_by_lloyd(self, X: Any, sample_weight: Any, **more: Any) -> Self:
         rows = self._rows(X, reset=True)
         settings = self._settings(rows, **more)
-        watch = functools.partial(print_round, not settings.medians) if self.verbose else None
+        watch = functools.partial(print_iteration, not settings.medians) if self.verbose else None
         found = fit(rows, settings, unwrap_dask(sample_weight), watch)
-        self.n_iter_, self.history_ = found.rounds, found.history
+        self.n_iter_, self.history_ = found.iterations, found.history
         self._keep(found)
         return self
 
@@ -236,12 +236,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def predict(self, X: Any) -> np.ndarray:
         """The index of each row's nearest centre; the lowest, among equally near ones."""
         rows, centres = self._new_rows(X)
-        return answer_in_kind(centres.nearest(rows), X)
+        return match_input_type(centres.nearest(rows), X)
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's Euclidean distance to each centre, with the shape (n_samples, n_clusters)."""
         rows, centres = self._new_rows(X)
-        return answer_in_kind(centres.distances(rows), X)
+        return match_input_type(centres.distances(rows), X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""

@@ -26,7 +26,7 @@ class BisectingKMeans(Clusterer):
     n_init : int, default=1
         Starts for each split; the lowest inertia is kept.
     max_iter : int, default=300
-        The most rounds for each split.
+        The most iterations for each split.
     verbose : int, default=0
         Print a line for each split.
     tol : float, default=1e-4

@@ -22,12 +22,12 @@ class KMeans(Clusterer):
     n_init : "auto" or int, default="auto"
         Starts to run; the lowest inertia is kept. "auto" is 10 for "random" or a callable, else 1.
     max_iter : int, default=300
-        The most rounds over all rows, for each start.
+        The most iterations over all rows, for each start.
     tol : float, default=1e-4
         Stop when the centres' squared shifts sum to at most `tol` times the mean variance of the
         columns, and each is at most `tol` times its cluster's mean squared radius.
     verbose : int, default=0
-        Print a line for each round.
+        Print a line for each iteration.
     random_state : int, RandomState, Generator or None, default=None
         One seed gives one result, on any number of threads. None draws from NumPy's global generator.
     copy_x : bool, default=True
@@ -35,7 +35,7 @@ class KMeans(Clusterer):
     algorithm : {"lloyd", "elkan"}, default="lloyd"
         Without effect, as the bounds that prune distances are chosen from the shape of X.
     effort : {"auto", "plain", "fast", "balanced", "best"}, default="auto"
-        How hard to look for a low cost. "plain" is seeding and Lloyd's rounds; "fast" fits a sample and
+        How hard to look for a low cost. "plain" is seeding and Lloyd's iterations; "fast" fits a sample and
         labels all rows once; "balanced" searches by swapping centres; "best" searches for long. "auto"
         is "balanced" with k-means++, and "plain" with any other `init`.
     metric : {"euclidean", "cosine"}, default="euclidean"
@@ -52,7 +52,7 @@ class KMeans(Clusterer):
     device : "cpu", "cuda", "cuda:N" or None, default=None
         Where `fit` runs. None is where X lies. The fitted model works on new rows wherever those lie.
     track_costs : bool, default=False
-        Add each round's "inertia" and "mean_distance" to `history_`, at the price of reading every row.
+        Add each iteration's "inertia" and "mean_distance" to `history_`, at the price of reading every row.
 
     Attributes
     ----------
@@ -67,11 +67,11 @@ class KMeans(Clusterer):
     cluster_sizes_ : ndarray of shape (n_clusters,)
         The number of rows in each cluster, leaving out those of weight zero.
     n_iter_ : int
-        The rounds over all rows.
+        The iterations over all rows.
     converged_ : bool
         False if `max_iter` ended the fit.
     history_ : dict of ndarray of shape (n_iter_,)
-        For each round, the rows "moved" and the centres' summed squared "shift".
+        For each iteration, the rows "moved" and the centres' summed squared "shift".
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only after a fit on a frame or a file whose columns have names.
@@ -141,4 +141,4 @@ class KMeans(Clusterer):
                 "algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=2
             )
         own = ("effort", "size_min", "size_max", "memory", "device", "track_costs")
-        return self._fit_by_rounds(X, sample_weight, **{name: getattr(self, name) for name in own})
+        return self._fit_by_lloyd(X, sample_weight, **{name: getattr(self, name) for name in own})

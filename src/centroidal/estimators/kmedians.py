@@ -25,17 +25,17 @@ class KMedians(Clusterer):
         Starts to run; the lowest `mean_distance_` is kept. "auto" is 3 for k-means++, 10 for "random" or a
         callable, and 1 for given centres.
     max_iter : int, default=300
-        The most rounds, for each start.
+        The most iterations, for each start.
     tol : float, default=1e-6
         As for `KMeans`.
     verbose : int, default=0
-        Print a line for each round.
+        Print a line for each iteration.
     random_state : int, RandomState, Generator or None, default=None
         One seed gives one result, on any number of threads.
     n_jobs : int or None, default=None
         Threads. None is the cores that this process may use.
     track_costs : bool, default=False
-        Add each round's "inertia" and "mean_distance" to `history_`.
+        Add each iteration's "inertia" and "mean_distance" to `history_`.
 
     Attributes
     ----------
@@ -89,7 +89,7 @@ class KMedians(Clusterer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X."""
         self._check_parameters()
-        return self._fit_by_rounds(X, sample_weight, track_costs=self.track_costs)
+        return self._fit_by_lloyd(X, sample_weight, track_costs=self.track_costs)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of plain distances from the rows to their nearest centres."""

@@ -181,7 +181,7 @@ class MiniBatchKMeans(Clusterer):
         return self
 
     def _save_state(self) -> dict[str, np.ndarray]:
-        return dict(zip(STREAM, (self._stream.weights, self._stream.spreads), strict=True))
+        return dict(zip(STREAM, (self._stream.weights, self._stream.wcss), strict=True))
 
     def _load_state(self, arrays: dict[str, np.ndarray]) -> None:
         """Resume a stream from the saved centres, with the batches so far counted."""
@@ -189,5 +189,5 @@ class MiniBatchKMeans(Clusterer):
         settings = Settings(len(centres), init=centres, seed=steps)
         stream = Stream(open_rows(centres).shard, settings, Batching(repair=self.reassignment_ratio > 0))
         stream.steps, stream.searched = steps, is_seeded(self.init)
-        stream.weights, stream.spreads = (arrays[name].astype(np.float64) for name in STREAM)
+        stream.weights, stream.wcss = (arrays[name].astype(np.float64) for name in STREAM)
         self._stream = stream

@@ -9,18 +9,18 @@ import numpy as np
 from centroidal.backends.cpu.kernels.measure import part_in_two
 from centroidal.backends.memory import open_rows
 from centroidal.core.checks import check_scale
-from centroidal.core.lloyd import rounds
+from centroidal.core.lloyd import iterate_lloyd
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.methods import TREE
 from centroidal.core.results import Totals
-from centroidal.core.stopping import small_for_each
-from centroidal.core.update import can_refill, fill_last_gaps
+from centroidal.core.stopping import is_small_for_each
+from centroidal.core.update import can_refill, fill_empty_clusters
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings
 from centroidal.fitting.validation import check_combination
 from centroidal.search.budgets import pass_cycles
-from centroidal.search.starts import Init, first_centres, sample_of
-from centroidal.search.swaps import improve
+from centroidal.search.starts import Init, draw_weighted_sample, initialise_centres
+from centroidal.search.swaps import search_by_swaps
 
 #: A split is searched for on about this many rows, or more while they have no more than this many values.
 #: Of a large cluster, it is one row in so many.
@@ -60,7 +60,7 @@ class Leaf(NamedTuple):
     rows: np.ndarray
     mean: np.ndarray
     weight: float
-    spread: float
+    wcss: float
 
 
 class Split(NamedTuple):
@@ -76,28 +76,28 @@ def halves(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return parted[:middle].copy(), parted[middle:].copy()  # a view would keep both alive
 
 
-def as_leaf(shard: LocalShard) -> Leaf:
+def make_leaf(shard: LocalShard) -> Leaf:
     totals = shard.assign_once(shard.gather(np.zeros(1, int)).rows)
     shard.reset()
-    return Leaf(np.arange(shard.rows), totals.means[0], totals.weights[0], totals.spreads[0])
+    return Leaf(np.arange(shard.rows), totals.means[0], totals.weights[0], totals.wcss[0])
 
 
-def searched_pair(part: LocalShard, leaf: Leaf, rng: np.random.Generator) -> np.ndarray:
+def search_pair(part: LocalShard, leaf: Leaf, rng: np.random.Generator) -> np.ndarray:
     """Two good centres, in a fixed order."""
-    sample = sample_of(
+    sample = draw_weighted_sample(
         part, max(SPLIT_ROWS, SPLIT_VALUES // (part.columns + 16), part.rows // SPLIT_THINNING), rng
     )
     cycles = SPLIT_CYCLES + SPLIT_PASSES * pass_cycles(sample, 2) + PART_PASSES * pass_cycles(part, 2)
     if not sample.is_sparse:
-        _, mean, weight, spread = leaf if sample is part else as_leaf(sample)
-        weights, counts, spreads = np.array([[0, weight], [0, sample.rows], [0, spread]])
-        all_in_second = Totals(np.array([mean, mean]), weights, counts, spreads, 0)
+        _, mean, weight, wcss = leaf if sample is part else make_leaf(sample)
+        weights, counts, wcss = np.array([[0, weight], [0, sample.rows], [0, wcss]])
+        all_in_second = Totals(np.array([mean, mean]), weights, counts, wcss, 0)
         search = sample.start_swap_search(np.ones(sample.rows, np.int32), all_in_second, rng, thorough=False)
         search.run(cycles, 0.0)
         centres = search.centres()
     else:
-        centres = improve(
-            sample, first_centres(sample, "k-means++", 2, rng), rng, 100 * SPLIT_CYCLES + cycles
+        centres = search_by_swaps(
+            sample, initialise_centres(sample, "k-means++", 2, rng), rng, 100 * SPLIT_CYCLES + cycles
         )
     return centres[::-1] if centres[0].tolist() > centres[1].tolist() else centres
 
@@ -105,23 +105,23 @@ def searched_pair(part: LocalShard, leaf: Leaf, rng: np.random.Generator) -> np.
 def start_pair(part: LocalShard, leaf: Leaf, init: Init, first: bool, rng: np.random.Generator) -> np.ndarray:
     """For rows as sparse as text, the `first` try is to part them by their most telling column."""
     if not isinstance(init, str):
-        return first_centres(part, init, 2, rng)
+        return initialise_centres(part, init, 2, rng)
     if first and part.values_per_row <= TEXT_DENSITY * part.columns:
         by_column = part.start_from_columns(2)
         if by_column is not None:
             return by_column
-    return searched_pair(part, leaf, rng)
+    return search_pair(part, leaf, rng)
 
 
 def split_once(part: LocalShard, start: np.ndarray, settings: Settings) -> Split:
     part.reset()
-    for latest in rounds(part, start, settings.max_iter, 0.0):
-        if converged := latest.totals.counts.all() and small_for_each(
+    for latest in iterate_lloyd(part, start, settings.max_iter, 0.0):
+        if converged := latest.totals.counts.all() and is_small_for_each(
             latest.shifts, latest.totals, settings.tol
         ):
             break
-    if can_refill(latest.totals):  # the rounds ran out with one side empty
-        pivots = fill_last_gaps(part, latest.updated)
+    if can_refill(latest.totals):  # the iterations ran out with one side empty
+        pivots = fill_empty_clusters(part, latest.updated)
         totals = part.assign(pivots)
         return Split(pivots, part.labels(), totals, False)
     return Split(latest.centres, part.labels(), latest.totals, bool(converged or latest.converged))
@@ -131,24 +131,24 @@ def grow(
     shard: LocalShard, settings: Settings, by_size: bool, say: Callable[[str], None]
 ) -> tuple[list[np.ndarray], list[int], dict[int, Leaf], bool]:
     """The nodes' pivots and first children, the leaves, and whether every split converged."""
-    rng, converged, leaves = np.random.default_rng(settings.seed), True, {0: as_leaf(shard)}
-    pivots, children, queue = [leaves[0].mean], [0], [(0.0, 0)] * bool(leaves[0].spread > 0)
+    rng, converged, leaves = np.random.default_rng(settings.seed), True, {0: make_leaf(shard)}
+    pivots, children, queue = [leaves[0].mean], [0], [(0.0, 0)] if leaves[0].wcss > 0 else []
     while queue and len(leaves) < settings.clusters:
         node = heapq.heappop(queue)[1]
         part = shard.part(leaves[node].rows) if node else shard
         starts = (start_pair(part, leaves[node], settings.init, not n, rng) for n in range(settings.restarts))
         splits = (split_once(part, start, settings) for start in starts)
-        best = min(splits, key=lambda split: split.totals.spreads.sum())
+        best = min(splits, key=lambda split: split.totals.wcss.sum())
         if not best.totals.counts.all():
             continue
         sides, totals = halves(leaves.pop(node).rows, best.labels), best.totals
         say(f"Split {part.rows:,} rows into {len(sides[0]):,} and {len(sides[1]):,}.")
         children[node], converged = len(pivots), converged and best.converged
         for pivot, leaf in zip(
-            best.pivots, map(Leaf, sides, totals.means, totals.weights, totals.spreads), strict=True
+            best.pivots, map(Leaf, sides, totals.means, totals.weights, totals.wcss), strict=True
         ):
-            if leaf.spread > 0:
-                heapq.heappush(queue, (-len(leaf.rows) if by_size else -leaf.spread, len(pivots)))
+            if leaf.wcss > 0:
+                heapq.heappush(queue, (-len(leaf.rows) if by_size else -leaf.wcss, len(pivots)))
             leaves[len(pivots)] = leaf
             pivots.append(pivot)
             children.append(0)

@@ -4,26 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.backends.devices import fetched
-from centroidal.backends.memory import is_distributed, with_limits, with_medians
+from centroidal.backends.devices import to_numpy
+from centroidal.backends.memory import is_distributed, make_limited_shard, make_median_shard
 from centroidal.backends.open import open_shard
 from centroidal.core.checks import LARGEST_VALUE, check_scale
-from centroidal.core.lloyd import Round, lloyd
+from centroidal.core.lloyd import Iteration, lloyd
 from centroidal.core.results import Costs
 from centroidal.core.shard import Shard
-from centroidal.core.update import fill_last_gaps
+from centroidal.core.update import fill_empty_clusters
 from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
 from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings, Watch
 from centroidal.fitting.validation import check_combination, check_shape, size_limits
 from centroidal.search.budgets import FAST
 from centroidal.search.efforts import choose_start
-from centroidal.search.outliers import OutlierCheck, serve_outliers
-from centroidal.search.pipeline import ROUGH
-from centroidal.search.starts import first_centres
+from centroidal.search.outliers import OutlierCheck, move_centres_to_outliers
+from centroidal.search.pipeline import ROUGH_TOLERANCE
+from centroidal.search.starts import initialise_centres
 
 
-class Run:
-    """Takes one start to its result, and keeps a record of each round."""
+class Restart:
+    """Takes one start to its result, and keeps a record of each iteration."""
 
     def __init__(
         self,
@@ -35,7 +35,9 @@ class Run:
         numbering: Numbering | None = None,
     ) -> None:
         self.shard, self.settings, self.weight_unit, self.watch = shard, settings, weight_unit, watch
-        self.names = ["moved", "shift", *["inertia", "mean_distance"] * settings.track_costs]
+        self.names = ["moved", "shift"]
+        if settings.track_costs:
+            self.names += ["inertia", "mean_distance"]
         self.records: list[tuple[float, ...]] = []
         self.converged, self.check, self.numbering = False, check, numbering
 
@@ -46,28 +48,28 @@ class Run:
         costs = self.both_costs(self.shard.measure(centres)) if self.settings.track_costs else ()
         self.records.append((moved, shift, *costs))
 
-    def after_round(self, latest: Round) -> None:
+    def after_iteration(self, latest: Iteration) -> None:
         self.converged = latest.converged
         if self.watch:
-            self.watch(len(self.records), latest.on_host(), self.weight_unit)
+            self.watch(len(self.records), latest.to_host(), self.weight_unit)
         self.record(latest.totals.moved, latest.shift, latest.centres)
 
     def measure(self, centres: np.ndarray) -> tuple[np.ndarray, Costs]:
         """The centres, or new ones if the check moves any, and their costs."""
         if self.check:
-            centres, costs = serve_outliers(self.shard, centres, self.check)
+            centres, costs = move_centres_to_outliers(self.shard, centres, self.check)
         else:
             costs = self.shard.measure(centres)
         return centres, costs
 
     def iterate(self, start: np.ndarray, max_iter: int, tol: float) -> Clustering:
         start = start.astype(self.shard.dtype, copy=False)
-        converged = lloyd(self.shard, start, max_iter, tol, self.after_round)
+        converged = lloyd(self.shard, start, max_iter, tol, self.after_iteration)
         centres, costs = self.measure(converged)
         if centres is not converged:
             self.converged, left = False, max_iter - len(self.records)
-            # Outliers had pulled on the centres that they have now left, so one update is always due.
-            centres = lloyd(self.shard, centres, max(left, 1), tol, self.after_round if left else None)
+            # Outliers had pulled on the centres that they have now left, so one update is always needed.
+            centres = lloyd(self.shard, centres, max(left, 1), tol, self.after_iteration if left else None)
             costs = self.shard.measure(centres)
         return self.result(centres, costs)
 
@@ -79,7 +81,7 @@ class Run:
         centres, costs = self.measure(centres)
         if not costs.sizes.all():
             self.shard.reset()
-            centres = fill_last_gaps(self.shard, centres)
+            centres = fill_empty_clusters(self.shard, centres)
             costs = self.shard.measure(centres)
         return self.result(centres, costs)
 
@@ -106,15 +108,18 @@ def fit_once(
     effort, max_iter, tol, init = settings.chosen_effort, settings.max_iter, settings.tol, settings.init
     limits = size_limits(settings, rows.rows) if settings.limited else None
     if not isinstance(init, str):  # checked here, as some efforts have no use for it
-        init = first_centres(rows, init, settings.clusters, rng)
+        init = initialise_centres(rows, init, settings.clusters, rng)
     start = choose_start(rows, init, settings.clusters, effort, max_iter, rng)
     if effort == "fast":
-        max_iter, tol = min(max_iter, FAST.rounds(rows, settings.clusters)), max(tol, ROUGH / 10)
+        max_iter, tol = (
+            min(max_iter, FAST.iterations(rows, settings.clusters)),
+            max(tol, ROUGH_TOLERANCE / 10),
+        )
     numbering = choose_numbering(settings, init)
     if limits:
-        run = Run(with_limits(rows, *limits), settings, weight_unit, watch, None, numbering)
+        run = Restart(make_limited_shard(rows, *limits), settings, weight_unit, watch, None, numbering)
         return run.iterate(start.checked(rows), max_iter, tol)
-    run = Run(rows, settings, weight_unit, watch, start.check, numbering)
+    run = Restart(rows, settings, weight_unit, watch, start.check, numbering)
     return run.label(start.centres) if start.final else run.iterate(start.centres, max_iter, tol)
 
 
@@ -123,19 +128,19 @@ def open_for_fit(matrix: Any, settings: Settings, sample_weight: Any) -> tuple[A
     check_shape(matrix, settings.clusters)
     check_combination(matrix, settings, sample_weight is not None)
     shard, weight_unit = open_shard(
-        matrix, fetched(sample_weight), settings.n_jobs, settings.metric, settings.memory, settings.device
+        matrix, to_numpy(sample_weight), settings.n_jobs, settings.metric, settings.memory, settings.device
     )
-    return with_medians(shard) if settings.medians else shard, weight_unit
+    return make_median_shard(shard) if settings.medians else shard, weight_unit
 
 
 def fit(matrix: Any, settings: Settings, sample_weight: Any = None, watch: Watch | None = None) -> Clustering:
     if is_distributed(matrix):
         from centroidal.backends.dask import shard as distributed
 
-        matrix = distributed.held(matrix)
-        if distributed.quicker_here(matrix, settings.clusters):
+        matrix = distributed.persist(matrix)
+        if distributed.is_quicker_on_client(matrix, settings.clusters):
             check_combination(matrix, settings, sample_weight is not None)
-            found = fit(matrix.compute(), settings, distributed.computed(sample_weight), watch)
+            found = fit(matrix.compute(), settings, distributed.compute(sample_weight), watch)
             return found._replace(labels=distributed.lazy_labels(matrix, found.centres, settings.metric))
     shard, weight_unit = open_for_fit(matrix, settings, sample_weight)
     rng = np.random.default_rng(settings.seed)
@@ -145,4 +150,4 @@ def fit(matrix: Any, settings: Settings, sample_weight: Any = None, watch: Watch
 
 def fit_model(matrix: Any, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Fitted:
     found = fit(matrix, settings, sample_weight, callbacks.watch)
-    return Fitted(found, {"n_iter": found.rounds}, {})
+    return Fitted(found, {"n_iter": found.iterations}, {})

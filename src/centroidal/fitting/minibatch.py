@@ -6,23 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.backends.memory import after_points
+from centroidal.backends.memory import prepend_points
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.merging import absorb
+from centroidal.core.merging import merge_pair
 from centroidal.core.methods import STREAM
 from centroidal.core.results import Totals
 from centroidal.core.sampling import sensitive_sample
-from centroidal.core.stopping import squared_shifts, within_tolerance
-from centroidal.fitting.fit import Run, open_for_fit
+from centroidal.core.stopping import is_within_tolerance, squared_shifts
+from centroidal.fitting.fit import Restart, open_for_fit
 from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings
 from centroidal.search.budgets import FAST, pass_cycles
 from centroidal.search.efforts import Start
 from centroidal.search.outliers import plan_check
-from centroidal.search.pipeline import FIRST_ROUNDS, ROUGH, fitted_sample, searched
+from centroidal.search.pipeline import FIRST_ITERATIONS, ROUGH_TOLERANCE, refine_on_sample, search_centres
 from centroidal.search.split_merge import split_and_merge
-from centroidal.search.starts import first_centres, is_seeded, is_small, mean_cost, sample_of
-from centroidal.search.swaps import improve
+from centroidal.search.starts import draw_weighted_sample, initialise_centres, is_seeded, is_small, mean_cost
+from centroidal.search.swaps import search_by_swaps
 
 #: A batch that costs this many times what earlier rows did, for its weight, lies where no centre is.
 SURPRISE = 1.5
@@ -38,7 +38,7 @@ class Batching(NamedTuple):
 
 
 class Stream:
-    """All that is kept of the batches so far: each cluster's mean, weight and spread."""
+    """All that is kept of the batches so far: each cluster's mean, weight and WCSS."""
 
     def __init__(self, rows: LocalShard, settings: Settings, batching: Batching) -> None:
         """Start from the best of `settings.restarts` starts on a sample of these rows."""
@@ -46,12 +46,12 @@ class Stream:
         self.searched = is_seeded(settings.init)
         self.repair, self.steps, clusters = batching.repair, 0, settings.clusters
         size = batching.init_size or FAST.sample.rows(clusters)
-        sample = sample_of(rows, size, self.rng) if isinstance(settings.init, str) else rows
+        sample = draw_weighted_sample(rows, size, self.rng) if isinstance(settings.init, str) else rows
         starts = [self.start(sample, settings) for _ in range(settings.restarts)]
         self.means = starts[0]
         if len(starts) > 1:
             self.means = min(starts, key=lambda start: mean_cost(sample, start))
-        self.weights, self.spreads = np.zeros((2, clusters))
+        self.weights, self.wcss = np.zeros((2, clusters))
         if self.searched and sample is not rows:
             cost = mean_cost(sample, self.means) * sample.weight
             self.means = Start(self.means, plan_check(rows, sample, clusters, cost, FAST.least_gain)).checked(
@@ -61,15 +61,15 @@ class Stream:
 
     def start(self, sample: LocalShard, settings: Settings) -> np.ndarray:
         if not self.searched:
-            return first_centres(sample, settings.init, settings.clusters, self.rng)
-        centres = searched(sample, settings.init, settings.clusters, FAST, self.search_rng)
-        return fitted_sample(sample, centres, FAST)[0]
+            return initialise_centres(sample, settings.init, settings.clusters, self.rng)
+        centres = search_centres(sample, settings.init, settings.clusters, FAST, self.search_rng)
+        return refine_on_sample(sample, centres, FAST)[0]
 
     def count_sample(self) -> None:
         """Count the rows behind the start as earlier batches, so that small ones do not undo it."""
         if totals := self.sample_totals:
             self.weights = np.maximum(totals.counts, 1.0)  # a cluster of outliers may have none of them
-            self.spreads = totals.spreads * np.divide(
+            self.wcss = totals.wcss * np.divide(
                 totals.counts, totals.weights, out=np.zeros(len(self.weights)), where=totals.counts > 0
             )
 
@@ -78,16 +78,16 @@ class Stream:
         before = self.means
         totals = batch.assign_once(before)  # first, so that a batch that is refused changes nothing
         self.steps, self.sample_totals = self.steps + 1, None
-        gaps = squared_shifts(before, totals.means)
-        cost = cost_of(totals, gaps) / batch.weight
-        surprised = cost * self.weights.sum() > SURPRISE * self.spreads.sum()
+        shifts_to_means = squared_shifts(before, totals.means)
+        cost = cost_of(totals, shifts_to_means) / batch.weight
+        surprised = cost * self.weights.sum() > SURPRISE * self.wcss.sum()
         due = not self.searched and self.steps.bit_count() == 1 and self.steps > 1
         if self.repair and (surprised or due or not (self.weights + totals.weights).all()):
             self.rearrange(batch, weight_unit)
             return cost, squared_shifts(before, self.means)
-        added = totals._replace(weights=totals.weights * weight_unit, spreads=totals.spreads * weight_unit)
-        self.means, self.weights, _, self.spreads, _ = absorb(self.totals(), added, gaps)
-        return cost, gaps * np.square(added.weights / np.where(self.weights > 0, self.weights, 1))
+        added = totals._replace(weights=totals.weights * weight_unit, wcss=totals.wcss * weight_unit)
+        self.means, self.weights, _, self.wcss, _ = merge_pair(self.totals(), added, shifts_to_means)
+        return cost, shifts_to_means * np.square(added.weights / np.where(self.weights > 0, self.weights, 1))
 
     def rearrange(self, batch: LocalShard, weight_unit: float) -> None:
         """Cluster the old clusters, as weighted points, with the batch. Close ones merge to free a centre."""
@@ -97,23 +97,23 @@ class Stream:
             sample = sensitive_sample(
                 batch, batch.make_sampler(self.means, exact=True), size, self.search_rng
             )
-        both = after_points(self.means[used], self.weights[used], sample, weight_unit)
-        centres = lloyd(both, self.means, FIRST_ROUNDS, ROUGH)
-        centres = improve(
+        both = prepend_points(self.means[used], self.weights[used], sample, weight_unit)
+        centres = lloyd(both, self.means, FIRST_ITERATIONS, ROUGH_TOLERANCE)
+        centres = search_by_swaps(
             both, centres, self.search_rng, REPAIR_CYCLES + REPAIR_PASSES * pass_cycles(both, clusters)
         )
         centres, _ = split_and_merge(both, centres, 1, 0, FAST.least_gain)
         totals = both.assign_once(centres)
-        self.spreads = totals.spreads + np.bincount(both.labels()[: used.sum()], self.spreads[used], clusters)
+        self.wcss = totals.wcss + np.bincount(both.labels()[: used.sum()], self.wcss[used], clusters)
         self.means, self.weights = np.where(totals.counts[:, None] > 0, totals.means, centres), totals.weights
 
     def totals(self) -> Totals:
-        return Totals(self.means, self.weights, self.weights, self.spreads, 0)
+        return Totals(self.means, self.weights, self.weights, self.wcss, 0)
 
 
-def cost_of(totals: Totals, gaps: np.ndarray) -> float:
+def cost_of(totals: Totals, shifts_to_means: np.ndarray) -> float:
     """Around centres that are at these squared distances from the means."""
-    return float(totals.spreads.sum() + (totals.weights * gaps).sum())
+    return float(totals.wcss.sum() + (totals.weights * shifts_to_means).sum())
 
 
 def run_batches(
@@ -129,7 +129,7 @@ def run_batches(
             continue
         average += (cost - average) * min(1, max(1 / (step - 1), 2 * size / (rows.rows + 1)))
         lowest, stalled = min(lowest, average), 0 if average < lowest else stalled + 1
-        if within_tolerance(shifts, stream.totals(), settings.tol):
+        if is_within_tolerance(shifts, stream.totals(), settings.tol):
             say(f"Converged (small centers change) at step {step}/{steps}")
             return True
         if batching.max_no_improvement is not None and stalled >= batching.max_no_improvement:
@@ -150,15 +150,15 @@ def fit_in_batches(
     stream = Stream(rows, settings, batching)
     stream.count_sample()
     converged = run_batches(rows, stream, settings, batching, say)
-    found = Run(rows, settings, weight_unit).label(stream.means)._replace(converged=converged)
+    found = Restart(rows, settings, weight_unit).label(stream.means)._replace(converged=converged)
     passes = math.ceil(stream.steps * min(batching.batch_size, rows.rows) / rows.rows)
     per_row = rows.weight * weight_unit / rows.rows  # later batches come with the caller's own weights
     stream.means = found.centres.astype(np.float64)
-    stream.weights, stream.spreads = stream.weights * per_row, stream.spreads * per_row
+    stream.weights, stream.wcss = stream.weights * per_row, stream.wcss * per_row
     return found, stream, passes
 
 
 def fit_model(matrix: Any, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Fitted:
     found, stream, passes = fit_in_batches(matrix, settings, Batching(), sample_weight, callbacks.say)
-    arrays = dict(zip(STREAM, (stream.weights, stream.spreads), strict=True))
+    arrays = dict(zip(STREAM, (stream.weights, stream.wcss), strict=True))
     return Fitted(found, {"n_iter": passes, "n_steps": stream.steps}, arrays)

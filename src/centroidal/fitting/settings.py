@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.core.lloyd import Round
+from centroidal.core.lloyd import Iteration
 from centroidal.core.methods import METHODS
 from centroidal.search.starts import Init, is_seeded
 
-#: Called after each round, with its number within the present start, and what a weight of 1 stands for.
-Watch = Callable[[int, Round, float], None]
+#: Called after each iteration, with its number within the present start, and what a weight of 1 stands for.
+Watch = Callable[[int, Iteration, float], None]
 
 
 class Settings(NamedTuple):
@@ -55,15 +55,15 @@ class Clustering(NamedTuple):
     mean_distance: float
     sizes: np.ndarray
     converged: bool
-    history: dict[str, np.ndarray]  # a value for each round
+    history: dict[str, np.ndarray]  # a value for each iteration
 
     @property
-    def rounds(self) -> int:
+    def iterations(self) -> int:
         return len(self.history["moved"])
 
 
 class Callbacks(NamedTuple):
-    say: Callable[[str], None]  # takes a line on what a method without rounds has done
+    say: Callable[[str], None]  # takes a line on what a method without iterations has done
     watch: Watch
 
 

@@ -1,4 +1,4 @@
-"""The one loop, half a round at a time, for notebooks and exercises."""
+"""The one loop, half an iteration at a time, for notebooks and exercises."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from centroidal.backends.memory import is_sparse
 from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
-from centroidal.core.lloyd import rounds
+from centroidal.core.lloyd import iterate_lloyd
 from centroidal.core.methods import Effort, NamedInit
 from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
 from centroidal.core.shard import Shard
@@ -52,7 +52,7 @@ def steps(
     effort : {"plain", "auto", "fast", "balanced", "best"}, default="plain"
         Any but "plain" improves the start by the search that `KMeans` uses, before the first step.
     max_iter : int, default=300
-        The most rounds, each of two steps.
+        The most iterations, each of two steps.
 
     Yields
     ------
@@ -91,7 +91,7 @@ def _half_steps(shard: Shard, start: np.ndarray, max_iter: int) -> Iterator[Step
             costs.distances / shard.weight,
         )
 
-    for number, latest in enumerate(rounds(shard, start, max_iter, tol=0), 1):
+    for number, latest in enumerate(iterate_lloyd(shard, start, max_iter, tol=0), 1):
         yield Step(number, "assign", *state(latest.centres), int(latest.totals.moved), False)
         yield Step(number, "update", *state(latest.updated), 0, latest.converged)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from centroidal.backends.cpu.threads import Crew
+from centroidal.backends.cpu.threads import ThreadPool
 from centroidal.fitting.bisecting import fit_by_bisecting
 from centroidal.fitting.fit import fit
 from centroidal.fitting.predict import Centres
@@ -17,7 +17,7 @@ def warm_up() -> Iterator[str]:
 
     rows, settings = np.random.default_rng(0).random((8192, 2)), Settings(4, seed=0, max_iter=2)
     yield "fitting and predicting"
-    Crew()
+    ThreadPool()
     centres = Centres(fit(rows, settings._replace(effort="fast")).centres)
     fit(rows, settings._replace(clusters=32))
     centres.nearest(rows[:1])

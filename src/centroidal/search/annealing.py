@@ -11,28 +11,28 @@ from centroidal.backends.cpu import threads
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
-from centroidal.search.budgets import BALANCED, Size, pass_cycles
+from centroidal.search.budgets import BALANCED, SampleSize, pass_cycles
 from centroidal.search.outliers import OutlierCheck, plan_check
-from centroidal.search.pipeline import fitted_sample, searched
-from centroidal.search.starts import Init, draw_coreset, is_small, mean_cost
-from centroidal.search.swaps import improve
+from centroidal.search.pipeline import refine_on_sample, search_centres
+from centroidal.search.starts import Init, draw_adaptive_sample, is_small, mean_cost
+from centroidal.search.swaps import search_by_swaps
 
 #: "best" has this many cycles for each unit of k·√(rows × (columns + 16)), up to a limit.
 BEST_CYCLES, MOST_BEST_CYCLES = 1.5e5, 2e11
-#: Its stages: the searches that go on, their share of the cycles, and their heat.
+#: Its stages: the searches that go on, their share of the cycles, and their temperature.
 STAGES = ((8, 0.4, 0.08), (4, 0.3, 0.04), (2, 0.3, 0.02))
 #: Searches are judged on all rows if those are in the host's memory, and at most this many times the sample.
 JUDGED_SAMPLES = 64
-BEST_SAMPLE = Size(65_536, 512, 262_144, 256)
+BEST_SAMPLE = SampleSize(65_536, 512, 262_144, 256)
 
 
 def in_parallel(jobs: list[Callable[[Callable[[], bool]], None]], n_jobs: int | None) -> None:
     """Run long jobs side by side. Each is told how to ask whether it has been cancelled."""
     numbers = itertools.count()
 
-    def work(tickets: np.ndarray, _: int) -> None:
-        while (number := next(numbers)) < tickets[threads.COUNT]:
-            jobs[number](lambda: not tickets[threads.COUNT])
+    def work(counters: np.ndarray, _: int) -> None:
+        while (number := next(numbers)) < counters[threads.COUNT]:
+            jobs[number](lambda: not counters[threads.COUNT])
 
     threads.run(work, len(jobs), threads.CYCLES_UNINTERRUPTED * len(jobs), n_jobs)
 
@@ -47,12 +47,12 @@ class Chain:
         self.centres: np.ndarray | None = None
         self.cost = np.inf
 
-    def advance(self, cycles: float, heat: float, stop: Callable[[], bool]) -> None:
+    def advance(self, cycles: float, temperature: float, stop: Callable[[], bool]) -> None:
         sample, whole, centres = self.sample.alone(), self.whole.alone(), self.centres
         if centres is None:
-            centres = searched(sample, self.init, self.clusters, BALANCED, self.rng)
-            centres, _ = fitted_sample(sample, centres, BALANCED)
-        centres = improve(sample, centres, self.rng, cycles, heat, stop)
+            centres = search_centres(sample, self.init, self.clusters, BALANCED, self.rng)
+            centres, _ = refine_on_sample(sample, centres, BALANCED)
+        centres = search_by_swaps(sample, centres, self.rng, cycles, temperature, stop)
         if not stop():
             centres = lloyd(whole, centres, 100, 1e-6)
             if (cost := whole.measure(centres).squares) < self.cost:
@@ -65,17 +65,19 @@ def best_start(
     """Anneal several starts, then the better half again more gently, and so on."""
     size = BEST_SAMPLE.rows(clusters)
     whole = is_small(shard, size)
-    sample = (shard.collect() if whole else draw_coreset(shard, size, clusters, rng)[0]).on_host()
+    sample = (shard.collect() if whole else draw_adaptive_sample(shard, size, clusters, rng)[0]).to_host()
     cycles = min(BEST_CYCLES * math.sqrt(16 * clusters * pass_cycles(sample, clusters)), MOST_BEST_CYCLES)
     judge = shard.collect() if shard.on_cpu and shard.rows <= JUDGED_SAMPLES * sample.rows else sample
     affordable = max(2, int(cycles / (20 * pass_cycles(judge, clusters))))
     chains = [
         Chain(sample, judge, init, clusters, stream) for stream in rng.spawn(min(STAGES[0][0], affordable))
     ]
-    for count, share, heat in STAGES:
+    for count, share, temperature in STAGES:
         chains = sorted(chains, key=lambda chain: chain.cost)[:count]
         budget = cycles * share / len(chains)
-        in_parallel([functools.partial(chain.advance, budget, heat) for chain in chains], sample.n_jobs)
+        in_parallel(
+            [functools.partial(chain.advance, budget, temperature) for chain in chains], sample.n_jobs
+        )
     centres = min(chains, key=lambda chain: chain.cost).centres
     assert centres is not None
     if whole:

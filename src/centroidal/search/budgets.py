@@ -20,7 +20,7 @@ def pass_cycles(shard: Shard, clusters: int) -> float:
     return shard.rows * clusters * (width + 16) / 16
 
 
-class Size(NamedTuple):
+class SampleSize(NamedTuple):
     """A number of rows. It grows fast with the centres up to `knee`, and slowly after."""
 
     base: int
@@ -32,7 +32,7 @@ class Size(NamedTuple):
         return min(self.base + self.per_centre * clusters, max(self.knee, self.per_centre_after * clusters))
 
 
-class Budget(NamedTuple):
+class SearchBudget(NamedTuple):
     """Work for a search."""
 
     cycles: float  # times √k
@@ -49,43 +49,43 @@ class Budget(NamedTuple):
         return min(flat + min(self.passes * one_pass, MOST_WHOLE_PASSES * whole_pass), self.most)
 
 
-class Recipe(NamedTuple):
-    sample: Size  # rows that stand in for all
-    summary: Size  # means that stand in for those
-    search: Budget  # on the summary
-    hierarchy_from: int  # clusters beyond which rows are summarised and seeded in groups
-    most_rounds: int  # of Lloyd's, on the sample
-    rounds_cycles: float  # they are fewer if so many float passes would take more than this
-    refinement: Budget  # a second search, on the sample
+class EffortPlan(NamedTuple):
+    sample: SampleSize  # rows that stand in for all
+    coreset: SampleSize  # means that stand in for those
+    search: SearchBudget  # on the coreset
+    hierarchy_from: int  # clusters beyond which coresets and seeds are found group by group
+    most_iterations: int  # of Lloyd's, on the sample
+    iteration_cycles: float  # they are fewer if so many float passes would take more than this
+    refinement: SearchBudget  # a second search, on the sample
     least_gain: float  # the share of the cost that splitting and merging must save, to go on
 
     def groups(self, clusters: int) -> int:
         """They rise from 1 to √k one at a time, as many new borders at once would make a step in cost."""
         return max(1, min(int((clusters / self.hierarchy_from) ** 3), math.isqrt(clusters)))
 
-    def rounds(self, rows: Shard, clusters: int) -> int:
-        return int(min(max(2, self.rounds_cycles / pass_cycles(rows, clusters)), self.most_rounds))
+    def iterations(self, rows: Shard, clusters: int) -> int:
+        return int(min(max(2, self.iteration_cycles / pass_cycles(rows, clusters)), self.most_iterations))
 
 
 #: Sized to reach the cost of libraries that train on 256 rows a centre, in less time.
-FAST = Recipe(
-    sample=Size(2048, 400, 40_000, 32),
-    summary=Size(128, 12, 2048, 8),
-    search=Budget(1e5, 30, 5e7),
+FAST = EffortPlan(
+    sample=SampleSize(2048, 400, 40_000, 32),
+    coreset=SampleSize(128, 12, 2048, 8),
+    search=SearchBudget(1e5, 30, 5e7),
     hierarchy_from=128,
-    most_rounds=12,
-    rounds_cycles=1.5e9,
-    refinement=Budget(0, 0, 0),
+    most_iterations=12,
+    iteration_cycles=1.5e9,
+    refinement=SearchBudget(0, 0, 0),
     least_gain=1e-2,
 )
 #: Sized to come within about 0.1% of the best known costs, in less time than one plain start elsewhere.
-BALANCED = Recipe(
-    sample=Size(32_768, 512, 131_072, 128),
-    summary=Size(512, 30, 2048, 8),
-    search=Budget(1e6, 200, 1e9),
+BALANCED = EffortPlan(
+    sample=SampleSize(32_768, 512, 131_072, 128),
+    coreset=SampleSize(512, 30, 2048, 8),
+    search=SearchBudget(1e6, 200, 1e9),
     hierarchy_from=2048,
-    most_rounds=20,
-    rounds_cycles=2e11,
-    refinement=Budget(0, 6, 1e9),
+    most_iterations=20,
+    iteration_cycles=2e11,
+    refinement=SearchBudget(0, 6, 1e9),
     least_gain=5e-4,
 )

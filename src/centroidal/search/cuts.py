@@ -83,9 +83,9 @@ def choose_thresholds(
 def find_cuts(shard: LocalShard, labels: np.ndarray, means: np.ndarray) -> Cuts:
     """Cut each cluster, in two passes over the rows. Every cluster must have a row."""
     clusters, weights = len(means), NO_FLOATS if shard.weights is None else shard.weights
-    to_mean, far_rows = shard.own_squares(means, labels), np.zeros(clusters, np.int64)
+    to_mean, far_rows = shard.squared_distances_to_own(means, labels), np.zeros(clusters, np.int64)
     find_far_rows(labels, to_mean, weights, np.full(clusters, -1.0), far_rows)
-    to_far_row = shard.own_squares(shard.gather(far_rows).rows, labels)
+    to_far_row = shard.squared_distances_to_own(shard.gather(far_rows).rows, labels)
     lengths = np.maximum(to_mean[far_rows], np.finfo(float).tiny)
     histograms, thresholds = np.zeros((clusters, BINS, 2)), np.full(clusters, BINS)
     cuts = Cuts(np.zeros(clusters), np.zeros(clusters), np.empty(shard.rows, np.int8))

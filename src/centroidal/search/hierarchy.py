@@ -1,6 +1,6 @@
 """Coarse groups of rows, each with its share of very many centres.
 
-With √k groups, summarising and seeding each on its own costs n√k, not nk.
+With √k groups, finding each one's coreset and seeds on its own costs n√k, not nk.
 """
 
 from collections.abc import Iterator
@@ -9,15 +9,15 @@ import numpy as np
 
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
-from centroidal.search.kmeans_plusplus import plus_plus
+from centroidal.search.kmeans_plusplus import choose_seeds
 
-#: Rounds that settle the groups, and the tolerance that ends them sooner.
-ROUNDS, TOLERANCE = 6, 0.05
-#: A group's share of the centres goes as spread^this × weight^(1 − this), which is optimal in six dimensions.
-SPREAD_POWER = 0.75
+#: Iterations that settle the groups, and the tolerance that ends them sooner.
+ITERATIONS, TOLERANCE = 6, 0.05
+#: A group's share of the centres goes as WCSS^this × weight^(1 − this), which is optimal in six dimensions.
+WCSS_POWER = 0.75
 
 
-def share_out(clusters: int, needs: np.ndarray, rooms: np.ndarray) -> np.ndarray:
+def allocate_centres(clusters: int, needs: np.ndarray, rooms: np.ndarray) -> np.ndarray:
     """Centres for each group in proportion to its need: at least one, and no more than it has rows."""
     owners = np.repeat(np.arange(len(rooms)), rooms)
     ranks = np.arange(len(owners)) - np.repeat(rooms.cumsum() - rooms, rooms)
@@ -29,12 +29,14 @@ def divide_into_groups(
     shard: LocalShard, groups: int, clusters: int, rng: np.random.Generator
 ) -> Iterator[tuple[LocalShard, int]]:
     """Yield each group's rows and its number of centres. They add up to `clusters`, if there are the rows."""
-    seeds = shard.gather(plus_plus(shard, groups, rng, trials=2)).rows
-    totals = shard.assign(lloyd(shard, seeds, ROUNDS, TOLERANCE))
+    seeds = shard.gather(choose_seeds(shard, groups, rng, trials=2)).rows
+    totals = shard.assign(lloyd(shard, seeds, ITERATIONS, TOLERANCE))
     rooms = totals.counts.astype(int)
     members = np.split(np.argsort(shard.labels(), kind="stable"), rooms.cumsum()[:-1])
     shard.reset()
-    needs = totals.spreads**SPREAD_POWER * totals.weights ** (1 - SPREAD_POWER)
-    for rows, share in zip(members, share_out(min(clusters, shard.rows), needs, rooms).tolist(), strict=True):
+    needs = totals.wcss**WCSS_POWER * totals.weights ** (1 - WCSS_POWER)
+    for rows, share in zip(
+        members, allocate_centres(min(clusters, shard.rows), needs, rooms).tolist(), strict=True
+    ):
         if share:
             yield shard.part(rows), share

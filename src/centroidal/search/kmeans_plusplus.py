@@ -70,7 +70,7 @@ def draw(weights: np.ndarray, nearest: np.ndarray, masses: np.ndarray, uniforms:
     return runs * ROWS + (within > uniforms[1, :, None] * within[:, -1:]).argmax(axis=1)
 
 
-def plus_plus(
+def choose_seeds(
     shard: LocalShard, clusters: int, rng: np.random.Generator, trials: int | None = None
 ) -> np.ndarray:
     """The numbers of the rows chosen. If they run out of distinct ones, the first is repeated."""

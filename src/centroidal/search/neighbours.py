@@ -6,15 +6,15 @@ from centroidal.backends.cpu.dense import DenseShard
 
 #: Centres are measured pair by pair while count² × (columns + 32) is at most this. Above it, screening pays.
 DIRECT_WORK = 2**21
-#: Matching ends after this many rounds. What is left by then is near to nothing that is free.
-MATCHING_ROUNDS = 8
+#: Matching ends after this many iterations. What is left by then is near to nothing that is free.
+MATCHING_PASSES = 8
 
 
 def find_nearest(points: np.ndarray, others: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
     """For each point, the nearest of the others and the squared distance to it."""
     shard = DenseShard(points, n_jobs=n_jobs)
     shard.label(others)
-    return shard.labels(), shard.own_squares(others, shard.labels())
+    return shard.labels(), shard.squared_distances_to_own(others, shard.labels())
 
 
 def find_nearest_other(points: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -37,7 +37,7 @@ def find_nearest_other(points: np.ndarray, n_jobs: int | None) -> tuple[np.ndarr
 def match_centres(given: np.ndarray, found: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """An order of the found centres that puts each in the place of a given one near it, closest first."""
     order, free = np.full(len(given), -1), np.ones(len(found), bool)
-    for _ in range(MATCHING_ROUNDS):
+    for _ in range(MATCHING_PASSES):
         places, candidates = np.flatnonzero(order < 0), np.flatnonzero(free)
         if not len(places):
             break

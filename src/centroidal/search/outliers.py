@@ -50,14 +50,16 @@ def propose_centres(
     has_rest = (costs.sizes > np.bincount(outliers.labels, minlength=len(centres))) & (rest > 0)
     points = np.vstack([centres[has_rest], shard.gather(outliers.rows).rows])
     weights = np.concatenate([rest[has_rest], outliers.weights])
-    factors = np.ones(len(points)) if shard.rule == "direction" else None
+    factors = np.ones(len(points)) if shard.centre_update == "direction" else None
     small = DenseShard(points, weights, factors=factors, n_jobs=check.n_jobs)
-    unchanged = float(small.assign_once(centres).spreads.sum())
+    unchanged = float(small.assign_once(centres).wcss.sum())
     proposed, cost = split_and_merge(small, centres.astype(np.float64), 1, 0, check.least_gain)
     return proposed.astype(centres.dtype) if unchanged - cost > needed else None
 
 
-def serve_outliers(shard: Shard, centres: np.ndarray, check: OutlierCheck) -> tuple[np.ndarray, Costs]:
+def move_centres_to_outliers(
+    shard: Shard, centres: np.ndarray, check: OutlierCheck
+) -> tuple[np.ndarray, Costs]:
     """Move centres to outliers for as long as that lowers the true cost. Returns the centres and their costs.
 
     The shard's labels are the nearest centres, before and after. If none moves, the same array comes back.

@@ -1,4 +1,4 @@
-"""The steps that the efforts share: summarise a sample, seed it, search it, and settle on it."""
+"""The steps that the efforts share: reduce a sample to a coreset, seed it, search it, and refine."""
 
 from collections.abc import Sequence
 
@@ -9,30 +9,31 @@ from centroidal.backends.cpu.strategy import SMALL_BUDGET
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
-from centroidal.search.budgets import CHEAP_PASS, Recipe, pass_cycles
+from centroidal.search.budgets import CHEAP_PASS, EffortPlan, pass_cycles
 from centroidal.search.hierarchy import divide_into_groups
 from centroidal.search.split_merge import split_and_merge
-from centroidal.search.starts import Init, first_centres, is_seeded, is_small, sample_of
-from centroidal.search.swaps import as_centres, improve
+from centroidal.search.starts import Init, draw_weighted_sample, initialise_centres, is_seeded, is_small
+from centroidal.search.swaps import as_centres, search_by_swaps
 
-#: What making a summary takes, in bytes for each of its values.
-SUMMARY_BYTES = 48
-#: A summary of sparse rows has at most this many of their columns.
+#: What making a coreset takes, in bytes for each of its values.
+CORESET_BYTES = 48
+#: A coreset of sparse rows has at most this many of their columns.
 MAIN_COLUMNS = 256
-#: Rounds between seeding and the search, and the tolerance of all rounds that only prepare for others.
-FIRST_ROUNDS, ROUGH = 5, 1e-2
+#: Iterations between seeding and the search, and the tolerance of all iterations that only prepare for
+#: others.
+FIRST_ITERATIONS, ROUGH_TOLERANCE = 5, 1e-2
 #: A search begins by labelling its rows across the groups' borders, which takes this many float passes from
 #: its budget. So it fades out as k grows, and is not begun where it could do nothing.
 SET_UP_PASSES = 0.25
 
 
-def summary_of(sample: LocalShard, representatives: LocalShard) -> DenseShard:
+def average_around(sample: LocalShard, representatives: LocalShard) -> DenseShard:
     """A small shard that has the mean and weight of the rows nearest to each representative.
 
     Any clustering of it costs what the same clustering of the sample does, less a constant.
     """
     totals = sample.assign_once(representatives.gather(np.arange(representatives.rows)).rows)
-    spherical = sample.rule == "direction"
+    spherical = sample.centre_update == "direction"
     sample.reset()
     lengths = np.sqrt(squared_lengths(totals.means)) if spherical else np.ones(representatives.rows)
     kept = (totals.counts > 0) & (lengths > 2.0**-40)
@@ -42,109 +43,109 @@ def summary_of(sample: LocalShard, representatives: LocalShard) -> DenseShard:
     )
 
 
-def summary_values(sample: LocalShard) -> float:
-    """The most values that a summary may have: it must be small beside the sample, or small anyway."""
+def most_coreset_values(sample: LocalShard) -> float:
+    """The most values that a coreset may have: it must be small beside the sample, or small anyway."""
     stored = sample.rows * sample.values_per_row
-    return max(SMALL_BUDGET, stored * sample.matrix.dtype.itemsize / 2) / SUMMARY_BYTES
+    return max(SMALL_BUDGET, stored * sample.matrix.dtype.itemsize / 2) / CORESET_BYTES
 
 
-def summarised(sample: LocalShard, size: int, clusters: int, rng: np.random.Generator) -> LocalShard:
+def build_coreset(sample: LocalShard, size: int, clusters: int, rng: np.random.Generator) -> LocalShard:
     """Means of small groups make a far better stand-in than as many single rows."""
     if not size or is_small(sample, size):
         return sample
-    representatives = sample_of(sample, size, rng)
+    representatives = draw_weighted_sample(sample, size, rng)
     if representatives.rows <= 2 * clusters:
         return sample
-    summary = summary_of(sample, representatives)
-    return summary if summary.rows > 2 * clusters else sample
+    coreset = average_around(sample, representatives)
+    return coreset if coreset.rows > 2 * clusters else sample
 
 
 def join_rows(parts: Sequence[LocalShard]) -> DenseShard:
     rows, weights = map(
         np.concatenate, zip(*(part.gather(np.arange(part.rows)) for part in parts), strict=True)
     )
-    factors = np.ones(len(rows)) if parts[0].rule == "direction" else None
+    factors = np.ones(len(rows)) if parts[0].centre_update == "direction" else None
     return DenseShard(rows, weights, factors=factors, n_jobs=parts[0].n_jobs)
 
 
-def start_on_summary(
+def start_on_coreset(
     sample: LocalShard, size: int, init: Init, clusters: int, rng: np.random.Generator
 ) -> tuple[LocalShard, np.ndarray]:
-    """A summary of about this size, and centres on it that are ready for the search."""
-    rows = summarised(sample, size, clusters, rng)
-    centres = lloyd(rows, first_centres(rows, init, clusters, rng), FIRST_ROUNDS, ROUGH)
+    """A coreset of about this size, and centres on it that are ready for the search."""
+    rows = build_coreset(sample, size, clusters, rng)
+    centres = lloyd(rows, initialise_centres(rows, init, clusters, rng), FIRST_ITERATIONS, ROUGH_TOLERANCE)
     rows.reset()
     return rows, centres
 
 
 def search_dense(
-    sample: LocalShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
+    sample: LocalShard, init: Init, clusters: int, plan: EffortPlan, rng: np.random.Generator
 ) -> np.ndarray:
-    seeded, size = is_seeded(init), recipe.summary.rows(clusters)
-    if not (seeded and sample.rows > 2 * size and size * sample.columns <= summary_values(sample)):
+    seeded, size = is_seeded(init), plan.coreset.rows(clusters)
+    if not (seeded and sample.rows > 2 * size and size * sample.columns <= most_coreset_values(sample)):
         size = 0
-    groups = recipe.groups(clusters) if seeded else 1
+    groups = plan.groups(clusters) if seeded else 1
     if groups > 1:
         parts = divide_into_groups(sample, groups, clusters, rng)
-        summaries, starts = zip(
-            *(start_on_summary(part, size * share // clusters, init, share, rng) for part, share in parts),
+        coresets, starts = zip(
+            *(start_on_coreset(part, size * share // clusters, init, share, rng) for part, share in parts),
             strict=True,
         )
-        rows = join_rows(summaries) if size else sample
+        rows = join_rows(coresets) if size else sample
         centres = np.resize(np.concatenate(starts), (clusters, sample.columns))
     elif seeded and pass_cycles(sample, clusters) <= CHEAP_PASS:
-        rows = summarised(sample, size, clusters, rng)  # the search's own descent is quicker than Lloyd's
-        centres = first_centres(rows, init, clusters, rng)
+        rows = build_coreset(sample, size, clusters, rng)  # the search's own descent is quicker than Lloyd's
+        centres = initialise_centres(rows, init, clusters, rng)
     else:
-        rows, centres = start_on_summary(sample, size, init, clusters, rng)
-    cycles = recipe.search.total(rows, sample, clusters)
+        rows, centres = start_on_coreset(sample, size, init, clusters, rng)
+    cycles = plan.search.total(rows, sample, clusters)
     cycles -= SET_UP_PASSES * (1 - 1 / groups) * pass_cycles(rows, clusters)
-    return improve(rows.on_host(), centres, rng, cycles) if cycles > 0 else centres
+    return search_by_swaps(rows.to_host(), centres, rng, cycles) if cycles > 0 else centres
 
 
-def seed_sparse(sample: LocalShard, clusters: int, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+def seed_sparse(sample: LocalShard, clusters: int, plan: EffortPlan, rng: np.random.Generator) -> np.ndarray:
     """By the dense search, whose trials are far cheaper, if a few columns hold most of the variance."""
-    size = min(recipe.summary.rows(clusters), sample.rows)
-    narrowed = sample.keep_main_columns(min(MAIN_COLUMNS, int(summary_values(sample) / size)))
+    size = min(plan.coreset.rows(clusters), sample.rows)
+    narrowed = sample.keep_main_columns(min(MAIN_COLUMNS, int(most_coreset_values(sample) / size)))
     if narrowed is None:
-        return first_centres(sample, "k-means++", clusters, rng)
+        return initialise_centres(sample, "k-means++", clusters, rng)
     rows, columns = narrowed
-    rows = sample_of(rows, recipe.sample.rows(clusters), rng)
+    rows = draw_weighted_sample(rows, plan.sample.rows(clusters), rng)
     if not is_small(rows, size):
-        rows = summary_of(rows, sample_of(rows, size, rng))
+        rows = average_around(rows, draw_weighted_sample(rows, size, rng))
     centres = np.zeros((clusters, sample.columns))
-    centres[:, columns] = search_dense(join_rows([rows]), "k-means++", clusters, recipe, rng)
+    centres[:, columns] = search_dense(join_rows([rows]), "k-means++", clusters, plan, rng)
     return as_centres(sample, centres, sample.gather(np.zeros(1, int)).rows)
 
 
 def search_sparse(
-    sample: LocalShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
+    sample: LocalShard, init: Init, clusters: int, plan: EffortPlan, rng: np.random.Generator
 ) -> np.ndarray:
     if is_seeded(init):
-        centres = seed_sparse(sample, clusters, recipe, rng)
+        centres = seed_sparse(sample, clusters, plan, rng)
         if (by_column := sample.start_from_columns(clusters)) is not None:
             starts = (centres, as_centres(sample, by_column, centres))
-            centres = min(starts, key=lambda start: sample.assign_once(start).spreads.sum())
+            centres = min(starts, key=lambda start: sample.assign_once(start).wcss.sum())
     else:
-        centres = first_centres(sample, init, clusters, rng)
-    return improve(sample, centres, rng, recipe.search.total(sample, sample, clusters))
+        centres = initialise_centres(sample, init, clusters, rng)
+    return search_by_swaps(sample, centres, rng, plan.search.total(sample, sample, clusters))
 
 
-def searched(
-    sample: LocalShard, init: Init, clusters: int, recipe: Recipe, rng: np.random.Generator
+def search_centres(
+    sample: LocalShard, init: Init, clusters: int, plan: EffortPlan, rng: np.random.Generator
 ) -> np.ndarray:
     """Good centres for a sample, by a start and a search."""
     if sample.is_sparse:
-        return search_sparse(sample, init, clusters, recipe, rng)
-    return search_dense(sample, init, clusters, recipe, rng)
+        return search_sparse(sample, init, clusters, plan, rng)
+    return search_dense(sample, init, clusters, plan, rng)
 
 
-def fitted_sample(
-    sample: LocalShard, centres: np.ndarray, recipe: Recipe, whole: bool = False
+def refine_on_sample(
+    sample: LocalShard, centres: np.ndarray, plan: EffortPlan, whole: bool = False
 ) -> tuple[np.ndarray, float]:
     """Iterate, split and merge. Returns the centres and about their cost.
 
     If the sample is the `whole`, iterating is left to the fit, which counts its iterations.
     """
-    iterations = 1 if whole else recipe.rounds(sample, len(centres))
-    return split_and_merge(sample, centres, iterations, ROUGH / 10, recipe.least_gain)
+    iterations = 1 if whole else plan.iterations(sample, len(centres))
+    return split_and_merge(sample, centres, iterations, ROUGH_TOLERANCE / 10, plan.least_gain)

@@ -1,7 +1,7 @@
 """Split and merge: cut a cluster in two wherever that gains more than merging two others costs.
 
-The swap search draws its trials at random, on a summary. This looks at every cluster and every row, so it
-finds the groups that a summary hid, or that a short search never reached. Ward's formula gives the price of
+The swap search draws its trials at random, on a coreset. This looks at every cluster and every row, so it
+finds the groups that a coreset hid, or that a short search never reached. Ward's formula gives the price of
 a merge exactly, and a cut's gain is a lower bound, so each exchange lowers the sum of squares.
 """
 
@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.core.lloyd import rounds
+from centroidal.core.lloyd import iterate_lloyd
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.results import Totals
-from centroidal.core.update import can_refill, fill_last_gaps
+from centroidal.core.update import can_refill, fill_empty_clusters
 from centroidal.search.cuts import find_cuts
 from centroidal.search.neighbours import find_nearest_other
 from centroidal.search.swaps import as_centres
@@ -52,7 +52,7 @@ class Sweep:
         self.changed: set[int] = set()
         self.gains, self.far_shares = np.zeros((2, len(self.means)))
         self.sides = np.zeros(shard.rows, np.int8)
-        promising = np.flatnonzero(totals.spreads > self.merges[0].price)  # no cut gains more than the spread
+        promising = np.flatnonzero(totals.wcss > self.merges[0].price)  # no cut gains more than the WCSS
         if 2 * len(promising) > len(self.means):  # cutting all is then quicker than picking out their rows
             self.gains, self.far_shares, self.sides = find_cuts(shard, self.labels, self.means)
         elif len(promising):
@@ -126,10 +126,10 @@ def iterate(
 ) -> tuple[np.ndarray, Totals]:
     """Lloyd's iterations, without a last assignment. Returns the centres, and the totals of the labels."""
     shard.reset()
-    last = deque(rounds(shard, centres, iterations, tolerance), maxlen=1)[0].on_host()
+    last = deque(iterate_lloyd(shard, centres, iterations, tolerance), maxlen=1)[0].to_host()
     if not can_refill(last.totals):
         return last.updated, last.totals
-    centres = fill_last_gaps(shard, last.updated)
+    centres = fill_empty_clusters(shard, last.updated)
     return centres, shard.assign_once(centres)
 
 
@@ -144,7 +144,7 @@ def split_and_merge(
     previous_cost = np.inf
     while True:
         centres, totals = iterate(shard, centres, iterations, tolerance)
-        cost = float(totals.spreads.sum())
+        cost = float(totals.wcss.sum())
         # Rounding can make a sweep's gains unreal, and the cosine metric's iterations can undo them.
         stalled = not cost < previous_cost * (1 - least_gain / 2)
         if stalled or len(centres) == 1 or not totals.counts.all():

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.backends.devices import fetched
+from centroidal.backends.devices import to_numpy
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard, Sampler
 from centroidal.core.sampling import random_rows, sensitive_sample
 from centroidal.core.shard import Shard
 from centroidal.core.update import directions
-from centroidal.search.kmeans_plusplus import plus_plus
+from centroidal.search.kmeans_plusplus import choose_seeds
 
 Init = str | np.ndarray | Callable[[Any, int], np.ndarray]  # a callable gets the shard and the count
 
@@ -30,7 +30,7 @@ def is_seeded(init: Init) -> bool:
 
 def check_start(start: object, clusters: int, shard: Shard) -> np.ndarray:
     centres = np.array(
-        start.toarray() if hasattr(start, "toarray") else fetched(start), np.float64, order="C"
+        start.toarray() if hasattr(start, "toarray") else to_numpy(start), np.float64, order="C"
     )
     mismatch = f"The shape of the initial centers {centres.shape} does not match the number of"
     if centres.ndim != 2 or len(centres) != clusters:
@@ -42,7 +42,7 @@ def check_start(start: object, clusters: int, shard: Shard) -> np.ndarray:
         raise InputError(
             f"The initial centers contain NaN, infinity or too large a value, first at row {usable.argmin()}."
         )
-    if shard.rule != "direction":
+    if shard.centre_update != "direction":
         return centres
     if not centres.any(axis=1).all():
         raise InputError(
@@ -61,17 +61,18 @@ def make_rough_sampler(shard: Shard, rng: np.random.Generator) -> Sampler:
     return shard.make_sampler(shard.gather(shard.locate(rng.random(ROUGH_CENTRES))).rows, exact=False)
 
 
-def sample_of(shard: Shard, size: int, rng: np.random.Generator) -> LocalShard:
+def draw_weighted_sample(shard: Shard, size: int, rng: np.random.Generator) -> LocalShard:
     """A weighted sample of about this size, or the shard itself if that is not much larger.
 
-    It can miss small groups where there are many large ones. `draw_coreset` does not, and takes longer.
+    It can miss small groups where there are many large ones. `draw_adaptive_sample` does not, and takes
+    longer.
     """
     if is_small(shard, size):
         return shard.collect()
     return sensitive_sample(shard, make_rough_sampler(shard, rng), size, rng)
 
 
-def draw_coreset(
+def draw_adaptive_sample(
     shard: Shard, size: int, clusters: int, rng: np.random.Generator, trials: int | None = None
 ) -> tuple[LocalShard, np.ndarray]:
     """A sample that is sound for this many clusters, and the rows of it that k-means++ chose.
@@ -80,16 +81,16 @@ def draw_coreset(
     """
     if is_small(shard, size):
         sample = shard.collect()
-        return sample, plus_plus(sample, clusters, rng, trials)
+        return sample, choose_seeds(sample, clusters, rng, trials)
     sampler = make_rough_sampler(shard, rng)
     while True:
-        sample, least_cost = sensitive_sample(shard, sampler, size, rng), sampler.survey.cost / COST_RATIO
-        chosen = plus_plus(sample, clusters, rng, trials)
+        sample, least_cost = sensitive_sample(shard, sampler, size, rng), sampler.histogram.cost / COST_RATIO
+        chosen = choose_seeds(sample, clusters, rng, trials)
         seeds = sample.gather(chosen).rows
         if mean_cost(sample, seeds) * shard.weight >= least_cost:
             return sample, chosen
         sampler = shard.make_sampler(seeds, exact=True)
-        if sampler.survey.cost >= least_cost:
+        if sampler.histogram.cost >= least_cost:
             return sample, chosen
 
 
@@ -105,10 +106,12 @@ def seed_rows(
     shard: Shard, clusters: int, rng: np.random.Generator, trials: int | None = None
 ) -> tuple[LocalShard, np.ndarray]:
     """Greedy k-means++: a sample, and the rows of it that were chosen."""
-    return draw_coreset(shard, SEEDING_ROWS + SEEDING_ROWS_PER_CENTRE * clusters, clusters, rng, trials)
+    return draw_adaptive_sample(
+        shard, SEEDING_ROWS + SEEDING_ROWS_PER_CENTRE * clusters, clusters, rng, trials
+    )
 
 
-def first_centres(shard: Shard, init: Init, clusters: int, rng: np.random.Generator) -> np.ndarray:
+def initialise_centres(shard: Shard, init: Init, clusters: int, rng: np.random.Generator) -> np.ndarray:
     """In float64. Where the rows offer too few distinct ones, some are repeated."""
     if not isinstance(init, str):
         return check_start(init(shard, clusters) if callable(init) else init, clusters, shard)

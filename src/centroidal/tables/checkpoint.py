@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from centroidal.core.errors import InputError
-from centroidal.core.lloyd import Round
+from centroidal.core.lloyd import Iteration
 from centroidal.io.atomic import check_outputs
 from centroidal.model_file import Model, load_model, save_model
 
@@ -52,15 +52,15 @@ class Checkpoint:
     def __init__(self, model: Path, protected: Sequence[Path | None]) -> None:
         """`protected` are the fit's inputs and its other outputs."""
         self.model, self.path, self.saved = model, free_name(model, protected), False
-        self.latest: Round | None = None
+        self.latest: Iteration | None = None
         self.best: np.ndarray | None = None
         self.best_cost = math.inf
 
-    def begin(self, cost: Callable[[Round], float], as_model: Callable[[np.ndarray], Model]) -> None:
+    def begin(self, cost: Callable[[Iteration], float], as_model: Callable[[np.ndarray], Model]) -> None:
         """`cost` is that of a round's updated centres, by the measure that chooses among the starts."""
         self.cost, self.as_model, self.due = cost, as_model, time.monotonic() + CHECKPOINT_SECONDS
 
-    def offer(self, number: int, latest: Round) -> None:
+    def offer(self, number: int, latest: Iteration) -> None:
         """Take in a round. Costs fall until a start ends or converges, so only such rounds are compared."""
         if self.latest is not None and (number == 0 or self.latest.converged):
             self.keep_if_best(self.latest)
@@ -70,7 +70,7 @@ class Checkpoint:
             ended = time.monotonic()
             self.due = ended + max(CHECKPOINT_SECONDS, (ended - began) / CHECKPOINT_SHARE)
 
-    def keep_if_best(self, candidate: Round) -> None:
+    def keep_if_best(self, candidate: Iteration) -> None:
         if (cost := self.cost(candidate)) < self.best_cost:
             self.best, self.best_cost = candidate.updated.copy(), cost
 

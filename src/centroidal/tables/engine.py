@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.core.lloyd import Round
+from centroidal.core.lloyd import Iteration
 from centroidal.core.methods import METHODS
 from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Callbacks, Fitted, Settings
@@ -22,11 +22,11 @@ def stored_columns(plan: ColumnPlan) -> list[dict[str, Any]] | None:
     return None if plan == ColumnPlan.for_matrix(plan.used[0].width) else plan.to_records()
 
 
-def inertia_after(latest: Round) -> float:
-    """The cost of a round's labels with its updated centres, in the shard's unit of weight."""
+def inertia_after(latest: Iteration) -> float:
+    """The cost of an iteration's labels with its updated centres, in the shard's unit of weight."""
     totals, used = latest.totals, latest.totals.counts > 0
     offsets = np.square(totals.means[used] - latest.updated[used]).sum(axis=1)
-    return float(totals.spreads.sum() + offsets @ totals.weights[used])
+    return float(totals.wcss.sum() + offsets @ totals.weights[used])
 
 
 def run_engine(
@@ -38,13 +38,13 @@ def run_engine(
     checkpoint: Checkpoint | None,
     plan: ColumnPlan,
 ) -> Fitted:
-    def cost(latest: Round) -> float:
+    def cost(latest: Iteration) -> float:
         if settings.medians:  # their totals do not give the sum of distances, so it takes a pass
             return Centres(latest.updated, n_jobs=settings.n_jobs).costs(features, weights)[1]
         return inertia_after(latest)
 
-    def watch(number: int, latest: Round, weight_unit: float) -> None:
-        progress(f"Round {number + 1}: {latest.totals.moved:,} rows moved")
+    def watch(number: int, latest: Iteration, weight_unit: float) -> None:
+        progress(f"Iteration {number + 1}: {latest.totals.moved:,} rows moved")
         if checkpoint:
             checkpoint.offer(number, latest)
 

@@ -126,7 +126,7 @@ def fit_table(
     settings, choice = settle(table.name, prepared, len(prepared.features), options, progress)
     progress(f"Finding {settings.clusters:,} clusters")
     if choice and options.tunes_nothing:  # choosing k ended with this very fit
-        fitted = Fitted(choice.clustering, {"n_iter": choice.clustering.rounds}, {})
+        fitted = Fitted(choice.clustering, {"n_iter": choice.clustering.iterations}, {})
     else:
         fitted = run_engine(
             prepared.features, prepared.weights, options.method, settings, progress, checkpoint, prepared.plan

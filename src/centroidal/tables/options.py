@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from centroidal.backends.devices import placed, wants_gpu
+from centroidal.backends.devices import to_device, wants_gpu
 from centroidal.core.errors import InputError
 from centroidal.core.methods import METHODS, Effort, Feature, MethodName, Metric, NamedInit, check_features
 from centroidal.core.parameters import check_parameter, draw_seed
@@ -117,7 +117,7 @@ def gpu_named(device: str) -> str | None:
 
 def check_present(device: str) -> None:
     """Refuse a GPU that is not there, before any data is read."""
-    placed(np.zeros((1, 1)), gpu_named(device))
+    to_device(np.zeros((1, 1)), gpu_named(device))
 
 
 def refuse_clashes(*clashes: tuple[object, str, str]) -> None:

@@ -8,7 +8,7 @@ from oracle import assert_nearest, problems, quick
 from scipy import sparse
 
 from centroidal import KMeans
-from centroidal.backends.cpu.kernels.direct import nearest_directly
+from centroidal.backends.cpu.kernels.direct import label_directly
 
 ROWS = np.random.default_rng(0).integers(50, size=(40, 11))
 
@@ -17,13 +17,13 @@ ROWS = np.random.default_rng(0).integers(50, size=(40, 11))
 @given(problems(most_rows=60))
 def test_labels_agree_with_the_oracle(problem):
     rows, _, centres = problem
-    assert_nearest(rows, centres, nearest_directly(rows, centres))
+    assert_nearest(rows, centres, label_directly(rows, centres))
 
 
 @pytest.mark.parametrize("dtype", ["u1", ">f8", "f2", "f4"])
 def test_rows_and_centres_that_both_need_converting(dtype):
     rows = np.asfortranarray(ROWS.astype(dtype))
-    assert_nearest(rows, rows[:9:2], nearest_directly(rows, rows[:9:2]))
+    assert_nearest(rows, rows[:9:2], label_directly(rows, rows[:9:2]))
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from centroidal import KMeans
 from centroidal.backends.memory import open_rows
-from centroidal.core.lloyd import rounds
+from centroidal.core.lloyd import iterate_lloyd
 
 
 def documents(count=600, words=400, seed=0):
@@ -23,7 +23,7 @@ def test_every_round_agrees_with_the_oracle(problem):
     rows, weights, start = problem
     rows = rows * (np.random.default_rng(0).random(rows.shape) < 0.6)
     shard, unit_weight = open_rows(sparse.csr_array(rows), weights)
-    for latest in rounds(shard, start, 6, 0):
+    for latest in iterate_lloyd(shard, start, 6, 0):
         assert_nearest(rows, latest.centres, shard.labels())
         assert_totals(rows, shard.weights, shard.labels(), latest.totals)
     expected = cost(rows, latest.centres, 1 if weights is None else weights)
@@ -68,8 +68,8 @@ def test_rows_too_wide_to_make_dense():
 def test_gaps_skip_settled_rows():
     rows, _ = blobs([[0, 0], [10, 0], [0, 10]], 100)
     shard = open_rows(sparse.csr_array(rows)).shard
-    list(rounds(shard, np.array([[1.0, 0], [9, 0], [0, 9]]), 5, 0))
-    assert shard.due == 0
+    list(iterate_lloyd(shard, np.array([[1.0, 0], [9, 0], [0, 9]]), 5, 0))
+    assert shard.active == 0
 
 
 def test_the_first_bad_row_is_named():

@@ -19,7 +19,7 @@ from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.simd.host import BYTE_PRODUCTS
 from centroidal.backends.cpu.strategy import Strategy
 from centroidal.backends.memory import open_rows
-from centroidal.core.lloyd import rounds
+from centroidal.core.lloyd import iterate_lloyd
 
 ALWAYS_GROUPS, NEVER_GROUPS = 2.0, 0.0
 STRATEGIES = {
@@ -45,7 +45,7 @@ needs_bytes = pytest.mark.skipif(not BYTE_PRODUCTS, reason="this processor scree
 
 def check_rounds(rows, weights, start, strategy, count=8):
     shard = DenseShard(rows, weights, strategy=strategy)
-    for latest in rounds(shard, start, count, 0):
+    for latest in iterate_lloyd(shard, start, count, 0):
         assert_nearest(rows, latest.centres, shard.labels())
         assert_totals(rows, weights, shard.labels(), latest.totals)
     return shard
@@ -111,14 +111,14 @@ def test_unit_rows(strategy, kind, dtype):
     shard = open_rows(rows, metric="cosine").shard
     shard.strategy, directions = strategy, shard.gather(np.arange(600)).rows
     np.testing.assert_allclose(directions, unit(rows), rtol=1e-14)
-    for latest in rounds(shard, directions[:20], 6, 0):
+    for latest in iterate_lloyd(shard, directions[:20], 6, 0):
         assert_nearest(directions, latest.centres, shard.labels())
 
 
 @pytest.mark.parametrize("order", [[0, 1], [1, 0]])
 def test_a_light_row_beside_a_heavy_one_keeps_its_spread(order):
     shard = DenseShard(np.array([[1.0], [4.0]])[order], np.array([1, 1e-40])[order])
-    np.testing.assert_allclose(shard.assign(np.array([[9.0]])).spreads, [9e-40])
+    np.testing.assert_allclose(shard.assign(np.array([[9.0]])).wcss, [9e-40])
 
 
 @pytest.mark.parametrize("name", ["gap", "groups"])
@@ -133,7 +133,7 @@ def test_a_far_centre_that_moves_does_not_spoil_the_gaps():
     shard = DenseShard(rows, strategy=Strategy())
     for far in (1e3, 2e3):
         shard.assign(np.array([[0, 0], [10, 0], [0, 10], [far, 0]]))
-    assert shard.labeller.work.due == 0
+    assert shard.labeller.work.active == 0
 
 
 @needs_bytes

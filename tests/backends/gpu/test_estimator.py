@@ -12,7 +12,7 @@ from scipy import sparse
 from stand_in_gpu import REAL, cuda, use_tall_tiles
 
 from centroidal import BisectingKMeans, KMeans, KMedians, MiniBatchKMeans
-from centroidal.core.arrays import on_host
+from centroidal.core.arrays import tensor_to_numpy
 
 torch = import_or_skip("torch")
 
@@ -23,15 +23,15 @@ START = np.array([[10.0, 10, 10], [40, 10, 10], [10, 40, 10]])
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.uint8])
 def test_a_tensor_selects_the_gpu_and_gets_tensors_back(gpu, dtype):
     tensor = cuda(ROWS.T, dtype).T
-    rows, model = on_host(tensor).astype(float), KMeans(3, init=tensor[:3], max_iter=1).fit(tensor)
+    rows, model = tensor_to_numpy(tensor).astype(float), KMeans(3, init=tensor[:3], max_iter=1).fit(tensor)
     assert type(model.labels_) is type(model.cluster_centers_) is np.ndarray
     assert model.cluster_centers_.dtype == (np.float32 if dtype == torch.float32 else np.float64)
     assert_nearest(rows, model.cluster_centers_, model.labels_)
     labels, distances = model.predict(tensor), model.transform(tensor)
     assert labels.device == distances.device == tensor.device
-    np.testing.assert_array_equal(on_host(labels), model.labels_)
+    np.testing.assert_array_equal(tensor_to_numpy(labels), model.labels_)
     np.testing.assert_allclose(
-        on_host(distances) ** 2, oracle.squared_distances(rows, model.cluster_centers_), 1e-6
+        tensor_to_numpy(distances) ** 2, oracle.squared_distances(rows, model.cluster_centers_), 1e-6
     )
     np.testing.assert_allclose([model.inertia_, -model.score(tensor)], cost(rows, model.cluster_centers_))
 
@@ -59,9 +59,9 @@ def test_rows_that_do_not_count_still_get_labels(gpu, capsys):
     there.fit(cuda(rows).requires_grad_(), sample_weight=cuda(weights))
     assert "Converged" in capsys.readouterr().out
     np.testing.assert_array_equal(there.labels_, here.labels_)
-    np.testing.assert_array_equal(on_host(there.predict(cuda(rows))), here.labels_)
-    np.testing.assert_allclose(on_host(there.transform(cuda(rows))), here.transform(rows), 1e-9)
-    assert on_host(there.predict(cuda(np.zeros((2, 3))))).tolist() == [0, 0]
+    np.testing.assert_array_equal(tensor_to_numpy(there.predict(cuda(rows))), here.labels_)
+    np.testing.assert_allclose(tensor_to_numpy(there.transform(cuda(rows))), here.transform(rows), 1e-9)
+    assert tensor_to_numpy(there.predict(cuda(np.zeros((2, 3))))).tolist() == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_one_column_is_solved_exactly(gpu):
 
 
 def test_a_hierarchical_start(gpu, monkeypatch):
-    monkeypatch.setattr("centroidal.search.budgets.Recipe.groups", lambda *_: 2)
+    monkeypatch.setattr("centroidal.search.budgets.EffortPlan.groups", lambda *_: 2)
     model = KMeans(4, effort="fast", max_iter=1, random_state=0).fit(cuda(ROWS))
     assert model.inertia_ < cost(ROWS, START)
 
@@ -116,7 +116,7 @@ def test_another_library_s_array_is_taken_through_dlpack(gpu, monkeypatch):
     rows = Foreign(cuda(ROWS))
     labels = KMeans(3, init=Foreign(cuda(START))).fit(rows).predict(rows)
     assert labels.device.type == "cuda"
-    np.testing.assert_array_equal(on_host(labels), PLANTED)
+    np.testing.assert_array_equal(tensor_to_numpy(labels), PLANTED)
 
 
 def test_a_model_from_a_gpu_works_without_one(gpu, monkeypatch):
@@ -144,7 +144,7 @@ def test_a_bad_value_is_named(gpu, value):
 def test_assigned_centres_may_be_a_tensor_but_not_too_large(gpu):
     model = KMeans(3)
     model.cluster_centers_ = cuda(START)
-    np.testing.assert_array_equal(on_host(model.predict(cuda(ROWS))), PLANTED)
+    np.testing.assert_array_equal(tensor_to_numpy(model.predict(cuda(ROWS))), PLANTED)
     model.cluster_centers_ = START * 1e150
     with pytest.raises(ValueError, match="cluster_centers_ contains"):
         model.predict(cuda(ROWS))

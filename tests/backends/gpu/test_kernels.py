@@ -14,10 +14,10 @@ from needs import import_or_skip
 from oracle import KINDS, assert_nearest, assert_totals, awkward_rows, blobs, problems, quick
 from stand_in_gpu import REAL, cuda
 
-from centroidal.backends.devices import placed
+from centroidal.backends.devices import to_device
 from centroidal.backends.memory import open_rows
-from centroidal.core.arrays import on_host
-from centroidal.core.lloyd import rounds
+from centroidal.core.arrays import tensor_to_numpy
+from centroidal.core.lloyd import iterate_lloyd
 
 torch = import_or_skip("torch")
 
@@ -26,7 +26,7 @@ on_stand_in = pytest.mark.skipif(REAL, reason="it reads the stand-in's record")
 
 
 def shard_of(rows, weights=None, metric="euclidean"):
-    return open_rows(placed(rows, "cuda"), weights, None, metric)
+    return open_rows(to_device(rows, "cuda"), weights, None, metric)
 
 
 def labels_as_centres_move(shard, path):
@@ -42,10 +42,10 @@ def labels_as_centres_move(shard, path):
 def test_rounds_agree_with_the_oracle(problem):
     rows, weights, start = problem
     shard, unit = shard_of(rows, weights)
-    for latest in rounds(shard, start[:6], 3, 0):
-        assert_nearest(rows, on_host(latest.centres), shard.labels())
+    for latest in iterate_lloyd(shard, start[:6], 3, 0):
+        assert_nearest(rows, tensor_to_numpy(latest.centres), shard.labels())
         assert_totals(
-            rows, None if weights is None else weights / unit, shard.labels(), latest.on_host().totals
+            rows, None if weights is None else weights / unit, shard.labels(), latest.to_host().totals
         )
 
 
@@ -57,29 +57,29 @@ def test_bounds_hold_on_awkward_rows(kind, columns):
     ((centres, labels),) = labels_as_centres_move(shard, [rows[95:105]])
     assert_nearest(rows[:100], centres, labels)
     distances = np.sqrt(oracle.squared_distances(rows[:100], centres)) * float(shard.frame.origin[-1])
-    _, upper, lower = map(on_host, shard.bounds[0])
+    _, upper, lower = map(tensor_to_numpy, shard.bounds[0])
     assert (upper >= distances.min(axis=1)).all()
     assert (lower[0] <= np.sort(distances)[:, 1]).all()
 
 
 def test_scores_bound_every_distance_when_all_rounding_errs_one_way():
     """Each value lies almost midway between two float16 numbers, and rows and centre round apart."""
-    from centroidal.backends.gpu.labeller import Labeller
-    from centroidal.backends.gpu.screen import USUAL_LENGTH, encode, make_frame
+    from centroidal.backends.gpu.labeller import GpuLabeller
+    from centroidal.backends.gpu.screen import USUAL_LENGTH, encode, make_shift_scale
 
-    frame = make_frame(np.zeros(16), 1 / USUAL_LENGTH, cuda([0]).device)
+    frame = make_shift_scale(np.zeros(16), 1 / USUAL_LENGTH, cuda([0]).device)
     for side in (1, -1):
         rows = (1 + (np.arange(2, 66)[:, None] * 8 + 0.499 * side) * 2.0**-10) * np.ones(16)
         centres = np.full((1, 16), 1 + (1 - 0.499 * side) * 2.0**-10)
         rows, centres = np.vstack([rows, -rows]), np.vstack([centres, centres])
-        labeller, source = Labeller(cuda(centres), frame, False), shard_of(rows).shard.source(0)
+        labeller, source = GpuLabeller(cuda(centres), frame, False), shard_of(rows).shard.source(0)
         labeller.move_to(cuda(centres))
         bounds = labeller.fresh_bounds(cuda(np.zeros(len(rows), np.int32)))
         labeller.label(source, encode(source, len(rows), frame), bounds)
         distances = np.linalg.norm(rows - centres[0], axis=1)
-        assert (on_host(bounds.lower)[0] <= distances).all()
-        assert (distances <= on_host(bounds.upper)).all()
-        assert not on_host(bounds.labels).any()
+        assert (tensor_to_numpy(bounds.lower)[0] <= distances).all()
+        assert (distances <= tensor_to_numpy(bounds.upper)).all()
+        assert not tensor_to_numpy(bounds.labels).any()
 
 
 @pytest.mark.parametrize("columns", [12, 140])
@@ -114,7 +114,7 @@ def test_a_huge_row_leaves_nothing_behind():
     shard = shard_of(rows).shard
     for centres in ([[0, 0], [9, 9], [-1e26, 0]], [[0, 0], [9, 9], [1e25, 0]]):
         totals = shard.assign(np.array(centres, float))
-        assert_totals(rows, None, shard.labels(), totals._replace(means=on_host(totals.means)))
+        assert_totals(rows, None, shard.labels(), totals._replace(means=tensor_to_numpy(totals.means)))
 
 
 def test_one_cluster_shared_among_programs():
@@ -128,7 +128,7 @@ def test_one_cluster_shared_among_programs():
 @on_stand_in
 def test_a_round_waits_three_times_and_fetches_no_centres(gpu):
     rows = cuda(np.random.default_rng(0).random((300, 40)))
-    steps = rounds(shard_of(rows).shard, on_host(rows[:4]), 9, 0)
+    steps = iterate_lloyd(shard_of(rows).shard, tensor_to_numpy(rows[:4]), 9, 0)
     next(steps)
     gpu.waits = gpu.largest_download = 0
     assert next(steps).totals.moved

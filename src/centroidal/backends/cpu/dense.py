@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from centroidal.backends.cpu import threads
-from centroidal.backends.cpu.kernels.bounds import GAP, NEAREST, NOTHING, SCORES
+from centroidal.backends.cpu.kernels.bounds import HAMERLY, NEAREST, NOTHING, SCORES
 from centroidal.backends.cpu.kernels.measure import TASK_ROWS, distances_to_all, measure_rows
 from centroidal.backends.cpu.kernels.memory import aligned, as_doubles, round_up
-from centroidal.backends.cpu.kernels.shift_scale import Frame, choose_frame
+from centroidal.backends.cpu.kernels.shift_scale import ShiftScale, choose_shift_scale
 from centroidal.backends.cpu.kernels.source import NO_FLOATS, Source, describe
-from centroidal.backends.cpu.kernels.sums import Sums, make_sums, move_by_cluster, summarise
+from centroidal.backends.cpu.kernels.sums import Sums, make_sums, move_by_cluster, total_sums
 from centroidal.backends.cpu.labeller import Labeller
 from centroidal.backends.cpu.sampler import LocalSampler
 from centroidal.backends.cpu.shard import CpuShard
@@ -24,7 +24,7 @@ from centroidal.core.checks import refuse_rows
 from centroidal.core.results import Costs, Totals
 
 #: Each part of the rows keeps sums of its own, if it has this many rows for each cluster. Merging the
-#: parts then costs little beside a round, and they take a small share of the input's memory.
+#: parts then costs little beside an iteration, and they take a small share of the input's memory.
 PART_ROWS_PER_CLUSTER = 128
 FEWEST_PARTS, MOST_PARTS = 4, 256
 
@@ -58,8 +58,8 @@ class DenseShard(CpuShard):
         self.sums: Any = None
 
     @functools.cached_property
-    def frame(self) -> Frame:
-        return choose_frame(self.source) or refuse_rows(self.matrix)
+    def shift_scale(self) -> ShiftScale:
+        return choose_shift_scale(self.source) or refuse_rows(self.matrix)
 
     def spare(self) -> np.ndarray:
         """Room for a kernel to convert one row."""
@@ -70,8 +70,10 @@ class DenseShard(CpuShard):
 
     def start_labeller(self, centres: np.ndarray, kind: int) -> None:
         self.reset()
-        strategy = self.strategy_for(len(centres), kind == GAP)
-        self.labeller = Labeller(self.matrix, self.source, self.frame, centres, strategy, kind, self.n_jobs)
+        strategy = self.strategy_for(len(centres), kind == HAMERLY)
+        self.labeller = Labeller(
+            self.matrix, self.source, self.shift_scale, centres, strategy, kind, self.n_jobs
+        )
 
     def label(self, centres: np.ndarray, kind: int = NOTHING) -> None:
         centres = as_doubles(centres)
@@ -88,7 +90,7 @@ class DenseShard(CpuShard):
         self.reset()
         return self.assign(centres, NOTHING)
 
-    def assign(self, centres: np.ndarray, kind: int = GAP) -> Totals:
+    def assign(self, centres: np.ndarray, kind: int = HAMERLY) -> Totals:
         centres = as_doubles(centres)
         parts = count_parts(self.rows, len(centres))
         if self.sums is None:
@@ -97,8 +99,10 @@ class DenseShard(CpuShard):
         if parts:
             return self.totals(self.labeller.label(centres, self.sums).moved)
         before = self.labels().copy()
-        due = self.labeller.label(centres).due
-        return self.totals(self.move(self.source, self.sums, before, due if before[0] < 0 else due // 8))
+        active = self.labeller.label(centres).active
+        return self.totals(
+            self.move(self.source, self.sums, before, active if before[0] < 0 else active // 8)
+        )
 
     def move(
         self, source: Source, sums: Sums, before: np.ndarray, expected: int, after: np.ndarray | None = None
@@ -108,8 +112,8 @@ class DenseShard(CpuShard):
         tasks = 1 if cycles < 2 * threads.CYCLES_PER_THREAD else threads.count_threads(self.n_jobs)
         arguments = (tasks, source, before, self.labels() if after is None else after, sums)
 
-        def job(tickets: np.ndarray) -> int:
-            return move_by_cluster(tickets, *arguments, np.empty(TASK_ROWS + LANES, np.int32), self.spare())
+        def job(counters: np.ndarray) -> int:
+            return move_by_cluster(counters, *arguments, np.empty(TASK_ROWS + LANES, np.int32), self.spare())
 
         return sum(self.run(job, tasks, cycles))
 
@@ -119,24 +123,24 @@ class DenseShard(CpuShard):
         sums = make_sums(self.gather(examples).rows, 1)
         self.move(self.source, sums, np.full(self.rows, -1, np.int32), self.rows, labels)
         means = np.empty_like(sums.anchors)
-        summarise(sums, means, np.empty((4, clusters)))
+        total_sums(sums, means, np.empty((4, clusters)))
         return means[:, : self.columns]
 
     def totals(self, moved: int) -> Totals:
         sums: Sums = self.sums
-        means, summary = np.empty_like(sums.anchors), np.empty((4, len(sums.anchors)))
-        if summarise(sums, means, summary):
-            self.sum_afresh(summary[3] > 0)
-            summarise(sums, means, summary)
-            if not np.isfinite(summary[2]).all():
+        means, totals = np.empty_like(sums.anchors), np.empty((4, len(sums.anchors)))
+        if total_sums(sums, means, totals):
+            self.sum_afresh(totals[3] > 0)
+            total_sums(sums, means, totals)
+            if not np.isfinite(totals[2]).all():
                 refuse_rows(self.matrix)
-        return Totals(means[:, : self.columns], summary[0], summary[1], np.maximum(summary[2], 0), moved)
+        return Totals(means[:, : self.columns], totals[0], totals[1], np.maximum(totals[2], 0), moved)
 
     def sum_afresh(self, stale: np.ndarray) -> None:
         """Sum some clusters again, around new anchors."""
         members, self.sums.anchors[stale, : self.columns] = self.choose_anchors(stale)
         before = self.labels().copy()
-        self.sums.offsets[:, stale] = self.sums.tallies[:, stale] = 0
+        self.sums.offsets[:, stale] = self.sums.stats[:, stale] = 0
         before[members] = -1
         self.move(self.source, self.sums, before, len(members))
 
@@ -152,9 +156,9 @@ class DenseShard(CpuShard):
             NO_FLOATS if distances is None else distances,
         )
 
-        def job(tickets: np.ndarray) -> np.ndarray:
+        def job(counters: np.ndarray) -> np.ndarray:
             sizes = np.zeros(len(centres), np.int64)
-            measure_rows(tickets, *arguments, np.empty(TASK_ROWS), sizes, self.spare())
+            measure_rows(counters, *arguments, np.empty(TASK_ROWS), sizes, self.spare())
             return sizes
 
         sizes = functools.reduce(np.add, self.run(job, costs.shape[1], self.rows * (8 + self.columns / 2)))
@@ -168,35 +172,37 @@ class DenseShard(CpuShard):
             return LocalSampler.from_exact_distances(self, centres)
         self.label(centres, NEAREST)  # its upper bounds serve as the distances
         bounds = self.labeller.bounds
-        return LocalSampler(self, len(centres), bounds.labels, bounds.margins, self.frame.scale)
+        return LocalSampler(self, len(centres), bounds.labels, bounds.margins, self.shift_scale.scale)
 
     def start_swap_search(
         self, labels: np.ndarray, totals: Totals, rng: np.random.Generator, thorough: bool
     ) -> DenseSearch:
-        return DenseSearch(self, self.source, self.frame, labels, totals, rng, thorough)
+        return DenseSearch(self, self.source, self.shift_scale, labels, totals, rng, thorough)
 
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
         # Scores depend on the strategy, so a memory budget has no say in it.
         strategy = DenseShard.strategy_for(self, most, repeated=True)._replace(group_size=0)
         placeholders = np.empty((most, 0))
-        labeller = Labeller(self.matrix, self.source, self.frame, placeholders, strategy, SCORES, self.n_jobs)
+        labeller = Labeller(
+            self.matrix, self.source, self.shift_scale, placeholders, strategy, SCORES, self.n_jobs
+        )
         return lambda indices: labeller.scores(self.gather(indices).rows)
 
     def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
-        clusters, span = len(centres), max(TAIL, min(256, 2**15 // self.columns) // TAIL * TAIL)
+        clusters, task_rows = len(centres), max(TAIL, min(256, 2**15 // self.columns) // TAIL * TAIL)
         padded = np.zeros((round_up(clusters, LANES), self.columns))
         padded[:clusters] = centres
         panels = aligned((len(padded) // LANES, self.columns, LANES), np.float64)
         panels[:] = padded.reshape(-1, LANES, self.columns).transpose(0, 2, 1)
         out = np.empty((self.rows, clusters), dtype or self.dtype)
 
-        def job(tickets: np.ndarray) -> bool:
-            rows = np.zeros((span, round_up(self.columns, DOUBLES)))
+        def job(counters: np.ndarray) -> bool:
+            rows = np.zeros((task_rows, round_up(self.columns, DOUBLES)))
             return distances_to_all(
-                tickets, self.source, panels, out, span, rows, self.spare(), np.empty(LANES)
+                counters, self.source, panels, out, task_rows, rows, self.spare(), np.empty(LANES)
             )
 
         cycles = self.rows * len(padded) * (1 + self.columns / DOUBLES)
-        if not all(self.run(job, -(-self.rows // span), cycles)):
+        if not all(self.run(job, -(-self.rows // task_rows), cycles)):
             refuse_rows(self.matrix)
         return out

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu import threads
-from centroidal.backends.cpu.kernels.assign import Plan, assign_rows
+from centroidal.backends.cpu.kernels.assign import TaskPlan, assign_rows
 from centroidal.backends.cpu.kernels.bounds import (
-    GAP,
+    HAMERLY,
     NEAREST,
     NOTHING,
     REACHES,
     SCORES,
-    Block,
+    BlockScratch,
     Bounds,
     make_block,
     measure_drifts,
@@ -20,9 +20,9 @@ from centroidal.backends.cpu.kernels.bounds import (
 from centroidal.backends.cpu.kernels.full_scan import NOT_FINITE, TOO_COARSE
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.packing import Tile, code_words, make_tile
-from centroidal.backends.cpu.kernels.scoring import Problem, Verdict, make_verdict
+from centroidal.backends.cpu.kernels.scoring import Problem, TileResult, make_tile_result
 from centroidal.backends.cpu.kernels.screen import Screen, fill_screen, make_screen
-from centroidal.backends.cpu.kernels.shift_scale import Frame
+from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
 from centroidal.backends.cpu.kernels.source import Source
 from centroidal.backends.cpu.kernels.sums import Sums, make_sums
 from centroidal.backends.cpu.simd.host import ROWS, TAIL
@@ -35,25 +35,27 @@ from centroidal.backends.cpu.strategy import (
 )
 from centroidal.core.checks import refuse_rows
 
-#: Distances between centres are worth measuring each round if there are this many rows for each pair.
+#: Distances between centres are worth measuring each iteration if there are this many rows for each pair.
 ROWS_PER_PAIR = 4
 NO_SUMS = make_sums(np.empty((0, 1)), 0)
 NO_CODES = np.empty((0, 0), np.float32)
 
 
-class Work(NamedTuple):
+class WorkCounts(NamedTuple):
     """What one pass took: a measure of pruning that no clock affects."""
 
     moved: int
-    due: int
+    active: int
     scored: int  # distances
     tied: int  # not 0 if a row was equally near to two centres
     rechecked: int
 
 
-def make_problem(source: Source, frame: Frame, screen: Screen, centres: np.ndarray) -> Problem:
-    shifted, errors = np.zeros(len(frame.origin), np.float32), np.empty(len(centres), np.float32)
-    return Problem(source, frame, screen, centres, fill_screen(centres, frame, screen, shifted, errors))
+def make_problem(source: Source, shift_scale: ShiftScale, screen: Screen, centres: np.ndarray) -> Problem:
+    shifted, errors = np.zeros(len(shift_scale.origin), np.float32), np.empty(len(centres), np.float32)
+    return Problem(
+        source, shift_scale, screen, centres, fill_screen(centres, shift_scale, screen, shifted, errors)
+    )
 
 
 class Labeller:
@@ -63,14 +65,14 @@ class Labeller:
         self,
         matrix: np.ndarray,
         source: Source,
-        frame: Frame,
+        shift_scale: ShiftScale,
         centres: np.ndarray,
         strategy: Strategy,
         kind: int,
         n_jobs: int | None,
     ) -> None:
-        """`kind` is NOTHING or NEAREST for a single pass, GAP for many, and SCORES for seeding."""
-        self.matrix, self.source, self.frame, self.n_jobs = matrix, source, frame, n_jobs
+        """`kind` is NOTHING or NEAREST for a single pass, HAMERLY for many, and SCORES for seeding."""
+        self.matrix, self.source, self.shift_scale, self.n_jobs = matrix, source, shift_scale, n_jobs
         clusters, size = len(centres), strategy.group_size
         groups = -(-clusters // size) if size else 0
         self.order = group_centres(centres, size) if size else np.arange(clusters)
@@ -79,7 +81,7 @@ class Labeller:
         padded = round_up(source.rows, 2 * ROWS) + ROWS // 2
         labels = np.full(padded, -1, np.int32)
         labels[source.rows :] = 0
-        by_reach = kind == GAP and clusters**2 * ROWS_PER_PAIR <= source.rows
+        by_reach = kind == HAMERLY and clusters**2 * ROWS_PER_PAIR <= source.rows
         self.labels = labels[: source.rows]
         self.bounds = Bounds(
             NEAREST if groups else kind,
@@ -93,7 +95,7 @@ class Labeller:
             np.empty(groups, np.float32),
         )
         self.centres = centres
-        self.work = Work(0, source.rows, source.rows * clusters, 0, 0)
+        self.work = WorkCounts(0, source.rows, source.rows * clusters, 0, 0)
         self.adopt(strategy)
 
     def adopt(self, strategy: Strategy) -> None:
@@ -106,42 +108,42 @@ class Labeller:
         )
         self.encoded = False
         self.block_rows = block_rows(source, strategy)
-        self.scratch: dict[int, tuple[Block, Tile, Verdict]] = {}
+        self.scratch: dict[int, tuple[BlockScratch, Tile, TileResult]] = {}
 
     def use_floats(self) -> None:
         self.adopt(self.strategy._replace(quantised=False, keep_codes=False))
 
-    def scratch_for(self, thread: int) -> tuple[Block, Tile, Verdict]:
+    def scratch_for(self, thread: int) -> tuple[BlockScratch, Tile, TileResult]:
         if thread not in self.scratch:
             quantised = self.strategy.quantised
             words = code_words(self.source.columns) * (quantised and not self.strategy.keep_codes)
             tile = make_tile(self.source, round_up(len(self.slot_of), TAIL), quantised)
-            self.scratch[thread] = make_block(self.block_rows, words), tile, make_verdict()
+            self.scratch[thread] = make_block(self.block_rows, words), tile, make_tile_result()
         return self.scratch[thread]
 
     def cycles(self) -> float:
         """About what the next pass will cost, if it prunes as the last one did."""
         rows, columns = self.source.rows, self.source.columns
         scoring = self.work.scored * cycles_to_score(columns, self.strategy.quantised)
-        return scoring + self.work.due * (16 + columns / 2) + rows * (1 + len(self.bounds.lower) / 4)
+        return scoring + self.work.active * (16 + columns / 2) + rows * (1 + len(self.bounds.lower) / 4)
 
-    def label(self, centres: np.ndarray, sums: Sums = NO_SUMS) -> Work:
+    def label(self, centres: np.ndarray, sums: Sums = NO_SUMS) -> WorkCounts:
         """Label all rows. With sums, each of their parts follows the moves within its share of the rows."""
         source, bounds, strategy = self.source, self.bounds, self.strategy
         if not bounds.fresh:
-            measure_drifts(self.centres, centres, self.frame.scale, self.screen.order, bounds)
-        self.centres, problem = centres, make_problem(source, self.frame, self.screen, centres)
+            measure_drifts(self.centres, centres, self.shift_scale.scale, self.screen.order, bounds)
+        self.centres, problem = centres, make_problem(source, self.shift_scale, self.screen, centres)
         may_give_up = strategy.quantised and strategy.adapt
-        span = (
+        task_rows = (
             round_up(-(-source.rows // len(sums.offsets)), 2 * ROWS) if len(sums.offsets) else self.block_rows
         )
         recheck_share = 2 / RECHECK_COST if may_give_up and bounds.fresh else np.inf
-        plan = Plan(span, self.codes, self.encoded, self.slot_of, strategy.open_share, recheck_share)
+        plan = TaskPlan(task_rows, self.codes, self.encoded, self.slot_of, strategy.open_share, recheck_share)
         results = threads.run(
-            lambda tickets, thread: assign_rows(
-                tickets, problem, bounds, plan, sums, *self.scratch_for(thread)
+            lambda counters, thread: assign_rows(
+                counters, problem, bounds, plan, sums, *self.scratch_for(thread)
             ),
-            -(-source.rows // span),
+            -(-source.rows // task_rows),
             self.cycles(),
             self.n_jobs,
         )
@@ -151,18 +153,18 @@ class Labeller:
         if TOO_COARSE in outcomes:
             self.use_floats()
             self.labels[:] = -1
-            sums.offsets[:] = sums.tallies[:] = 0
+            sums.offsets[:] = sums.stats[:] = 0
             return self.label(centres, sums)
-        self.work = Work(*map(sum, zip(*results, strict=True)))
+        self.work = WorkCounts(*map(sum, zip(*results, strict=True)))
         self.encoded = strategy.keep_codes
         if bounds.fresh and bounds.kind != SCORES:
             self.bounds = bounds._replace(fresh=False)
-        if may_give_up and (self.work.rechecked - 2 * self.work.due) * RECHECK_COST > self.work.scored:
+        if may_give_up and (self.work.rechecked - 2 * self.work.active) * RECHECK_COST > self.work.scored:
             self.use_floats()
         return self.work
 
     def scores(self, centres: np.ndarray) -> np.ndarray:
-        """Squared distances in the frame, as (centres, padded rows): never too high, and 0 for an equal row.
+        """Scaled squared distances, as (centres, padded rows): never too high, and 0 for an equal row.
 
         For a labeller of the kind SCORES, and no more centres than it was made with.
         """

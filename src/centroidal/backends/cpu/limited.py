@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.kernels.bounds import GAP
+from centroidal.backends.cpu.kernels.bounds import HAMERLY
 from centroidal.backends.cpu.kernels.memory import as_doubles
 from centroidal.backends.cpu.kernels.min_cost_flow import (
     EDGES,
     NONE,
     PARCELS,
     RELISTED,
-    Market,
+    FlowState,
     balance,
     list_parcels,
 )
@@ -67,7 +67,7 @@ class LimitedShard(DenseShard):
     def reset(self) -> None:
         super().reset()
         self.assigned = np.full(self.rows, -1, np.int32)
-        self.prices: Any = None  # kept from round to round, so that few rows are out of place
+        self.prices: Any = None  # kept between iterations, so that few rows are out of place
         self.window = 0.0
 
     def with_rows(
@@ -81,7 +81,7 @@ class LimitedShard(DenseShard):
     def ties_possible(self) -> bool:
         return False  # the limits, not the order, decide
 
-    def assign(self, centres: np.ndarray, kind: int = GAP) -> Totals:
+    def assign(self, centres: np.ndarray, kind: int = HAMERLY) -> Totals:
         centres, before = as_doubles(centres), self.assigned.copy()
         if self.sums is None:
             self.sums, self.prices = make_sums(centres, 1), np.zeros(len(centres) + 1)
@@ -102,19 +102,21 @@ class LimitedShard(DenseShard):
         if not len(changed):
             return 0.0
         moved = self.unlimited.part(changed)
-        old, new = (moved.own_squares(centres, labels[changed]) for labels in (before, self.assigned))
+        old, new = (
+            moved.squared_distances_to_own(centres, labels[changed]) for labels in (before, self.assigned)
+        )
         return float((old - new).sum())
 
     def solve(self, centres: np.ndarray) -> None:
         clusters, (smallest, largest) = len(centres), self.limits
-        market, groups = self.list_edges(centres), self.groups
-        quotas, premiums = market.quotas, self.prices[:-1] - self.prices[-1]
-        sizes = np.bincount(market.homes[: len(groups.counts)], groups.counts, clusters).astype(np.int64)
+        flow, groups = self.list_edges(centres), self.groups
+        quotas, premiums = flow.quotas, self.prices[:-1] - self.prices[-1]
+        sizes = np.bincount(flow.homes[: len(groups.counts)], groups.counts, clusters).astype(np.int64)
         quotas[:] = np.select(
             [premiums > 0, premiums < 0], [largest, smallest], sizes.clip(smallest, largest)
         )
-        market.surplus[:-1], market.surplus[-1] = sizes - quotas, quotas.sum() - self.rows
-        crowded = market.counters[EDGES] > self.edges // 2
+        flow.surplus[:-1], flow.surplus[-1] = sizes - quotas, quotas.sum() - self.rows
+        crowded = flow.counters[EDGES] > self.edges // 2
         scratch = (
             np.empty(clusters + 1),
             np.empty((3, clusters + 1), np.int32),
@@ -123,19 +125,19 @@ class LimitedShard(DenseShard):
         )
         balanced = False
         while not balanced:
-            balanced = balance(market, self.source, centres, *scratch)
-        too_narrow = market.counters[RELISTED] > len(groups.counts) and not crowded
+            balanced = balance(flow, self.source, centres, *scratch)
+        too_narrow = flow.counters[RELISTED] > len(groups.counts) and not crowded
         self.window *= WIDENING if too_narrow else NARROWING
         self.prices -= self.prices[-1]
         self.prices[:-1][(smallest < quotas) & (quotas < largest)] = 0  # as they are, but for rounding
-        self.label_rows(market)
+        self.label_rows(flow)
 
-    def list_edges(self, centres: np.ndarray) -> Market:
+    def list_edges(self, centres: np.ndarray) -> FlowState:
         """Start with each group of equal rows as one parcel, in the cluster where it pays least."""
         clusters, examples = len(centres), self.groups.examples
         homes, counts, parcel_examples = np.empty((3, self.rows), np.int32)
         counts[: len(examples)], parcel_examples[: len(examples)] = self.groups.counts, examples
-        market = Market(
+        flow = FlowState(
             *self.limits,
             window=self.window,
             homes=homes,
@@ -154,16 +156,16 @@ class LimitedShard(DenseShard):
         step = max(1, BLOCK_VALUES // clusters)
         for start in range(0, len(examples), step):
             distances = self.unlimited.part(examples[start : start + step]).transform(centres, np.float64)
-            list_parcels(market, start, np.square(distances, out=distances))
-        return market
+            list_parcels(flow, start, np.square(distances, out=distances))
+        return flow
 
-    def label_rows(self, market: Market) -> None:
-        """Equal rows take their clusters in rising order, so that none moves between rounds for nothing."""
-        parcels = market.counters[PARCELS]
-        homes, counts = market.homes[:parcels], market.counts[:parcels]
+    def label_rows(self, flow: FlowState) -> None:
+        """Equal rows take their clusters in rising order, so that none moves for nothing."""
+        parcels = flow.counters[PARCELS]
+        homes, counts = flow.homes[:parcels], flow.counts[:parcels]
         if len(self.groups.examples) == self.rows:
             self.assigned[:] = homes
         else:
-            keys = market.examples[:parcels].astype(np.int64) * len(market.quotas) + homes
+            keys = flow.examples[:parcels].astype(np.int64) * len(flow.quotas) + homes
             order = np.argsort(keys, kind="stable")
             self.assigned[self.groups.members] = np.repeat(homes[order], counts[order])

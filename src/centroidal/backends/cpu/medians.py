@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.kernels.bounds import GAP
+from centroidal.backends.cpu.kernels.bounds import HAMERLY
 from centroidal.backends.cpu.kernels.sums import WEIGHT, make_sums
 from centroidal.core.results import Totals
 
@@ -19,11 +19,11 @@ class MedianShard(DenseShard):
 
     def reset(self) -> None:
         super().reset()
-        self.rule = "median"
+        self.centre_update = "median"
 
-    def assign(self, centres: np.ndarray, kind: int = GAP) -> Totals:
+    def assign(self, centres: np.ndarray, kind: int = HAMERLY) -> Totals:
         totals = super().assign(centres, kind)
-        distances = self.own_squares(centres, self.labels())
+        distances = self.squared_distances_to_own(centres, self.labels())
         np.sqrt(distances, out=distances)
         under = np.flatnonzero(distances == 0)
         held = np.bincount(self.labels()[under], self.weights_of(under), len(centres))
@@ -31,15 +31,15 @@ class MedianShard(DenseShard):
         pulls = np.divide(1 if self.weights is None else self.weights, distances, out=distances)
         sums = make_sums(centres, 1)
         self.move(self.source._replace(weights=pulls), sums, np.full(self.rows, -1, np.int32), self.rows)
-        pull, closeness = sums.offsets[0, :, : self.columns], sums.tallies[0, :, WEIGHT]
+        pull, closeness = sums.offsets[0, :, : self.columns], sums.stats[0, :, WEIGHT]
         strength = np.sqrt(np.einsum("ij,ij->i", pull, pull))
         moving = strength > held
         steps = np.zeros(len(centres))
         steps[moving] = (1 - held[moving] / strength[moving]) / closeness[moving]
         # The harmonic mean distance is a radius that outliers do not inflate.
         radii = np.divide(totals.weights, closeness, out=np.zeros(len(centres)), where=closeness > 0)
-        spreads = np.minimum(totals.spreads, np.maximum(totals.weights * radii**2, np.finfo(float).tiny))
-        return totals._replace(means=centres + pull * steps[:, None], spreads=spreads)
+        wcss = np.minimum(totals.wcss, np.maximum(totals.weights * radii**2, np.finfo(float).tiny))
+        return totals._replace(means=centres + pull * steps[:, None], wcss=wcss)
 
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
         """Plain distances, so that seeding weighs a far row as the cost does."""

@@ -6,12 +6,12 @@ import numpy as np
 
 from centroidal.backends.cpu import threads
 from centroidal.backends.cpu.kernels.measure import TASK_ROWS
-from centroidal.backends.cpu.kernels.sampling import LADDER, count_costs, draw_rows
+from centroidal.backends.cpu.kernels.sampling import BIN_COSTS, count_costs, draw_rows
 from centroidal.backends.cpu.kernels.source import NO_FLOATS
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.results import Rates, Survey
+from centroidal.core.results import CostHistogram, SamplingRates
 
 #: Distances are scaled to at most this, so that float32 holds their squares times any weight.
 FARTHEST = 2.0**30
@@ -27,13 +27,13 @@ class LocalSampler:
         self.shard, self.labels, self.distances, self.scale = shard, labels, distances, scale
         self.rows, self.n_jobs, self.tasks = shard.rows, shard.n_jobs, -(-shard.rows // TASK_ROWS)
         self.weights = NO_FLOATS if shard.weights is None else shard.weights
-        self.survey = self.count_costs(clusters)
+        self.histogram = self.count_costs(clusters)
         shard.reset()
 
     @classmethod
     def from_exact_distances(cls, shard: LocalShard, centres: np.ndarray) -> "LocalSampler":
         shard.label(centres)
-        distances, padding = shard.own_squares(centres, shard.labels()), (0, -shard.rows % ROWS)
+        distances, padding = shard.squared_distances_to_own(centres, shard.labels()), (0, -shard.rows % ROWS)
         np.sqrt(distances, out=distances)
         scale = FARTHEST / max(float(distances.max()), 1 / LARGEST_VALUE)
         distances *= scale
@@ -45,21 +45,23 @@ class LocalSampler:
             scale,
         )
 
-    def count_costs(self, clusters: int) -> Survey:
-        def job(tickets: np.ndarray, _: int) -> np.ndarray:
-            counts = np.zeros(len(LADDER) + clusters, np.int64)
-            count_costs(tickets, self.rows, self.weights, self.labels, self.distances, counts)
+    def count_costs(self, clusters: int) -> CostHistogram:
+        def job(counters: np.ndarray, _: int) -> np.ndarray:
+            counts = np.zeros(len(BIN_COSTS) + clusters, np.int64)
+            count_costs(counters, self.rows, self.weights, self.labels, self.distances, counts)
             return counts
 
         counts = functools.reduce(np.add, threads.run(job, self.tasks, 4 * self.rows, self.n_jobs))
-        rungs = np.flatnonzero(counts[: len(LADDER)])
-        return Survey(counts[len(LADDER) :], LADDER[rungs] / self.scale**2, counts[rungs])
+        bins = np.flatnonzero(counts[: len(BIN_COSTS)])
+        return CostHistogram(counts[len(BIN_COSTS) :], BIN_COSTS[bins] / self.scale**2, counts[bins])
 
-    def draw(self, rates: Rates, seed: int) -> LocalShard:
+    def draw(self, rates: SamplingRates, seed: int) -> LocalShard:
         per_cost = min(rates.per_cost / self.scale**2, 2.0**120)
-        rates = Rates(rates.least.astype(np.float32), rates.per_weight, per_cost)
+        rates = SamplingRates(rates.least.astype(np.float32), rates.per_weight, per_cost)
         chances, drawn = self.distances, np.empty(len(self.labels), np.int8)
         arguments = (self.rows, self.weights, self.labels, rates, seed, chances, drawn)
-        threads.run(lambda tickets, _: draw_rows(tickets, *arguments), self.tasks, 3 * self.rows, self.n_jobs)
+        threads.run(
+            lambda counters, _: draw_rows(counters, *arguments), self.tasks, 3 * self.rows, self.n_jobs
+        )
         indices = np.flatnonzero(drawn[: self.rows].view(bool))
         return self.shard.take_sample(indices, self.shard.weights_of(indices) / chances[indices])

@@ -17,8 +17,8 @@ class CpuShard(LocalShard):
         """Run a kernel on the thread pool, and return what each thread gave."""
 
         # Kernels read the matrix by address, so a thread that outlasts a Ctrl-C must keep it alive.
-        def run_job(tickets: np.ndarray, thread: int, keep_alive: LocalShard = self) -> T:
-            return job(tickets)
+        def run_job(counters: np.ndarray, thread: int, keep_alive: LocalShard = self) -> T:
+            return job(counters)
 
         return threads.run(run_job, tasks, cycles, self.n_jobs)
 

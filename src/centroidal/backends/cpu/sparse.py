@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from centroidal.backends.cpu.kernels import sparse as kernels
 from centroidal.backends.cpu.kernels.memory import as_doubles, round_up
 from centroidal.backends.cpu.kernels.source import WIDE
-from centroidal.backends.cpu.kernels.sparse import DRIFT, HIGH, TASK_ROWS, SparseRows, Table
+from centroidal.backends.cpu.kernels.sparse import DRIFT, HIGH, TASK_ROWS, CentreTable, SparseRows
 from centroidal.backends.cpu.sampler import LocalSampler
 from centroidal.backends.cpu.shard import CpuShard
 from centroidal.backends.cpu.simd.host import ROWS
@@ -22,9 +22,9 @@ from centroidal.core.results import Costs, Totals
 LEAST_VARIANCE = 0.5
 
 
-def make_table(centres: np.ndarray, previous: Table | None = None) -> Table:
+def make_table(centres: np.ndarray, previous: CentreTable | None = None) -> CentreTable:
     values = as_doubles(centres.T)
-    table = Table(values, np.zeros((4, round_up(len(centres), WIDE))))
+    table = CentreTable(values, np.zeros((4, round_up(len(centres), WIDE))))
     kernels.measure_table(table, (previous or table).values)
     table.norms[HIGH, len(centres) :] = np.inf
     return table
@@ -59,11 +59,11 @@ class SparseShard(CpuShard):
         kernels.measure_norms(self.entries)
 
     def reset(self) -> None:
-        self.table: Table | None = None
+        self.table: CentreTable | None = None
         self.tabled: np.ndarray | None = None  # the centres that the table was made from
         self.assigned = np.full(self.rows, -1, np.int32)
-        self.gaps = np.zeros(self.rows)
-        self.due = self.rows
+        self.hamerly_bounds = np.zeros(self.rows)
+        self.active = self.rows
 
     def each_row(self, job: Callable[[np.ndarray], Any], clusters: int) -> list[Any]:
         return self.run(
@@ -74,16 +74,16 @@ class SparseShard(CpuShard):
         return self.assigned
 
     def ties_possible(self) -> bool:
-        return not (self.gaps > 0).all()
+        return not (self.hamerly_bounds > 0).all()
 
     def relabel(self, centres: np.ndarray) -> None:
         self.table, self.tabled = make_table(centres, self.table), centres
         drifts = np.sqrt(self.table.norms[DRIFT, : len(centres)]) * (1 + 2.0**-20)
-        arguments = (self.entries, self.table, drifts + drifts.max(), self.assigned, self.gaps)
+        arguments = (self.entries, self.table, drifts + drifts.max(), self.assigned, self.hamerly_bounds)
         slots = self.table.norms.shape[1]
-        self.due = sum(
+        self.active = sum(
             self.each_row(
-                lambda tickets: kernels.assign_sparse(tickets, *arguments, np.empty(slots)), len(centres)
+                lambda counters: kernels.assign_sparse(counters, *arguments, np.empty(slots)), len(centres)
             )
         )
 
@@ -101,15 +101,17 @@ class SparseShard(CpuShard):
         weights = np.bincount(labels, entries.weights, clusters)
         kernels.average(entries, labels, weights, means, np.full(clusters, -1), varied)
         squares = np.bincount(labels, entries.weights * entries.squares, clusters)
-        spreads = np.maximum(squares - weights * squared_lengths(means.T), np.finfo(float).tiny) * varied
-        return Totals(means.T, weights, np.bincount(labels, minlength=clusters), spreads, moved)
+        wcss = np.maximum(squares - weights * squared_lengths(means.T), np.finfo(float).tiny) * varied
+        return Totals(means.T, weights, np.bincount(labels, minlength=clusters), wcss, moved)
 
     def measure_labels(
         self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray | None = None
     ) -> Costs:
         table = self.table if centres is self.tabled else make_table(centres)
         squares, weights = np.empty(self.rows) if distances is None else distances, self.entries.weights
-        self.each_row(lambda tickets: kernels.own_distances(tickets, self.entries, table, labels, squares), 1)
+        self.each_row(
+            lambda counters: kernels.own_distances(counters, self.entries, table, labels, squares), 1
+        )
         sizes = np.bincount(labels, minlength=len(centres))
         return Costs(
             float((weights * squares).sum()),
@@ -122,7 +124,7 @@ class SparseShard(CpuShard):
         table, out = make_table(centres), np.empty((self.rows, len(centres)), dtype or self.dtype)
         slots = table.norms.shape[1]
         self.each_row(
-            lambda tickets: kernels.all_distances(tickets, self.entries, table, out, np.empty(slots)),
+            lambda counters: kernels.all_distances(counters, self.entries, table, out, np.empty(slots)),
             8 * len(centres),
         )
         return out

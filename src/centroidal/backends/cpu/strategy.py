@@ -23,7 +23,7 @@ RECHECK_COST = 10
 SMALL_BUDGET, CENTRE_BYTES = 2**25, 72
 #: Words multiplied for one row and one group: enough to repay gathering the row and storing its bound.
 GROUP_WORDS, SMALLEST_GROUP = 1024, 16
-#: Fewer groups than this prune little more than one gap does.
+#: Fewer groups than this prune little more than Hamerly's bound does.
 FEWEST_GROUPS = 4
 #: With a larger share of groups open, scanning all at once is quicker than gathering rows for each.
 OPEN_SHARE = 0.6
@@ -37,7 +37,7 @@ BLOCK_ROWS = range(256, 4097, 64)
 class Strategy(NamedTuple):
     quantised: bool = False  # screen with bytes, not floats
     keep_codes: bool = False
-    group_size: int = 0  # centres that share a lower bound; 0 for one gap a row
+    group_size: int = 0  # centres that share a lower bound; 0 for Hamerly's bound
     open_share: float = OPEN_SHARE
     adapt: bool = True  # leave bytes for floats if they cause too many rechecks
 
@@ -45,7 +45,7 @@ class Strategy(NamedTuple):
 def choose_strategy(
     source: Source, itemsize: int, clusters: int, repeated: bool, most_bytes: float = math.inf
 ) -> Strategy:
-    """`repeated` says that more rounds will follow, which can repay codes and bounds."""
+    """`repeated` says that more iterations will follow, which can repay codes and bounds."""
     rows, columns = source.rows, source.columns
     possible = BYTE_PRODUCTS and columns in BYTE_COLUMNS and rows >= BYTE_ROWS
     quantised = possible and clusters >= BYTE_CENTRES_ONCE
@@ -58,7 +58,8 @@ def choose_strategy(
     size = round_up(
         max(SMALLEST_GROUP, GROUP_WORDS // words, math.ceil(clusters / max(1, budget // 4))), PANEL
     )
-    size *= clusters >= FEWEST_GROUPS * size
+    if clusters < FEWEST_GROUPS * size:
+        size = 0
     room = min(half, budget - (4 * math.ceil(clusters / size) if size else 0))
     keep_codes = possible and clusters >= BYTE_CENTRES_KEPT and code_bytes <= room
     return Strategy(quantised or keep_codes, keep_codes, size)

@@ -48,55 +48,57 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 @kernel
-def wait_for(tickets: np.ndarray, counter: int, value: int, finished: bool) -> None:
+def wait_for(counters: np.ndarray, counter: int, value: int, finished: bool) -> None:
     """Spin, without the GIL, until a counter reaches a value or patience runs out."""
     if finished:
-        fetch_and_add(tickets, FINISHED)
+        fetch_and_add(counters, FINISHED)
     for _ in range(SPINS):
-        if poll(tickets, counter) >= value:
+        if poll(counters, counter) >= value:
             break
 
 
-class Crew:
+class ThreadPool:
     """Threads that serve one caller at a time.
 
-    Waking a thread, or handing it the GIL, takes as long as a small round. So a thread that has finished
+    Waking a thread, or handing it the GIL, takes as long as a small iteration. So a thread that has finished
     spins for a moment, and goes for the next job only once the caller is inside its own kernel.
     """
 
     def __init__(self) -> None:
-        self.tickets, self.size = np.zeros(FINISHED + 1, np.int64), 0
+        self.counters, self.size = np.zeros(FINISHED + 1, np.int64), 0
         self.jobs: SimpleQueue[tuple[Job, int] | None] = SimpleQueue()
         self.results: SimpleQueue[Any] = SimpleQueue()
-        wait_for(self.tickets, FINISHED, 0, False)  # compiled here, so that no idle thread holds Numba's lock
+        wait_for(
+            self.counters, FINISHED, 0, False
+        )  # compiled here, so that no idle thread holds Numba's lock
 
     def serve(self) -> None:
         while (order := self.jobs.get()) is not None:
             try:
-                result = order[0](self.tickets, order[1])
+                result = order[0](self.counters, order[1])
             except BaseException as error:
                 result = error
-            started, order = int(self.tickets[STARTED]), None
+            started, order = int(self.counters[STARTED]), None
             self.results.put(result)
             result = None
-            wait_for(self.tickets, STARTED, started + 1, True)
+            wait_for(self.counters, STARTED, started + 1, True)
 
     def run(self, job: Job, tasks: int, threads: int, joins_in: bool) -> list[Any]:
-        helpers, tickets = threads - joins_in, self.tickets
+        helpers, counters = threads - joins_in, self.counters
         for _ in range(self.size, helpers):
             threading.Thread(target=self.serve, name="centroidal", daemon=True).start()
             self.size += 1
-        tickets[NEXT], tickets[COUNT], tickets[FINISHED] = 0, tasks, 0
+        counters[NEXT], counters[COUNT], counters[FINISHED] = 0, tasks, 0
         for thread in range(joins_in, threads):
             self.jobs.put((job, thread))
         results = []
         if joins_in:
-            results.append(job(tickets, 0))
+            results.append(job(counters, 0))
             with contextlib.suppress(Empty):  # no task is left for a thread that has not begun
                 while not self.jobs.empty():
                     self.jobs.get_nowait()
                     helpers -= 1
-            wait_for(tickets, FINISHED, helpers, False)
+            wait_for(counters, FINISHED, helpers, False)
         while len(results) < helpers + joins_in:
             with contextlib.suppress(Empty):  # a wait without end can miss Ctrl-C
                 results.append(self.results.get(timeout=0.1))
@@ -106,16 +108,16 @@ class Crew:
         return results
 
     def dismiss(self) -> None:
-        self.tickets[COUNT] = 0
+        self.counters[COUNT] = 0
         for _ in range(self.size):
             self.jobs.put(None)
 
 
-idle_crews: list[Crew] = []
+idle_pools: list[ThreadPool] = []
 
 
 def forget_parent() -> None:
-    idle_crews.clear()
+    idle_pools.clear()
     available_cores.cache_clear()
 
 
@@ -124,19 +126,19 @@ if hasattr(os, "register_at_fork"):
 
 
 def run(job: Job, tasks: int, cycles: float, n_jobs: int | None) -> list[Any]:
-    """Call `job(tickets, thread)` on as many threads as the work is worth, and return what each gave."""
+    """Call `job(counters, thread)` on as many threads as the work is worth, and return what each gave."""
     joins_in, threads = cycles < CYCLES_UNINTERRUPTED, min(tasks, int(cycles / CYCLES_PER_THREAD))
     threads = min(threads, count_threads(n_jobs)) if threads > 1 else 1
     if threads == 1 and joins_in:
         return [job(np.array([0, tasks, 0], np.int64), 0)]
     try:
-        crew = idle_crews.pop()
+        pool = idle_pools.pop()
     except IndexError:
-        crew = Crew()
+        pool = ThreadPool()
     try:
-        results = crew.run(job, tasks, threads, joins_in)
+        results = pool.run(job, tasks, threads, joins_in)
     except BaseException:
-        crew.dismiss()
+        pool.dismiss()
         raise
-    idle_crews.append(crew)
+    idle_pools.append(pool)
     return results

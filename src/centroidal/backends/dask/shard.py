@@ -1,4 +1,4 @@
-"""A Dask array as one shard. Rows and bounds stay on their workers; a round moves only centres and sums."""
+"""A Dask array as one shard. Rows and bounds stay on their workers, and only centres and sums travel."""
 
 import functools
 import itertools
@@ -11,16 +11,25 @@ import dask.array as da
 import numpy as np
 from distributed import Client, default_client, futures_of
 
-from centroidal.backends.dask.block import Piece, Turn
+from centroidal.backends.dask.block import BlockState, CentresMessage
 from centroidal.backends.memory import label_all, open_rows
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.merging import merge_costs, merge_outliers, merge_surveys, merge_totals
-from centroidal.core.results import Costs, Outliers, Rates, Rule, Sample, Survey, Totals, centre_type
+from centroidal.core.merging import merge_costs, merge_histograms, merge_outliers, merge_totals
+from centroidal.core.results import (
+    CentreUpdate,
+    CostHistogram,
+    Costs,
+    Outliers,
+    Sample,
+    SamplingRates,
+    Totals,
+    centre_type,
+)
 
 #: Results are merged this many at a time, on the workers, until the client can take the rest at once.
 FAN_IN = 8
-#: An array is fitted by the client if it has at most this many bytes, and a round this many products.
+#: An array is fitted by the client if it has at most this many bytes, and an iteration this many products.
 FETCHED_BYTES, FETCHED_WORK = 2**27, 2e9
 
 
@@ -50,7 +59,7 @@ def as_blocks(data: Any) -> da.Array:
     return array if array.numblocks[1] == 1 else array.rechunk({1: -1})
 
 
-def held(data: Any) -> da.Array:
+def persist(data: Any) -> da.Array:
     """The blocks, computed once and kept on the workers, with their lengths known."""
     array = current_client().persist(as_array(data) if data.ndim == 1 else as_blocks(data))
     return array.compute_chunk_sizes() if np.isnan(array.shape[0]) else array
@@ -84,22 +93,24 @@ def lazy_labels(array: da.Array, centres: np.ndarray, metric: str) -> Any:
     return map_rows(array, functools.partial(nearest_in, centres, metric), np.int32)
 
 
-def quicker_here(array: da.Array, clusters: int) -> bool:
-    """Whether a round on the rows takes less time than a trip through the scheduler."""
+def is_quicker_on_client(array: da.Array, clusters: int) -> bool:
+    """Whether an iteration on the rows takes less time than a trip through the scheduler."""
     return array.nbytes <= FETCHED_BYTES and array.shape[0] * clusters * (array.shape[1] + 16) <= FETCHED_WORK
 
 
-def computed(values: Any) -> Any:
+def compute(values: Any) -> Any:
     return np.asarray(values.compute()) if dask.is_dask_collection(values) else values
 
 
-def make_piece(block: np.ndarray, start: int, metric: str, n_jobs: int) -> Piece:
-    """It takes the block, so that Dask makes the piece on the block's worker."""
-    return Piece(len(block), start, metric, n_jobs)
+def make_block_state(block: np.ndarray, start: int, metric: str, n_jobs: int) -> BlockState:
+    """It takes the block, so that Dask makes the state on the block's worker."""
+    return BlockState(len(block), start, metric, n_jobs)
 
 
-def ask(piece: Piece, block: np.ndarray, weights: np.ndarray | None, request: str, *arguments: Any) -> Any:
-    return piece.answer(block, weights, request, *arguments)
+def ask(
+    state: BlockState, block: np.ndarray, weights: np.ndarray | None, request: str, *arguments: Any
+) -> Any:
+    return state.answer(block, weights, request, *arguments)
 
 
 class DaskShard:
@@ -111,7 +122,7 @@ class DaskShard:
         self.client, self.array, self.metric, self.n_jobs = current_client(), array, metric, n_jobs
         self.columns, self.dtype = array.shape[1], centre_type(array)
         self.values_per_row = float(self.columns)
-        self.rule: Rule = "direction" if metric == "cosine" else "mean"
+        self.centre_update: CentreUpdate = "direction" if metric == "cosine" else "mean"
         blocks, lengths = block_futures(array), array.chunks[0]
         weights = (
             [None] * len(blocks) if sample_weight is None else block_futures(self.aligned(sample_weight))
@@ -120,19 +131,19 @@ class DaskShard:
         slots = list(self.client.nthreads().values()) or [1]
         threads = max(1, min(min(slots), sum(slots) // len(blocks)))
         starts = [0, *itertools.accumulate(lengths[:-1])]
-        pieces = self.client.map(make_piece, blocks, starts, metric=metric, n_jobs=threads, pure=False)
-        #: For each block with rows that count: the futures of its piece, of itself and of its weights.
-        self.pieces = list(zip(pieces, blocks, weights, strict=True))
+        states = self.client.map(make_block_state, blocks, starts, metric=metric, n_jobs=threads, pure=False)
+        #: For each block with rows that count: the futures of its state, of itself and of its weights.
+        self.states = list(zip(states, blocks, weights, strict=True))
         sizes = self.client.gather(self.ask_all("size"))
-        self.pieces = [piece for piece, size in zip(self.pieces, sizes, strict=True) if size]
-        if not self.pieces:
+        self.states = [state for state, size in zip(self.states, sizes, strict=True) if size]
+        if not self.states:
             raise InputError(
                 "No row counts: all have weight zero or, under the cosine metric, are all zeros."
             )
         self.ends, self.cumulative_weights = (
             np.cumsum(part) for part in zip(*filter(None, sizes), strict=True)
         )
-        self.rows, self.weight, self.turns = (
+        self.rows, self.weight, self.message_numbers = (
             int(self.ends[-1]),
             float(self.cumulative_weights[-1]),
             itertools.count(),
@@ -143,7 +154,7 @@ class DaskShard:
         if np.isscalar(sample_weight):
             sample_weight = da.full(self.array.shape[0], sample_weight, dtype=np.float64)
         weights = (
-            held(sample_weight)
+            persist(sample_weight)
             if dask.is_dask_collection(sample_weight)
             else da.from_array(np.asarray(sample_weight, np.float64))
         )
@@ -155,12 +166,12 @@ class DaskShard:
         return self.client.persist(weights.rechunk(self.array.chunks[:1]))
 
     def ask_each(self, request: str, arguments: dict[int, tuple[Any, ...]]) -> list[Any]:
-        """Ask some pieces, by number, each with its own arguments, in one message to the scheduler."""
-        calls = [(*self.pieces[number], request, *own) for number, own in arguments.items()]
+        """Ask some blocks, by number, each with its own arguments, in one message to the scheduler."""
+        calls = [(*self.states[number], request, *own) for number, own in arguments.items()]
         return self.client.map(ask, *zip(*calls, strict=True), pure=False) if calls else []
 
     def ask_all(self, request: str, *arguments: Any) -> list[Any]:
-        return self.ask_each(request, dict.fromkeys(range(len(self.pieces)), arguments))
+        return self.ask_each(request, dict.fromkeys(range(len(self.states)), arguments))
 
     def merged(self, merge: Callable[[Sequence[Any]], Any], results: list[Any]) -> Any:
         while len(results) > FAN_IN:
@@ -171,19 +182,21 @@ class DaskShard:
 
     def reset(self) -> None:
         self.centres: Any = None
-        self.turn: Any = None
+        self.message: Any = None
 
     def announce(self, centres: np.ndarray, repeated: bool) -> None:
         """The centres go out as a task, not as data, so that they can be had again when a worker dies."""
-        turn = Turn(next(self.turns), centres, self.centres, repeated)
-        self.turn, self.centres = (
-            self.client.submit(functools.partial(Turn, *turn), key=f"centres-{uuid.uuid4().hex}"),
+        message = CentresMessage(next(self.message_numbers), centres, self.centres, repeated)
+        self.message, self.centres = (
+            self.client.submit(
+                functools.partial(CentresMessage, *message), key=f"centres-{uuid.uuid4().hex}"
+            ),
             centres,
         )
 
     def assign(self, centres: np.ndarray) -> Totals:
         self.announce(centres, repeated=True)
-        return self.merged(merge_totals, self.ask_all("assign", self.turn))
+        return self.merged(merge_totals, self.ask_all("assign", self.message))
 
     def label(self, centres: np.ndarray) -> None:
         self.reset()
@@ -194,19 +207,20 @@ class DaskShard:
         return False
 
     def input_labels(self, centres: np.ndarray) -> da.Array:
-        """Lazy, and worked out from the centres when asked for, so that no piece need be kept."""
+        """Lazy, and worked out from the centres when asked for, so that no block's state need be kept."""
         return lazy_labels(self.array, centres, self.metric)
 
     def measure(self, centres: np.ndarray) -> Costs:
         others = None if np.array_equal(centres, self.centres) else centres  # the workers have the last ones
-        return self.merged(merge_costs, self.ask_all("measure", self.turn, others))
+        return self.merged(merge_costs, self.ask_all("measure", self.message, others))
 
     def find_outliers(
         self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
     ) -> tuple[Costs, Outliers]:
         starts = enumerate([0, *self.ends[:-1].tolist()])
         found = self.ask_each(
-            "find_outliers", {number: (start, self.turn, beyond, count, clusters) for number, start in starts}
+            "find_outliers",
+            {number: (start, self.message, beyond, count, clusters) for number, start in starts},
         )
         return self.merged(functools.partial(merge_outliers, count), found)
 
@@ -225,7 +239,7 @@ class DaskShard:
     def scattered(
         self, request: str, values: np.ndarray, ends: np.ndarray, scales: np.ndarray | None = None
     ) -> Iterator[tuple[int, np.ndarray, Any]]:
-        """Ask each piece about the values that fall in its stretch, from its start: (piece, their places,
+        """Ask each block about the values that fall in its stretch, from its start: (block, their places,
         answer).
         """
         owners, starts = ends[:-1].searchsorted(values, side="right"), np.concatenate([[0], ends[:-1]])
@@ -257,12 +271,12 @@ class DaskShard:
 
 
 class DaskSampler:
-    """Implements `core.local_shard.Sampler`. Each piece keeps its own rows' distances."""
+    """Implements `core.local_shard.Sampler`. Each block keeps its own rows' distances."""
 
     def __init__(self, shard: DaskShard, centres: np.ndarray) -> None:
         self.shard, self.centres = shard, centres
-        self.survey: Survey = shard.merged(merge_surveys, shard.ask_all("survey", centres))
+        self.histogram: CostHistogram = shard.merged(merge_histograms, shard.ask_all("histogram", centres))
 
-    def draw(self, rates: Rates, seed: int) -> LocalShard:
+    def draw(self, rates: SamplingRates, seed: int) -> LocalShard:
         samples = self.shard.ask_all("draw", self.centres, rates, seed)
         return self.shard.in_memory(self.shard.client.gather(samples))

@@ -11,11 +11,11 @@ import torch
 import triton
 import triton.language as tl
 
-from centroidal.backends.gpu.matrix import Source
+from centroidal.backends.gpu.matrix import GpuSource
 from centroidal.backends.gpu.measure import squares_to
 from centroidal.backends.gpu.screen import (
     Codes,
-    Frame,
+    GpuShiftScale,
     half_scores,
     highest_score,
     lower_bound,
@@ -30,7 +30,7 @@ FAR = tl.constexpr(2.0**100)
 NO_SLOT = tl.constexpr(2**30)
 
 
-class Bounds(NamedTuple):
+class GpuBounds(NamedTuple):
     labels: torch.Tensor
     upper: torch.Tensor
     lower: torch.Tensor  # (groups, rows)
@@ -39,7 +39,7 @@ class Bounds(NamedTuple):
 class Lists(NamedTuple):
     """Scratch space for one pass. The first three are (groups, rows)."""
 
-    rows: torch.Tensor  # those due for each group; later, in the first line, the close calls
+    rows: torch.Tensor  # those active in each group; later, in the first line, the close calls
     best: torch.Tensor  # by row: the group's slot with the least score
     runner_up: torch.Tensor  # by row: the lower bound for the rest of the group
     lengths: torch.Tensor  # of each group's list; then of the close calls; then how many were tied
@@ -54,7 +54,7 @@ def append(items: tl.tensor, length: tl.tensor, rows: tl.tensor, wanted: tl.tens
 
 @triton.jit(do_not_specialize=["count", "groups"])
 def open_groups(
-    bounds: Bounds,
+    bounds: GpuBounds,
     lists: Lists,
     count: int,
     groups: int,
@@ -87,8 +87,8 @@ def open_groups(
 def scan_groups(
     codes: Codes,
     centres: Codes,
-    frame: Frame,
-    bounds: Bounds,
+    shift_scale: GpuShiftScale,
+    bounds: GpuBounds,
     lists: Lists,
     count: int,
     size: int,
@@ -107,7 +107,7 @@ def scan_groups(
         least, second = tl.full([ROWS], FAR, tl.float32), tl.full([ROWS], FAR, tl.float32)
         best = tl.zeros([ROWS], tl.int32)
         for first in range(group * size, (group + 1) * size, SLOTS):
-            halves = half_scores(held, codes, rows, centres, first + places, frame, WIDTH, STEP)
+            halves = half_scores(held, codes, rows, centres, first + places, shift_scale, WIDTH, STEP)
             marked = (halves.to(tl.int32, bitcast=True) & -SLOTS) | places[None, :]
             lowest = tl.min(marked.to(tl.float32, bitcast=True), 1)
             mark = lowest.to(tl.int32, bitcast=True)
@@ -116,8 +116,8 @@ def scan_groups(
             best = tl.where(lowest < least, first + (mark & (SLOTS - 1)), best)
             least = tl.minimum(least, lowest)
         norms, targets = tl.load(codes.norms + rows), group * count + rows
-        tl.store(bounds.lower + targets, lower_bound(least, norms, frame), live)
-        tl.store(lists.runner_up + targets, lower_bound(second, norms, frame), live)
+        tl.store(bounds.lower + targets, lower_bound(least, norms, shift_scale), live)
+        tl.store(lists.runner_up + targets, lower_bound(second, norms, shift_scale), live)
         tl.store(lists.best + targets, best, live)
 
 
@@ -125,8 +125,8 @@ def scan_groups(
 def decide(
     codes: Codes,
     order: tl.tensor,
-    frame: Frame,
-    bounds: Bounds,
+    shift_scale: GpuShiftScale,
+    bounds: GpuBounds,
     lists: Lists,
     count: int,
     groups: int,
@@ -146,19 +146,19 @@ def decide(
         winner = tl.where(lower < least, group * count + rows, winner)
         least = tl.minimum(least, lower)
     before = tl.load(bounds.upper + rows, live, 0)
-    due = live & (least <= before)
-    upper = upper_bound(least, tl.load(codes.norms + rows, due, 0), frame)
-    runner_up = tl.load(lists.runner_up + winner, due, 0)
-    sure = due & (tl.minimum(second, runner_up) > upper)
-    tl.store(bounds.upper + rows, upper, due)
+    active = live & (least <= before)
+    upper = upper_bound(least, tl.load(codes.norms + rows, active, 0), shift_scale)
+    runner_up = tl.load(lists.runner_up + winner, active, 0)
+    sure = active & (tl.minimum(second, runner_up) > upper)
+    tl.store(bounds.upper + rows, upper, active)
     tl.store(bounds.lower + winner, runner_up, sure)
     tl.store(bounds.labels + rows, tl.load(order + tl.load(lists.best + winner, sure, 0)), sure)
-    append(lists.rows, lists.lengths + groups, rows, due & ~sure)
+    append(lists.rows, lists.lengths + groups, rows, active & ~sure)
 
 
 @triton.jit
 def challenge(
-    source: Source,
+    source: GpuSource,
     rows: tl.tensor,
     exact: tl.tensor,
     order: tl.tensor,
@@ -178,13 +178,13 @@ def challenge(
 
 @triton.jit(do_not_specialize=["clusters", "groups"])
 def recheck(
-    source: Source,
+    source: GpuSource,
     codes: Codes,
     centres: Codes,
     exact: tl.tensor,
     order: tl.tensor,
-    frame: Frame,
-    bounds: Bounds,
+    shift_scale: GpuShiftScale,
+    bounds: GpuBounds,
     lists: Lists,
     clusters: int,
     groups: int,
@@ -204,12 +204,14 @@ def recheck(
         live = start + tl.arange(0, ROWS) < listed
         rows = tl.load(lists.rows + start + tl.arange(0, ROWS), live, 0)
         held, norms = words_of(codes, rows, 0, WIDTH, STEP), tl.load(codes.norms + rows)
-        limits = (highest_score(tl.load(bounds.upper + rows), norms, frame) - (1 - frame.gamma) * norms) / 2
+        limits = (
+            highest_score(tl.load(bounds.upper + rows), norms, shift_scale) - (1 - shift_scale.gamma) * norms
+        ) / 2
         older, newer = tl.full([ROWS], NO_SLOT, tl.int32), tl.full([ROWS], NO_SLOT, tl.int32)
         leader = (older, tl.full([ROWS], float("inf"), tl.float64), tl.zeros([ROWS], tl.int32))
         for first in range(0, clusters, SLOTS):
             slots = first + tl.arange(0, SLOTS)
-            halves = half_scores(held, codes, rows, centres, slots, frame, WIDTH, STEP)
+            halves = half_scores(held, codes, rows, centres, slots, shift_scale, WIDTH, STEP)
             possible = (halves <= limits[:, None]) & live[:, None] & (slots < clusters)[None, :]
             candidates = tl.where(possible, slots[None, :], NO_SLOT)
             found = tl.min(candidates, 1)

@@ -7,10 +7,19 @@ import torch
 import triton
 
 from centroidal.backends.cpu.strategy import group_centres
-from centroidal.backends.gpu.assign import FAR, UP, Bounds, Lists, decide, open_groups, recheck, scan_groups
+from centroidal.backends.gpu.assign import (
+    FAR,
+    UP,
+    GpuBounds,
+    Lists,
+    decide,
+    open_groups,
+    recheck,
+    scan_groups,
+)
 from centroidal.backends.gpu.device import launch, moved_to
-from centroidal.backends.gpu.matrix import Source
-from centroidal.backends.gpu.screen import NARROW, STEP, Codes, Frame, code_width, encode
+from centroidal.backends.gpu.matrix import GpuSource
+from centroidal.backends.gpu.screen import NARROW, STEP, Codes, GpuShiftScale, code_width, encode
 
 #: Tile sizes are fixed, so nothing is tuned at first use. They fit the 99 KB of shared memory that the
 #: smallest supported GPUs have. `SLOTS` is at most 128, as the error bound allows a place seven bits.
@@ -30,12 +39,12 @@ def most_groups(columns: int) -> int:
     return min(MOST_GROUPS, code_width(columns) // COLUMNS_PER_GROUP)
 
 
-class Labeller:
+class GpuLabeller:
     """Labels blocks of rows, against centres that may move between passes."""
 
-    def __init__(self, centres: torch.Tensor, frame: Frame, repeated: bool) -> None:
+    def __init__(self, centres: torch.Tensor, shift_scale: GpuShiftScale, repeated: bool) -> None:
         """`repeated` says that bounds will be kept for more passes, which repays several groups."""
-        (clusters, columns), self.frame, self.device = centres.shape, frame, centres.device
+        (clusters, columns), self.shift_scale, self.device = centres.shape, shift_scale, centres.device
         wanted = most_groups(columns) if repeated else 1
         self.size = math.ceil(clusters / wanted / GROUP_STEP) * GROUP_STEP
         self.groups, order = math.ceil(clusters / self.size), np.arange(clusters)
@@ -50,21 +59,21 @@ class Labeller:
 
     def move_to(self, centres: torch.Tensor) -> None:
         """Begin a pass."""
-        steps = (centres - self.centres) * self.frame.origin[-1]
+        steps = (centres - self.centres) * self.shift_scale.origin[-1]
         self.drifts = (torch.linalg.vector_norm(steps, dim=1) * UP.value).float()
         self.group_drifts = self.drifts[self.order].view(self.groups, self.size).amax(1)
         columns = centres.shape[1]
-        by_slot = Source(centres, self.order, None, None, columns, columns, 1)
-        self.centres, self.codes = centres, encode(by_slot, len(self.order), self.frame)
+        by_slot = GpuSource(centres, self.order, None, None, columns, columns, 1)
+        self.centres, self.codes = centres, encode(by_slot, len(self.order), self.shift_scale)
         self.codes.norms[len(centres) :].fill_(FAR.value)
         self.work: list[torch.Tensor] = []  # each block's `Lists.lengths`
 
-    def fresh_bounds(self, labels: torch.Tensor) -> Bounds:
+    def fresh_bounds(self, labels: torch.Tensor) -> GpuBounds:
         """Bounds that rule out nothing."""
         lower = torch.zeros((self.groups, len(labels)), dtype=torch.float32, device=self.device)
-        return Bounds(labels, lower.new_full((len(labels),), math.inf), lower)
+        return GpuBounds(labels, lower.new_full((len(labels),), math.inf), lower)
 
-    def label(self, source: Source, codes: Codes, bounds: Bounds) -> None:
+    def label(self, source: GpuSource, codes: Codes, bounds: GpuBounds) -> None:
         count, groups, width = len(bounds.labels), self.groups, codes.words.shape[1]
         rows, best = (bounds.labels.new_empty((groups, count)) for _ in range(2))
         lists = Lists(rows, best, torch.empty_like(bounds.lower), rows.new_zeros(groups + 2))
@@ -75,7 +84,11 @@ class Labeller:
         ) -> None:
             launch(kernel, (triton.cdiv(count, sizes["ROWS"]), lines), self.device, *arguments, **sizes)
 
-        frame, order, scan = self.frame, self.labels_of, NARROW_SCAN if width <= NARROW else WIDE_SCAN
+        shift_scale, order, scan = (
+            self.shift_scale,
+            self.labels_of,
+            NARROW_SCAN if width <= NARROW else WIDE_SCAN,
+        )
         run(
             open_groups,
             BOUNDS_TILE,
@@ -92,19 +105,19 @@ class Labeller:
             scan | widths,
             codes,
             self.codes,
-            frame,
+            shift_scale,
             bounds,
             lists,
             count,
             self.size,
             lines=groups,
         )
-        run(decide, BOUNDS_TILE, codes, order, frame, bounds, lists, count, groups)
+        run(decide, BOUNDS_TILE, codes, order, shift_scale, bounds, lists, count, groups)
         exact = (source, codes, self.codes, self.centres, order)
-        run(recheck, RECHECK_TILE | widths, *exact, frame, bounds, lists, len(self.centres), groups)
+        run(recheck, RECHECK_TILE | widths, *exact, shift_scale, bounds, lists, len(self.centres), groups)
         self.work.append(lists.lengths)
 
-    def tallies(self) -> tuple[int, int, int]:
+    def stats(self) -> tuple[int, int, int]:
         """Of the last pass: the distances screened by the scan, the close calls, and the ties among those."""
         *listed, close, tied = torch.stack(self.work).sum(0).tolist()
         return sum(listed) * self.size, close, tied

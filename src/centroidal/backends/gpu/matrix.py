@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from centroidal.backends.gpu.device import moved_to
-from centroidal.core.arrays import on_host
+from centroidal.core.arrays import tensor_to_numpy
 from centroidal.core.errors import InputError
 
 
-class Source(NamedTuple):
+class GpuSource(NamedTuple):
     """Some rows on the GPU, as kernels read them. A kernel is compiled without what is None."""
 
     matrix: torch.Tensor
@@ -34,14 +34,16 @@ class DeviceMatrix:
         elif values.dtype.kind == "f" and values.dtype.itemsize > 8:
             values = values.astype(np.float64)
         self.values, self.device, self.budget, self.shape = values, device, budget, tuple(values.shape)
-        self.dtype = np.dtype(np.float16) if values.dtype is torch.bfloat16 else on_host(values[:0]).dtype
+        self.dtype = (
+            np.dtype(np.float16) if values.dtype is torch.bfloat16 else tensor_to_numpy(values[:0]).dtype
+        )
         self.resident = isinstance(values, torch.Tensor) and values.device == device
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, rows: Any) -> np.ndarray:
-        return on_host(self.pick(rows))
+        return tensor_to_numpy(self.pick(rows))
 
     def pick(self, rows: slice | np.ndarray) -> Any:
         if isinstance(self.values, torch.Tensor) and isinstance(rows, np.ndarray):
@@ -50,10 +52,10 @@ class DeviceMatrix:
 
     def source(
         self, rows: slice | np.ndarray, factors: np.ndarray | None, weights: np.ndarray | None
-    ) -> Source:
+    ) -> GpuSource:
         """Rows that are on the device are read in place, and others are sent there."""
         in_place = self.resident and isinstance(rows, np.ndarray)
         values = self.values if in_place else moved_to(self.device, self.pick(rows))
         extras = (rows if in_place else None, factors, weights)
         subset, scales, masses = (None if extra is None else moved_to(self.device, extra) for extra in extras)
-        return Source(values, subset, scales, masses, self.shape[1], values.stride(0), values.stride(1))
+        return GpuSource(values, subset, scales, masses, self.shape[1], values.stride(0), values.stride(1))

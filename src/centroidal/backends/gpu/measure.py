@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 
 from centroidal.backends.gpu.device import launch
-from centroidal.backends.gpu.matrix import Source
+from centroidal.backends.gpu.matrix import GpuSource
 
 #: A tile of float64 has this many values, and at most this many columns. Its warps keep it in registers.
 TILE_VALUES, TILE_COLUMNS, WARPS = 2048, 32, 8
@@ -22,7 +22,7 @@ def tile_shape(columns: int) -> dict[str, int]:
 
 
 @triton.jit
-def read(source: Source, rows: tl.tensor, live: tl.tensor, columns: tl.tensor) -> tl.tensor:
+def read(source: GpuSource, rows: tl.tensor, live: tl.tensor, columns: tl.tensor) -> tl.tensor:
     """A (rows, columns) tile in float64, with zeros past the edges."""
     stored = rows.to(tl.int64)
     if source.subset is not None:
@@ -39,7 +39,7 @@ def read(source: Source, rows: tl.tensor, live: tl.tensor, columns: tl.tensor) -
 
 @triton.jit
 def squares_to(
-    source: Source,
+    source: GpuSource,
     rows: tl.tensor,
     live: tl.tensor,
     centres: tl.tensor,
@@ -59,7 +59,7 @@ def squares_to(
 
 @triton.jit(do_not_specialize=["count"])
 def measure_own(
-    source: Source,
+    source: GpuSource,
     count: int,
     centres: tl.tensor,
     labels: tl.tensor,
@@ -75,7 +75,7 @@ def measure_own(
 
 @triton.jit(do_not_specialize=["count", "clusters"])
 def measure_all(
-    source: Source,
+    source: GpuSource,
     count: int,
     by_column: tl.tensor,
     clusters: int,
@@ -96,14 +96,14 @@ def measure_all(
     tl.store(targets, tl.sqrt(squares), live[:, None] & real[None, :])
 
 
-def own_squares(source: Source, centres: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+def squared_distances_to_own(source: GpuSource, centres: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     out, shape = centres.new_empty(len(labels)), tile_shape(source.columns)
     grid = (triton.cdiv(len(labels), shape["ROWS"]),)
     launch(measure_own, grid, centres.device, source, len(labels), centres, labels, out, **shape)
     return out
 
 
-def distances_to_all(source: Source, centres: torch.Tensor, out: torch.Tensor) -> None:
+def distances_to_all(source: GpuSource, centres: torch.Tensor, out: torch.Tensor) -> None:
     """Fill `out`, which is (rows, centres)."""
     (count, clusters), (rows, across) = out.shape, PAIRS
     arguments = (source, count, centres.T.contiguous(), clusters, out)

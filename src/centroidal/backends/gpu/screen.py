@@ -1,6 +1,6 @@
 """Screening on tensor cores: float16 codes, and scores that bound each distance from both sides.
 
-A row is shifted and scaled into the frame, clamped to ±REACH, and rounded to its code x. So is a centre,
+A row is shifted and scaled, clamped to ±REACH, and rounded to its code x. So is a centre,
 to c. Let X = ‖x‖², C = ‖c‖², and D = ‖x − c‖.
 
 **Scores.** Products of codes are exact. Tensor cores add them in float32 and may truncate, which costs at
@@ -27,7 +27,7 @@ import triton
 import triton.language as tl
 
 from centroidal.backends.gpu.device import launch, moved_to
-from centroidal.backends.gpu.matrix import Source
+from centroidal.backends.gpu.matrix import GpuSource
 from centroidal.backends.gpu.measure import read, tile_shape
 from centroidal.core.checks import LARGEST_VALUE
 
@@ -42,7 +42,7 @@ USUAL_LENGTH = 16
 NARROW, STEP = 128, 64
 
 
-class Frame(NamedTuple):
+class GpuShiftScale(NamedTuple):
     origin: torch.Tensor  # float64, followed by the scale, as a kernel's own numbers are float32
     gamma: float
     sigma: float
@@ -60,31 +60,33 @@ def code_width(columns: int) -> int:
     )
 
 
-def make_frame(origin: np.ndarray, scale: float, device: torch.device) -> Frame:
+def make_shift_scale(origin: np.ndarray, scale: float, device: torch.device) -> GpuShiftScale:
     """`scale` brings the rows' usual distance from the origin to about 1."""
     gamma = code_width(len(origin)) * 2.0**-22 + 2.0**-14
     sigma = 1.01 * SMALLEST.value * math.sqrt(len(origin))
     reach = REACH.value if gamma < 1 / 8 else 0.0
-    return Frame(moved_to(device, np.append(origin, scale * USUAL_LENGTH)), gamma, sigma, reach)
+    return GpuShiftScale(moved_to(device, np.append(origin, scale * USUAL_LENGTH)), gamma, sigma, reach)
 
 
 @triton.jit(do_not_specialize=["count"])
 def encode_rows(
-    source: Source,
+    source: GpuSource,
     count: int,
-    frame: Frame,
+    shift_scale: GpuShiftScale,
     codes: Codes,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
-    live, scale = rows < count, tl.load(frame.origin + source.columns)
+    live, scale = rows < count, tl.load(shift_scale.origin + source.columns)
     squares = tl.zeros([ROWS, COLUMNS], tl.float64)
     for first in range(0, WIDTH, COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
         values = read(source, rows, live, columns)
-        shifted = (values - tl.load(frame.origin + columns, columns < source.columns, 0)[None, :]) * scale
+        shifted = (
+            values - tl.load(shift_scale.origin + columns, columns < source.columns, 0)[None, :]
+        ) * scale
         clamped = tl.where(shifted > REACH, REACH, tl.where(shifted < -REACH, -REACH, shifted))
         words = tl.where(tl.abs(clamped) < SMALLEST, 0, clamped).to(tl.float32).to(tl.float16)
         tl.store(codes.words + rows.to(tl.int64)[:, None] * WIDTH + columns[None, :], words, live[:, None])
@@ -93,15 +95,15 @@ def encode_rows(
     tl.store(codes.norms + rows, tl.sum(squares, 1), live)
 
 
-def encode(source: Source, count: int, frame: Frame) -> Codes:
-    width, device = code_width(source.columns), frame.origin.device
+def encode(source: GpuSource, count: int, shift_scale: GpuShiftScale) -> Codes:
+    width, device = code_width(source.columns), shift_scale.origin.device
     codes = Codes(
         torch.empty((count, width), dtype=torch.float16, device=device),
         torch.empty(count, dtype=torch.float32, device=device),
     )
     shape = tile_shape(width)
     grid = (triton.cdiv(count, shape["ROWS"]),)
-    launch(encode_rows, grid, device, source, count, frame, codes, WIDTH=width, **shape)
+    launch(encode_rows, grid, device, source, count, shift_scale, codes, WIDTH=width, **shape)
     return codes
 
 
@@ -117,7 +119,7 @@ def half_scores(
     rows: tl.tensor,
     centres: Codes,
     slots: tl.tensor,
-    frame: Frame,
+    shift_scale: GpuShiftScale,
     WIDTH: tl.constexpr,
     STEP: tl.constexpr,
 ) -> tl.tensor:
@@ -129,31 +131,33 @@ def half_scores(
         for first in range(0, WIDTH, STEP):
             across = tl.trans(words_of(centres, slots, first, WIDTH, STEP))
             products = tl.dot(words_of(codes, rows, first, WIDTH, STEP), across, products)
-    return (tl.load(centres.norms + slots) * ((1 - frame.gamma) / 2))[None, :] - products
+    return (tl.load(centres.norms + slots) * ((1 - shift_scale.gamma) / 2))[None, :] - products
 
 
 @triton.jit
-def blur(norms: tl.tensor, frame: Frame) -> tl.tensor:
-    return 2 * RHO * tl.sqrt(norms) + 2 * frame.sigma
+def blur(norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
+    return 2 * RHO * tl.sqrt(norms) + 2 * shift_scale.sigma
 
 
 @triton.jit
-def lower_bound(halves: tl.tensor, norms: tl.tensor, frame: Frame) -> tl.tensor:
+def lower_bound(halves: tl.tensor, norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
     """Of the distance that has these half scores."""
-    scores = tl.maximum((1 - frame.gamma) * norms + 2 * halves, 0)
-    return tl.maximum((1 - RHO) * tl.sqrt(scores) - blur(norms, frame), 0)
+    scores = tl.maximum((1 - shift_scale.gamma) * norms + 2 * halves, 0)
+    return tl.maximum((1 - RHO) * tl.sqrt(scores) - blur(norms, shift_scale), 0)
 
 
 @triton.jit
-def highest_score(lower: tl.tensor, norms: tl.tensor, frame: Frame) -> tl.tensor:
+def highest_score(lower: tl.tensor, norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
     """The highest score whose lower bound is no more than this."""
-    root = (lower + blur(norms, frame)) / (1 - RHO)
+    root = (lower + blur(norms, shift_scale)) / (1 - RHO)
     return root * root
 
 
 @triton.jit
-def upper_bound(lower: tl.tensor, norms: tl.tensor, frame: Frame) -> tl.tensor:
+def upper_bound(lower: tl.tensor, norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
     """Of the distance that has just been given this lower bound."""
-    squares = (highest_score(lower, norms, frame) + 6 * frame.gamma * norms) / (1 - 4 * frame.gamma)
-    upper = (1 + RHO) * tl.sqrt(tl.abs(squares)) + blur(norms, frame)
-    return tl.where(tl.sqrt(norms) + upper < frame.reach, upper, float("inf"))
+    squares = (highest_score(lower, norms, shift_scale) + 6 * shift_scale.gamma * norms) / (
+        1 - 4 * shift_scale.gamma
+    )
+    upper = (1 + RHO) * tl.sqrt(tl.abs(squares)) + blur(norms, shift_scale)
+    return tl.where(tl.sqrt(norms) + upper < shift_scale.reach, upper, float("inf"))

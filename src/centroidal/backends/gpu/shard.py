@@ -10,17 +10,17 @@ from numpy.typing import DTypeLike
 
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
-from centroidal.backends.cpu.kernels.shift_scale import FRAME_ROWS, choose_frame
+from centroidal.backends.cpu.kernels.shift_scale import ORIGIN_ROWS, choose_shift_scale
 from centroidal.backends.cpu.sampler import LocalSampler
 from centroidal.backends.cpu.simd.host import ROWS
-from centroidal.backends.gpu.assign import Bounds
+from centroidal.backends.gpu.assign import GpuBounds
 from centroidal.backends.gpu.device import moved_to, room
-from centroidal.backends.gpu.labeller import Labeller, most_groups
-from centroidal.backends.gpu.matrix import DeviceMatrix, Source
-from centroidal.backends.gpu.measure import distances_to_all, own_squares
-from centroidal.backends.gpu.screen import Codes, Frame, code_width, encode, make_frame
-from centroidal.backends.gpu.sums import make_sums, move_rows, summarise
-from centroidal.core.arrays import on_host
+from centroidal.backends.gpu.labeller import GpuLabeller, most_groups
+from centroidal.backends.gpu.matrix import DeviceMatrix, GpuSource
+from centroidal.backends.gpu.measure import distances_to_all, squared_distances_to_own
+from centroidal.backends.gpu.screen import Codes, GpuShiftScale, code_width, encode, make_shift_scale
+from centroidal.backends.gpu.sums import make_sums, move_rows, total_sums
+from centroidal.core.arrays import tensor_to_numpy
 from centroidal.core.checks import refuse_rows
 from centroidal.core.local_shard import LocalShard, SwapSearch
 from centroidal.core.results import Costs, Totals
@@ -55,20 +55,20 @@ class GpuShard(LocalShard):
         self.starts = range(0, self.rows, step)
         needed = self.rows * (row_bytes * (not matrix.resident) + code_bytes + bound_bytes + 24)
         self.kept = needed <= (matrix.budget or room(self.device))
-        self.sources: dict[int, Source] = {}
+        self.sources: dict[int, GpuSource] = {}
         self.codes: dict[int, Codes] = {}
 
     def reset(self) -> None:
         self.labeller: Any = None
         self.sums: Any = None
         self.present: Any = None  # the labels, on the GPU if the rows are kept there
-        self.fetched: np.ndarray | None = None
-        self.bounds: dict[int, Bounds] = {}
+        self.host_labels: np.ndarray | None = None
+        self.bounds: dict[int, GpuBounds] = {}
 
     def block(self, start: int) -> slice:
         return slice(start, min(start + self.starts.step, self.rows))
 
-    def source(self, start: int) -> Source:
+    def source(self, start: int) -> GpuSource:
         if start in self.sources:
             return self.sources[start]
         block = self.block(start)
@@ -76,10 +76,10 @@ class GpuShard(LocalShard):
         source = self.matrix.source(block if self.subset is None else self.subset[block], *extras)
         return self.sources.setdefault(start, source) if self.kept else source
 
-    def encoded(self, start: int, source: Source) -> Codes:
+    def encoded(self, start: int, source: GpuSource) -> Codes:
         if start in self.codes:
             return self.codes[start]
-        codes = encode(source, self.block(start).stop - start, self.frame)
+        codes = encode(source, self.block(start).stop - start, self.shift_scale)
         if codes.norms.isnan().any():
             refuse_rows(self.matrix)
         return self.codes.setdefault(start, codes) if self.kept else codes
@@ -87,23 +87,23 @@ class GpuShard(LocalShard):
     @functools.cached_property
     def placing(self) -> tuple[np.ndarray, float]:
         """The origin and the scale of the bulk of the rows."""
-        count = min(self.rows, 16 * FRAME_ROWS, max(16, 2**18 // self.columns))
+        count = min(self.rows, 16 * ORIGIN_ROWS, max(16, 2**18 // self.columns))
         some = DenseShard(self.gather(np.arange(count) * self.rows // count).rows)
-        frame = choose_frame(some.source) or refuse_rows(self.matrix)
-        return frame.origin[: self.columns], frame.scale
+        shift_scale = choose_shift_scale(some.source) or refuse_rows(self.matrix)
+        return shift_scale.origin[: self.columns], shift_scale.scale
 
     @functools.cached_property
-    def frame(self) -> Frame:
-        return make_frame(*self.placing, self.device)
+    def shift_scale(self) -> GpuShiftScale:
+        return make_shift_scale(*self.placing, self.device)
 
     def doubles(self, centres: Any) -> torch.Tensor:
         return moved_to(self.device, centres, torch.float64).contiguous()
 
-    def passing(self, centres: torch.Tensor, repeated: bool) -> Iterator[tuple[Source, Any, torch.Tensor]]:
+    def passing(self, centres: torch.Tensor, repeated: bool) -> Iterator[tuple[GpuSource, Any, torch.Tensor]]:
         """Label each block. Yields its rows, and their labels before (None at first) and after."""
-        fresh, keep, self.fetched = self.labeller is None, repeated and self.kept, None
+        fresh, keep, self.host_labels = self.labeller is None, repeated and self.kept, None
         if fresh:
-            self.labeller = Labeller(centres, self.frame, keep)
+            self.labeller = GpuLabeller(centres, self.shift_scale, keep)
             self.present = torch.zeros(
                 self.rows, dtype=torch.int32, device=self.device if self.kept else "cpu"
             )
@@ -126,7 +126,7 @@ class GpuShard(LocalShard):
     def assign_once(self, centres: Any) -> Totals:
         self.reset()
         totals = self.assign(centres, repeated=False)
-        return totals._replace(means=on_host(totals.means))
+        return totals._replace(means=tensor_to_numpy(totals.means))
 
     def assign(self, centres: Any, repeated: bool = True) -> Totals:
         """The means stay on the GPU, and the next centres may come from there."""
@@ -141,11 +141,11 @@ class GpuShard(LocalShard):
             elif len(movers := (before != after).nonzero()[:, 0]):
                 move_rows(source, self.sums, movers, before[movers], after[movers])
             moved += len(movers)
-        totals, stale = summarise(self.sums, moved)
+        totals, stale = total_sums(self.sums, moved)
         if stale.any():
             self.sum_afresh(stale)
-            totals, _ = summarise(self.sums, moved)
-            if not np.isfinite(totals.spreads).all():
+            totals, _ = total_sums(self.sums, moved)
+            if not np.isfinite(totals.wcss).all():
                 refuse_rows(self.matrix)
         return totals
 
@@ -154,7 +154,7 @@ class GpuShard(LocalShard):
         members, anchors = self.choose_anchors(stale)
         mask = moved_to(self.device, stale)
         self.sums.anchors[mask] = self.doubles(anchors)
-        for sums in (self.sums.offsets, self.sums.tallies):
+        for sums in (self.sums.offsets, self.sums.stats):
             sums.masked_fill_(mask[:, None, None], 0)
         for start, own in zip(
             self.starts, np.split(members, members.searchsorted(self.starts[1:])), strict=True
@@ -164,18 +164,18 @@ class GpuShard(LocalShard):
                 move_rows(self.source(start), self.sums, rows, None, labels)
 
     def permute_labels(self, new_labels: np.ndarray) -> None:
-        self.present, self.fetched = moved_to(self.present.device, new_labels)[self.present.long()], None
+        self.present, self.host_labels = moved_to(self.present.device, new_labels)[self.present.long()], None
 
     def labels(self) -> np.ndarray:
-        if self.fetched is None:
-            self.fetched = self.present.to("cpu", copy=True).numpy()
-        return self.fetched
+        if self.host_labels is None:
+            self.host_labels = self.present.to("cpu", copy=True).numpy()
+        return self.host_labels
 
-    def labels_beside_rows(self) -> Any:
+    def labels_on_device(self) -> Any:
         return self.present.to(self.device) if self.matrix.resident else self.labels()
 
     def ties_possible(self) -> bool:
-        return self.labeller.tallies()[2] > 0  # bounds never skip a tied row
+        return self.labeller.stats()[2] > 0  # bounds never skip a tied row
 
     def measure(self, centres: Any) -> Costs:
         return self.measure_labels(centres, self.present)
@@ -185,20 +185,20 @@ class GpuShard(LocalShard):
         costs, sizes = centres.new_zeros(2), centres.new_zeros(len(centres), dtype=torch.int64)
         for start in self.starts:
             source, own = self.source(start), moved_to(self.device, labels[self.block(start)])
-            squares = own_squares(source, centres, own)
+            squares = squared_distances_to_own(source, centres, own)
             both = torch.stack([squares, squares.sqrt()])
             costs += (both if source.weights is None else both * source.weights).sum(1)
             sizes += own.bincount(minlength=len(centres))
             if distances is not None:
-                distances[self.block(start)] = on_host(squares)
-        (total, roots), counts = costs.tolist(), on_host(sizes)
+                distances[self.block(start)] = tensor_to_numpy(squares)
+        (total, roots), counts = costs.tolist(), tensor_to_numpy(sizes)
         if not total < np.inf:
             refuse_rows(self.matrix)
         return Costs(
             total,
             roots,
             counts,
-            counts if self.weights is None else self.cluster_weights(on_host(labels), counts),
+            counts if self.weights is None else self.cluster_weights(tensor_to_numpy(labels), counts),
         )
 
     def distances(self, centres: Any, dtype: DTypeLike, home: torch.device) -> torch.Tensor:
@@ -224,7 +224,7 @@ class GpuShard(LocalShard):
             distances = self.distances(self.gather(indices).rows, np.float64, self.device)
             scores = aligned((len(indices), round_up(self.rows, ROWS)), np.float32)
             squares = (distances * self.placing[1]).clamp(max=FARTHEST).square().float()
-            scores[:, : self.rows] = on_host(squares.T.contiguous())
+            scores[:, : self.rows] = tensor_to_numpy(squares.T.contiguous())
             return scores
 
         return score
@@ -233,13 +233,13 @@ class GpuShard(LocalShard):
         return LocalSampler.from_exact_distances(self, centres)
 
     def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
-        return self.on_host().average(labels, clusters)
+        return self.to_host().average(labels, clusters)
 
     def start_swap_search(
         self, labels: np.ndarray, totals: Totals, rng: np.random.Generator, thorough: bool
     ) -> SwapSearch:
-        return self.on_host().start_swap_search(labels, totals, rng, thorough)
+        return self.to_host().start_swap_search(labels, totals, rng, thorough)
 
-    def on_host(self) -> DenseShard:
+    def to_host(self) -> DenseShard:
         rows = self.matrix[self.stored(np.arange(self.rows))]
         return DenseShard(rows, self.weights, factors=self.factors, n_jobs=self.n_jobs)

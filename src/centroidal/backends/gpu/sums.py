@@ -1,4 +1,4 @@
-"""Each cluster's mean and spread, kept as in `cpu.sums`: around anchors, by the rows that moved.
+"""Each cluster's mean and WCSS, kept as on the CPU: around anchors, by the rows that moved.
 
 The movers are sorted by cluster and summed in that order, with no atomics, so every run gives the same bits.
 """
@@ -12,7 +12,7 @@ import triton.language as tl
 
 from centroidal.backends.cpu.kernels.sums import STALE
 from centroidal.backends.gpu.device import launch
-from centroidal.backends.gpu.matrix import Source
+from centroidal.backends.gpu.matrix import GpuSource
 from centroidal.backends.gpu.measure import read, tile_shape
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.results import Totals
@@ -21,13 +21,13 @@ from centroidal.core.results import Totals
 #: program has this few of the rows.
 PROGRAMS, FEWEST_ROWS = 4096, 2048
 #: Weight, count, squares, and the weight and squares that have passed through.
-TALLIES = tl.constexpr(5)
+STATS = tl.constexpr(5)
 
 
-class Sums(NamedTuple):
+class GpuSums(NamedTuple):
     anchors: torch.Tensor  # (clusters, columns)
     offsets: torch.Tensor  # (clusters, parts, columns): Σ weight × (row − anchor)
-    tallies: torch.Tensor  # (clusters, parts, TALLIES)
+    stats: torch.Tensor  # (clusters, parts, STATS)
 
 
 class Moves(NamedTuple):
@@ -35,15 +35,15 @@ class Moves(NamedTuple):
     starts: torch.Tensor  # where each cluster's begin
 
 
-def make_sums(centres: torch.Tensor, rows: int) -> Sums:
+def make_sums(centres: torch.Tensor, rows: int) -> GpuSums:
     clusters, columns = centres.shape
     parts = max(1, min(PROGRAMS, rows // FEWEST_ROWS) // clusters)
-    shapes = ((clusters, parts, columns), (clusters, parts, TALLIES.value))
-    return Sums(centres.clone(), *map(centres.new_zeros, shapes))
+    shapes = ((clusters, parts, columns), (clusters, parts, STATS.value))
+    return GpuSums(centres.clone(), *map(centres.new_zeros, shapes))
 
 
 @triton.jit
-def signed_weights(source: Source, moves: Moves, at: tl.tensor, live: tl.tensor) -> tl.tuple:
+def signed_weights(source: GpuSource, moves: Moves, at: tl.tensor, live: tl.tensor) -> tl.tuple:
     """Some movers' rows, and their weights, negative for those that leave."""
     entries = tl.load(moves.rows + at, live, 0)
     rows, weights = tl.where(entries < 0, ~entries, entries), tl.where(entries < 0, -1, 1).to(tl.float64)
@@ -54,7 +54,7 @@ def signed_weights(source: Source, moves: Moves, at: tl.tensor, live: tl.tensor)
 
 @triton.jit(do_not_specialize=["parts"])
 def add_movers(
-    source: Source, moves: Moves, sums: Sums, parts: int, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+    source: GpuSource, moves: Moves, sums: GpuSums, parts: int, ROWS: tl.constexpr, COLUMNS: tl.constexpr
 ) -> None:
     program = tl.program_id(0).to(tl.int64)
     cluster, part = program // parts, program % parts
@@ -79,9 +79,9 @@ def add_movers(
             _, weights = signed_weights(source, moves, at + tl.arange(0, ROWS), at + tl.arange(0, ROWS) < end)
             count += tl.where(weights > 0, 1, tl.where(weights < 0, -1, 0))
             weight, traffic = weight + weights, traffic + tl.abs(weights)
-        tallies = (weight, count, squares, traffic, passed)
-        for field in tl.static_range(TALLIES):
-            add_to(sums.tallies + program * TALLIES + field, tl.sum(tallies[field], 0), True)
+        stats = (weight, count, squares, traffic, passed)
+        for field in tl.static_range(STATS):
+            add_to(sums.stats + program * STATS + field, tl.sum(stats[field], 0), True)
 
 
 @triton.jit
@@ -93,7 +93,7 @@ def add_to(places: tl.tensor, values: tl.tensor, inside: tl.tensor) -> None:
 
 
 def move_rows(
-    source: Source, sums: Sums, movers: torch.Tensor, old: torch.Tensor | None, new: torch.Tensor
+    source: GpuSource, sums: GpuSums, movers: torch.Tensor, old: torch.Tensor | None, new: torch.Tensor
 ) -> None:
     """Add some rows to their `new` clusters, and take them out of their `old` ones, if they had any."""
     clusters, parts, _ = sums.offsets.shape
@@ -113,14 +113,14 @@ def move_rows(
     )
 
 
-def summarise(sums: Sums, moved: int) -> tuple[Totals, np.ndarray]:
+def total_sums(sums: GpuSums, moved: int) -> tuple[Totals, np.ndarray]:
     """The totals, with their means left on the GPU; and which clusters must be summed afresh."""
-    tallies = sums.tallies.sum(1)
-    shifts = torch.where(tallies[:, 1:2] > 0, sums.offsets.sum(1) / tallies[:, :1], 0)
-    report = torch.cat([tallies.T, squared_lengths(shifts)[None]]).cpu().numpy()
+    stats = sums.stats.sum(1)
+    shifts = torch.where(stats[:, 1:2] > 0, sums.offsets.sum(1) / stats[:, :1], 0)
+    report = torch.cat([stats.T, squared_lengths(shifts)[None]]).cpu().numpy()
     weights, counts, squares, weight_passed, squares_passed, lengths = report
     with np.errstate(all="ignore"):  # what overflows is stale
-        weights, spreads = np.where(counts > 0, (weights, squares - weights * lengths), 0)
-        sound = (squares_passed <= STALE * spreads) & (spreads < np.inf) & (weight_passed <= STALE * weights)
+        weights, wcss = np.where(counts > 0, (weights, squares - weights * lengths), 0)
+        sound = (squares_passed <= STALE * wcss) & (wcss < np.inf) & (weight_passed <= STALE * weights)
     means = sums.anchors + shifts
-    return Totals(means, weights, counts, np.maximum(spreads, 0), moved), (counts > 0) & ~sound
+    return Totals(means, weights, counts, np.maximum(wcss, 0), moved), (counts > 0) & ~sound

@@ -137,7 +137,7 @@ def measured_plan(plan: ColumnPlan, tallies: Sequence[Tally], scale: bool) -> Co
     if scale:
         # The sample's scale stands for a constant column, and for one whose squares underflow.
         sampled = [column.scale for column in plan.used if column.role == "number"]
-        deviations = np.sqrt(moments.spreads / moments.weights)
+        deviations = np.sqrt(moments.wcss / moments.weights)
         scales[numbers] = np.where(deviations > 1 / LARGEST_VALUE, deviations, sampled)
     return with_numbers(plan, means, means * scale, scales)
 

@@ -1,73 +1,73 @@
-"""The kernel of a round: for each block, loosen the bounds, label what is due, and move the movers."""
+"""An iteration's kernel: in each block, loosen the bounds, label the active rows, and update the sums."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.bounds import Block, Bounds, loosen
+from centroidal.backends.cpu.kernels.bounds import BlockScratch, Bounds, loosen
 from centroidal.backends.cpu.kernels.full_scan import scan_all
 from centroidal.backends.cpu.kernels.group_scan import scan_groups
 from centroidal.backends.cpu.kernels.packing import Tile, encode, pad
-from centroidal.backends.cpu.kernels.scoring import Problem, Verdict
+from centroidal.backends.cpu.kernels.scoring import Problem, TileResult
 from centroidal.backends.cpu.kernels.sums import Sums, move_rows
 from centroidal.backends.cpu.simd.jit import kernel
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tasks import COUNT, cancelled, claimed
 from centroidal.backends.cpu.simd.vectors import minimum
 from centroidal.backends.cpu.simd.views import section
 
 
-@record
-class Plan(NamedTuple):
-    span: int  # rows in a task; with sums, task i adds to part i
+@struct
+class TaskPlan(NamedTuple):
+    task_rows: int  # rows in a task; with sums, task i adds to part i
     codes: np.ndarray  # the byte codes of all rows, or of none
     encoded: bool  # whether they are filled in
     slot_of: np.ndarray  # by centre
-    open_share: float  # of a due row's groups: with more than this open, all are scanned at once
-    recheck_share: float  # of a block's distances: with more than this rechecked, the round gives up
+    open_share: float  # with more of an active row's groups open than this, all are scanned at once
+    recheck_share: float  # of a block's distances: with more than this rechecked, the iteration gives up
 
 
 @kernel
 def assign_rows(
-    tickets: np.ndarray,
+    counters: np.ndarray,
     problem: Problem,
     bounds: Bounds,
-    plan: Plan,
+    plan: TaskPlan,
     sums: Sums,
-    block: Block,
+    block: BlockScratch,
     tile: Tile,
-    verdict: Verdict,
+    result: TileResult,
 ) -> tuple[int, int, int, int, int]:
-    """Returns the fields of `labeller.Work`. If it gave up, the last is NOT_FINITE or TOO_COARSE."""
+    """Returns the fields of `labeller.WorkCounts`. If it gave up, the last is NOT_FINITE or TOO_COARSE."""
     source, clusters, size = problem.source, len(problem.centres), len(block.exact)
-    moved = all_due = scored = rechecked = verdict.ties[0] = 0
-    for task in claimed(tickets):
-        stop = minimum((task + 1) * plan.span, source.rows)
-        for start in range(task * plan.span, stop, size):
-            if cancelled(tickets):
+    moved = all_active = scored = rechecked = result.ties[0] = 0
+    for task in claimed(counters):
+        stop = minimum((task + 1) * plan.task_rows, source.rows)
+        for start in range(task * plan.task_rows, stop, size):
+            if cancelled(counters):
                 break
             count = minimum(size, stop - start)
-            due, pairs = loosen(bounds, start, count, block)
-            pad(block.due, due)
+            active, pairs = loosen(bounds, start, count, block)
+            pad(block.active, active)
             codes = section(plan.codes, start, count) if len(plan.codes) else block.codes
             if problem.screen.quantised and not plan.encoded:
-                encode(source, problem.frame, tile, start, block.due, due, codes)
-            if bounds.fresh or pairs >= plan.open_share * due * len(bounds.lower):
+                encode(source, problem.shift_scale, tile, start, block.active, active, codes)
+            if bounds.fresh or pairs >= plan.open_share * active * len(bounds.lower):
                 allowance = plan.recheck_share * count * clusters
-                rechecks = scan_all(problem, codes, bounds, start, due, allowance, block, tile, verdict)
-                scored += due * clusters
+                rechecks = scan_all(problem, codes, bounds, start, active, allowance, block, tile, result)
+                scored += active * clusters
             else:
                 rechecks, scores = scan_groups(
-                    problem, codes, bounds, plan.slot_of, start, count, due, block, tile, verdict
+                    problem, codes, bounds, plan.slot_of, start, count, active, block, tile, result
                 )
                 scored += scores
             if rechecks < 0:
-                tickets[COUNT] = 0
-                return moved, all_due, scored, 0, rechecks
-            all_due, rechecked = all_due + due, rechecked + rechecks
+                counters[COUNT] = 0
+                return moved, all_active, scored, 0, rechecks
+            all_active, rechecked = all_active + active, rechecked + rechecks
             if len(sums.offsets):
                 after = section(bounds.labels, start, count)
                 moved += move_rows(
-                    source, start, block.before, after, sums, task, (0, clusters), block.due, tile.spare
+                    source, start, block.before, after, sums, task, (0, clusters), block.active, tile.spare
                 )
-    return moved, all_due, scored, verdict.ties[0], rechecked
+    return moved, all_active, scored, result.ties[0], rechecked

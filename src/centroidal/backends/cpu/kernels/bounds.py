@@ -1,12 +1,14 @@
-"""Per-row bounds that let a round skip rows, or groups of centres, that cannot have changed.
+"""Per-row bounds that let an iteration skip rows, or groups of centres, that cannot have changed.
 
-All are distances in the frame, rounded to the safe side. By the triangle inequality, a centre that
-moves by δ comes at most δ closer to any row, or goes at most δ farther.
+All are distances after the shift and scale, rounded to the safe side. By the triangle inequality, a centre
+that moves by δ comes at most δ closer to any row, or goes at most δ farther.
 
-A row's gap is a lower bound l on the distance to any other centre, less an upper bound u on the
-distance to its own. A centre at least l + u from its own is still at least l from the row, however far
-it moved. So the gap loses only the drift of the centres within that reach. It loses its own centre's
-drift at least twice, so that l + u never grows.
+A row is active in an iteration unless its bounds show that its label stays. With many centres it has
+Yinyang's lower bound for each group of them. With few it has Hamerly's bound, kept as one number: a lower
+bound l on the distance to any other centre, less an upper bound u on the distance to its own. A centre at
+least l + u from its own is still at least l from the row, however far it moved. So the bound loses only the
+drift of the centres within that reach. It loses its own centre's drift at least twice, so that l + u never
+grows.
 """
 
 from typing import Any, NamedTuple
@@ -19,7 +21,7 @@ from centroidal.backends.cpu.kernels.screen import DOWN, UP
 from centroidal.backends.cpu.kernels.source import row_of, squared_distance
 from centroidal.backends.cpu.simd.host import LANES, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import (
     bits,
     count_bits,
@@ -36,14 +38,15 @@ from centroidal.backends.cpu.simd.vectors import (
 #: What `Bounds.margins` holds for each row.
 NOTHING = 0
 NEAREST = 1  # at least the distance to its centre; with `lower`, this is the strategy of groups
-GAP = 2  # at most how much farther the second-nearest centre is than its own
+HAMERLY = 2  # at most how much farther the second-nearest centre is than its own
 SCORES = 3  # nothing, and no labels are kept either; `lower` gets each centre's score
 
-#: Reaches are told apart from 2^-20 to 2^12 in the frame. The first and last rungs take in the rest.
+#: Reaches are told apart from 2^-20 to 2^12 after the shift and scale. The first and last bins take in the
+#: rest.
 REACHES, LOWEST_REACH = 64, 2 * (127 - 20)
 
 
-@record
+@struct
 class Bounds(NamedTuple):
     kind: int
     fresh: bool  # whether nothing is known yet
@@ -52,17 +55,17 @@ class Bounds(NamedTuple):
     lower: np.ndarray  # (groups, rows): at most the distance to any centre of the group but the row's own
     group_size: int  # in slots
     drifts: np.ndarray  # how far each centre moved in the last update
-    losses: np.ndarray  # what that takes from a gap: by centre and reach, or by centre alone
+    losses: np.ndarray  # what that takes from a Hamerly bound: by centre and reach, or by centre alone
     group_drifts: np.ndarray
 
 
-@record
-class Block(NamedTuple):
+@struct
+class BlockScratch(NamedTuple):
     """One thread's space for one block of rows, which it numbers from 0."""
 
-    due: np.ndarray  # the rows that their bounds do not settle
+    active: np.ndarray  # the rows that their bounds do not settle
     picked: np.ndarray  # those that one group must be scanned for
-    before: np.ndarray  # the labels before this round
+    before: np.ndarray  # the labels before this iteration
     winners: np.ndarray  # the slot of the best centre so far
     homes: np.ndarray  # the group that has been scanned already
     upper: np.ndarray  # at least the distance to the winner; negative once the row is settled
@@ -73,27 +76,27 @@ class Block(NamedTuple):
     codes: np.ndarray  # the rows' byte codes, where no copy of all is kept
 
 
-def make_block(rows: int, code_words: int) -> Block:
+def make_block(rows: int, code_words: int) -> BlockScratch:
     lists = aligned((9, rows + 2 * ROWS), np.int32)
     exact, codes = np.empty(rows), np.empty((rows, code_words), np.float32)
-    return Block._make([*lists[:5], *lists[5:].view(np.float32), exact, codes])
+    return BlockScratch._make([*lists[:5], *lists[5:].view(np.float32), exact, codes])
 
 
 @inline
 def reach_of(distance: Any) -> Any:
-    """Which of REACHES rungs, two to each doubling, a vector of distances is on."""
+    """Which of REACHES bins, two to each doubling, a vector of distances is on."""
     return minimum(maximum((reinterpret(distance, np.int32) >> 22) - LOWEST_REACH, 0), REACHES - 1)
 
 
 @inline
-def with_reaches(gaps: Any, reaches: Any) -> Any:
-    """Round gaps down, and keep the reaches in their lowest bits. Gaps too small for that go negative."""
-    lowered = reinterpret(gaps * (1 - 2.0**-16) - 2.0**-100, np.int32)
+def with_reaches(hamerly_bounds: Any, reaches: Any) -> Any:
+    """Round bounds down, and keep the reaches in their lowest bits. Those too small for that go negative."""
+    lowered = reinterpret(hamerly_bounds * (1 - 2.0**-16) - 2.0**-100, np.int32)
     return reinterpret((lowered & -REACHES) | reaches, np.float32)
 
 
 @inline
-def gap_between(upper: Any, lower: Any) -> Any:
+def make_hamerly_bound(upper: Any, lower: Any) -> Any:
     return with_reaches(minimum(lower - upper, 2.0**100), reach_of((lower + upper) * UP))
 
 
@@ -110,7 +113,7 @@ def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.nda
             bounds.group_drifts[group] = (
                 maximum(bounds.group_drifts[group], drift) if slot % bounds.group_size else drift
             )
-    if bounds.kind != GAP:
+    if bounds.kind != HAMERLY:
         return
     by_reach = len(losses) > clusters
     for centre in range(clusters):
@@ -132,29 +135,29 @@ def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.nda
 
 
 @helper
-def loosen(bounds: Bounds, start: int, count: int, block: Block) -> tuple[int, int]:
-    """Bring a block's bounds up to date, and list the rows that are due.
+def loosen(bounds: Bounds, start: int, count: int, block: BlockScratch) -> tuple[int, int]:
+    """Bring a block's bounds up to date, and list its active rows.
 
     Returns their number, and how many pairs of a row and a group the bounds leave open.
     """
-    due, pairs, margins, lower = 0, 0, bounds.margins, bounds.lower
+    active, pairs, margins, lower = 0, 0, bounds.margins, bounds.lower
     for r in range(0, count, LANES):
         labels = load(bounds.labels, start + r, LANES)
         store(block.before, r, labels)
         if bounds.fresh:
-            due = append(block.due, due, r, labels == labels, count)
-        elif bounds.kind == GAP:
-            gaps = load(margins, start + r, LANES)
-            reaches = reinterpret(gaps, np.int32) & (REACHES - 1)
+            active = append(block.active, active, r, labels == labels, count)
+        elif bounds.kind == HAMERLY:
+            hamerly_bounds = load(margins, start + r, LANES)
+            reaches = reinterpret(hamerly_bounds, np.int32) & (REACHES - 1)
             entries = labels * REACHES + reaches if len(bounds.losses) > len(bounds.drifts) else labels
-            gaps = with_reaches(gaps - gather(bounds.losses, entries), reaches)
-            store(margins, start + r, gaps)
-            due = append(block.due, due, r, ~(gaps > 0), count)
+            hamerly_bounds = with_reaches(hamerly_bounds - gather(bounds.losses, entries), reaches)
+            store(margins, start + r, hamerly_bounds)
+            active = append(block.active, active, r, ~(hamerly_bounds > 0), count)
         else:
             store(margins, start + r, (load(margins, start + r, LANES) + gather(bounds.drifts, labels)) * UP)
             store(block.rival, r, splat(np.float32(np.inf), LANES))
-    if bounds.fresh or bounds.kind == GAP:
-        return due, 0
+    if bounds.fresh or bounds.kind == HAMERLY:
+        return active, 0
     for group in range(len(lower)):
         drift = bounds.group_drifts[group]
         for r in range(0, count, LANES):
@@ -163,5 +166,7 @@ def loosen(bounds: Bounds, start: int, count: int, block: Block) -> tuple[int, i
             store(block.rival, r, minimum(least, load(block.rival, r, LANES)))
             pairs += count_bits(bits(least <= load(margins, start + r, LANES)))
     for r in range(0, count, LANES):
-        due = append(block.due, due, r, load(block.rival, r, LANES) <= load(margins, start + r, LANES), count)
-    return due, pairs
+        active = append(
+            block.active, active, r, load(block.rival, r, LANES) <= load(margins, start + r, LANES), count
+        )
+    return active, pairs

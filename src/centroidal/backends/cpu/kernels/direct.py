@@ -42,7 +42,7 @@ def measure_every_pair(
     return not spoilt, underflow
 
 
-def nearest_directly(rows: np.ndarray, centres: np.ndarray) -> np.ndarray | None:
+def label_directly(rows: np.ndarray, centres: np.ndarray) -> np.ndarray | None:
     """None if some value is not a real number that can be squared."""
     if not all(matrix.dtype.kind in "biuf" and matrix.itemsize <= 8 for matrix in (rows, centres)):
         return None

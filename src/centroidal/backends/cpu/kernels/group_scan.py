@@ -1,4 +1,4 @@
-"""Label the due rows of a block against only those groups of centres that their bounds leave open.
+"""Label the active rows of a block against only those groups of centres that their bounds leave open.
 
 Three sweeps over the groups gather the rows that need each one into full tiles. The first scans each
 row's own group, which tightens its upper bound. The second scans the groups that may still hold a
@@ -7,7 +7,7 @@ nearer centre. The third goes back to those that hold a close call, and rechecks
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.bounds import Block, Bounds
+from centroidal.backends.cpu.kernels.bounds import BlockScratch, Bounds
 from centroidal.backends.cpu.kernels.full_scan import NOT_FINITE
 from centroidal.backends.cpu.kernels.packing import Tile, append, pad
 from centroidal.backends.cpu.kernels.scoring import (
@@ -15,7 +15,7 @@ from centroidal.backends.cpu.kernels.scoring import (
     CEILING,
     SECOND,
     Problem,
-    Verdict,
+    TileResult,
     lanes_below,
     recheck,
     score_tile,
@@ -31,7 +31,7 @@ SETTLED = NO_GROUP = -1
 
 
 @inline
-def pick(sweep: int, group: int, lower: np.ndarray, start: int, count: int, block: Block) -> int:
+def pick(sweep: int, group: int, lower: np.ndarray, start: int, count: int, block: BlockScratch) -> int:
     """List the rows that need a group in this sweep, and return how many."""
     picked = 0
     for r in range(0, count, LANES):
@@ -44,14 +44,14 @@ def pick(sweep: int, group: int, lower: np.ndarray, start: int, count: int, bloc
 
 
 @inline
-def challenge(sweep: int, r: int, verdict: Verdict, lane: int, block: Block) -> None:
+def challenge(sweep: int, r: int, result: TileResult, lane: int, block: BlockScratch) -> None:
     """Weigh one group's best centre, now as distances, against a row's winner so far."""
-    upper = verdict.squares[CEILING, lane]
-    best, second = verdict.squares[BEST, lane], verdict.squares[SECOND, lane]
+    upper = result.squares[CEILING, lane]
+    best, second = result.squares[BEST, lane], result.squares[SECOND, lane]
     if sweep == OWN or upper < block.upper[r]:
         block.rival[r] = second if sweep == OWN else minimum(block.rival[r], minimum(block.best[r], second))
         block.upper[r], block.best[r], block.inner[r] = upper, best, second
-        block.winners[r] = verdict.slots[lane]
+        block.winners[r] = result.slots[lane]
     else:
         block.rival[r] = minimum(block.rival[r], best)
 
@@ -64,19 +64,19 @@ def scan_groups(
     slot_of: np.ndarray,
     start: int,
     count: int,
-    due: int,
-    block: Block,
+    active: int,
+    block: BlockScratch,
     tile: Tile,
-    verdict: Verdict,
+    result: TileResult,
 ) -> tuple[int, int]:
     """Returns how many distances were rechecked, and how many scored."""
-    order, size, lower, squares = problem.screen.order, bounds.group_size, bounds.lower, verdict.squares
+    order, size, lower, squares = problem.screen.order, bounds.group_size, bounds.lower, result.squares
     rechecks, scored = 0, 0
     for r in range(0, count, LANES):
         store(block.homes, r, splat(np.int32(NO_GROUP), LANES))
         store(block.upper, r, splat(np.float32(SETTLED), LANES))
-    for at in range(due):
-        r = block.due[at]
+    for at in range(active):
+        r = block.active[at]
         block.homes[r] = np.uint32(slot_of[block.before[r]]) // np.uint32(size)
     for sweep in range(3):
         for group in range(len(lower)):
@@ -84,7 +84,7 @@ def scan_groups(
             picked = pick(sweep, group, lower, start, count, block)
             scored += picked * size
             for at in range(0, picked, ROWS):
-                score_tile(problem, codes, start, block.picked, at, picked, slots, tile, verdict)
+                score_tile(problem, codes, start, block.picked, at, picked, slots, tile, result)
                 if sweep == CLOSE_CALLS:
                     limit = gather(block.upper, load(block.picked, at, ROWS))
                     store(squares, (CEILING, 0), limit * limit * UP)
@@ -97,7 +97,7 @@ def scan_groups(
                         at,
                         slots,
                         tile,
-                        verdict,
+                        result,
                         block.exact,
                         block.winners,
                     )
@@ -111,17 +111,17 @@ def scan_groups(
                         if slots[0] <= block.winners[row] < slots[1]:
                             block.inner[row] = squares[SECOND, lane]
                     elif sweep == OWN or squares[BEST, lane] <= block.upper[row]:
-                        challenge(sweep, row, verdict, lane, block)
+                        challenge(sweep, row, result, lane, block)
         if sweep == OWN:
             continue
-        for at in range(due):
-            r = block.due[at]
+        for at in range(active):
+            r = block.active[at]
             if block.upper[r] == SETTLED:
                 continue
             if sweep == CLOSE_CALLS:
                 if block.exact[r] == np.inf:
                     return NOT_FINITE, scored
-                block.upper[r] = np.sqrt(square_above(problem.frame, block.exact[r])) * UP
+                block.upper[r] = np.sqrt(square_above(problem.shift_scale, block.exact[r])) * UP
             elif not block.rival[r] > block.upper[r]:
                 block.homes[r], block.exact[r], block.winners[r] = NO_GROUP, np.inf, 0
                 continue

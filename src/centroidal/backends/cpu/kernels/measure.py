@@ -17,7 +17,7 @@ TASK_ROWS = 2048
 
 @kernel
 def measure_rows(
-    tickets: np.ndarray,
+    counters: np.ndarray,
     source: Source,
     centres: np.ndarray,
     labels: np.ndarray,
@@ -32,7 +32,7 @@ def measure_rows(
     A task is `len(scratch)` rows. Rows are counted into `sizes`. Unless it is empty, `distances` gets each
     row's squared distance.
     """
-    for task in claimed(tickets):
+    for task in claimed(counters):
         start = task * len(scratch)
         count = minimum(len(scratch), source.rows - start)
         out = section(distances, start, count) if len(distances) else section(scratch, 0, count)
@@ -53,11 +53,11 @@ def measure_rows(
 
 @kernel
 def distances_to_all(
-    tickets: np.ndarray,
+    counters: np.ndarray,
     source: Source,
     panels: np.ndarray,
     out: np.ndarray,
-    span: int,
+    task_rows: int,
     rows: np.ndarray,
     spare: np.ndarray,
     lanes: np.ndarray,
@@ -68,9 +68,9 @@ def distances_to_all(
     `rows` is space for the rows of a task, in float64.
     """
     clusters, columns, spoilt = out.shape[1], source.columns, splat(0.0, LANES)
-    for task in claimed(tickets):
-        start = task * span
-        count = minimum(span, source.rows - start)
+    for task in claimed(counters):
+        start = task * task_rows
+        count = minimum(task_rows, source.rows - start)
         for r in range(count):
             row = locate(source, start + r, spare, 0)
             for t in range(0, columns, DOUBLES):

@@ -21,7 +21,7 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.source import Source, locate, squared_distance
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
 
 NONE = -1
@@ -33,8 +33,8 @@ FEWEST_EDGES, ROWS_PER_EDGE = 16, 8
 WORK_PER_CALL = 2**24
 
 
-@record
-class Market(NamedTuple):
+@struct
+class FlowState(NamedTuple):
     smallest: int
     largest: int
     window: float  # parcels that are within this of preferring another cluster go on the heaps
@@ -53,188 +53,186 @@ class Market(NamedTuple):
 
 
 @inline
-def meld(market: Market, first: int, second: int) -> int:
+def meld(flow: FlowState, first: int, second: int) -> int:
     root = last = NONE
     while first != NONE or second != NONE:
-        if first == NONE or (second != NONE and market.costs[second] < market.costs[first]):
+        if first == NONE or (second != NONE and flow.costs[second] < flow.costs[first]):
             first, second = second, first
         if last == NONE:
             root = first
         else:
-            market.links[last, 0] = first
+            flow.links[last, 0] = first
         if second == NONE:
             break
-        last, first = first, int(market.links[first, 1])
-        market.links[last, 1] = market.links[last, 0]
+        last, first = first, int(flow.links[first, 1])
+        flow.links[last, 1] = flow.links[last, 0]
     return root
 
 
 @inline
-def push(market: Market, root: int, edge: int, cost: float, parcel: int) -> int:
+def push(flow: FlowState, root: int, edge: int, cost: float, parcel: int) -> int:
     """Fill in an edge and add it to a heap. Returns the new root."""
-    market.costs[edge] = cost
-    market.links[edge, 0], market.links[edge, 1], market.links[edge, 2] = NONE, NONE, parcel
-    return meld(market, root, edge)
+    flow.costs[edge] = cost
+    flow.links[edge, 0], flow.links[edge, 1], flow.links[edge, 2] = NONE, NONE, parcel
+    return meld(flow, root, edge)
 
 
 @inline
-def reserve(market: Market, old: int, new: int, cost: float, parcel: int) -> None:
+def reserve(flow: FlowState, old: int, new: int, cost: float, parcel: int) -> None:
     """Account for an edge that is on no heap."""
-    if cost < market.reserve_costs[old, new]:
-        market.reserve_costs[old, new], market.reserve_parcels[old, new] = cost, parcel
+    if cost < flow.reserve_costs[old, new]:
+        flow.reserve_costs[old, new], flow.reserve_parcels[old, new] = cost, parcel
 
 
 @helper
-def offer(market: Market, parcel: int, distances: np.ndarray, moved: bool) -> None:
+def offer(flow: FlowState, parcel: int, distances: np.ndarray, moved: bool) -> None:
     """List a parcel's edges, given its squared distance to each centre.
 
     One that has `moved` also joins the heaps that are in use, as in reserve it would hide their edges.
     """
-    home = market.homes[parcel]
+    home = flow.homes[parcel]
     for other in range(len(distances)):
         cost = distances[other] - distances[home]
-        if cost < market.reserve_costs[home, other] and other != home:
-            edge = market.counters[EDGES]
-            near = cost + market.prices[other] - market.prices[home] <= market.window
-            if (near or (moved and market.roots[home, other] != NONE)) and edge < len(market.costs):
-                market.roots[home, other] = push(market, market.roots[home, other], edge, cost, parcel)
-                market.counters[EDGES] += 1
+        if cost < flow.reserve_costs[home, other] and other != home:
+            edge = flow.counters[EDGES]
+            near = cost + flow.prices[other] - flow.prices[home] <= flow.window
+            if (near or (moved and flow.roots[home, other] != NONE)) and edge < len(flow.costs):
+                flow.roots[home, other] = push(flow, flow.roots[home, other], edge, cost, parcel)
+                flow.counters[EDGES] += 1
             else:
-                reserve(market, home, other, cost, parcel)
+                reserve(flow, home, other, cost, parcel)
 
 
 @kernel
-def list_parcels(market: Market, start: int, distances: np.ndarray) -> None:
+def list_parcels(flow: FlowState, start: int, distances: np.ndarray) -> None:
     """Put each of a block of parcels where it pays least, and list it, given their squared distances."""
     for r in range(len(distances)):
         best, least = 0, np.inf
         for cluster in range(distances.shape[1]):
-            if distances[r, cluster] + market.prices[cluster] < least:
-                best, least = cluster, distances[r, cluster] + market.prices[cluster]
-        market.homes[start + r] = best
-        offer(market, start + r, distances[r], False)
+            if distances[r, cluster] + flow.prices[cluster] < least:
+                best, least = cluster, distances[r, cluster] + flow.prices[cluster]
+        flow.homes[start + r] = best
+        offer(flow, start + r, distances[r], False)
 
 
 @inline
-def cheapest(market: Market, old: int, new: int) -> tuple[float, int]:
+def cheapest(flow: FlowState, old: int, new: int) -> tuple[float, int]:
     """The cost of the edge between two nodes, and the parcel that it moves: NONE if the cost is a bound."""
-    sink = len(market.quotas)
+    sink = len(flow.quotas)
     if old == sink or new == sink:
-        has_room = (
-            market.quotas[new] > market.smallest if old == sink else market.quotas[old] < market.largest
-        )
+        has_room = flow.quotas[new] > flow.smallest if old == sink else flow.quotas[old] < flow.largest
         return 0.0 if has_room else np.inf, NONE
-    top = int(market.roots[old, new])
-    while top != NONE and market.homes[market.links[top, 2]] != old:
-        market.roots[old, new] = top = meld(market, market.links[top, 0], market.links[top, 1])
-    if top != NONE and market.costs[top] <= market.reserve_costs[old, new]:
-        return market.costs[top], int(market.links[top, 2])
-    parcel = int(market.reserve_parcels[old, new])
-    at_home = parcel != NONE and market.homes[parcel] == old
-    return market.reserve_costs[old, new], parcel if at_home else NONE
+    top = int(flow.roots[old, new])
+    while top != NONE and flow.homes[flow.links[top, 2]] != old:
+        flow.roots[old, new] = top = meld(flow, flow.links[top, 0], flow.links[top, 1])
+    if top != NONE and flow.costs[top] <= flow.reserve_costs[old, new]:
+        return flow.costs[top], int(flow.links[top, 2])
+    parcel = int(flow.reserve_parcels[old, new])
+    at_home = parcel != NONE and flow.homes[parcel] == old
+    return flow.reserve_costs[old, new], parcel if at_home else NONE
 
 
 @helper
-def empty_heaps(market: Market) -> None:
+def empty_heaps(flow: FlowState) -> None:
     """Free every edge. Each pair keeps its cheapest in reserve."""
-    for old in range(len(market.quotas)):
-        for new in range(len(market.quotas)):
-            if market.roots[old, new] != NONE:
-                cost, parcel = cheapest(market, old, new)
-                market.reserve_costs[old, new], market.reserve_parcels[old, new] = cost, parcel
-                market.roots[old, new] = NONE
-    market.counters[EDGES] = 0
+    for old in range(len(flow.quotas)):
+        for new in range(len(flow.quotas)):
+            if flow.roots[old, new] != NONE:
+                cost, parcel = cheapest(flow, old, new)
+                flow.reserve_costs[old, new], flow.reserve_parcels[old, new] = cost, parcel
+                flow.roots[old, new] = NONE
+    flow.counters[EDGES] = 0
 
 
 @helper
 def list_pair(
-    market: Market, source: Source, centres: np.ndarray, old: int, new: int, spare: np.ndarray
+    flow: FlowState, source: Source, centres: np.ndarray, old: int, new: int, spare: np.ndarray
 ) -> None:
     """Make a pair's heap afresh, from the parcels of cluster `old` that are cheapest to move to `new`."""
-    wanted = FEWEST_EDGES + (market.quotas[old] + market.surplus[old]) // ROWS_PER_EDGE
-    if market.counters[EDGES] + wanted > len(market.costs):
-        empty_heaps(market)
-    first = market.counters[EDGES]
-    end, limit = first, minimum(first + wanted, len(market.costs))
-    market.reserve_costs[old, new], market.reserve_parcels[old, new] = np.inf, NONE
+    wanted = FEWEST_EDGES + (flow.quotas[old] + flow.surplus[old]) // ROWS_PER_EDGE
+    if flow.counters[EDGES] + wanted > len(flow.costs):
+        empty_heaps(flow)
+    first = flow.counters[EDGES]
+    end, limit = first, minimum(first + wanted, len(flow.costs))
+    flow.reserve_costs[old, new], flow.reserve_parcels[old, new] = np.inf, NONE
     dearest = NONE  # the root of a heap of those chosen so far, by their negated costs
-    for parcel in range(market.counters[PARCELS]):
-        if market.homes[parcel] != old:
+    for parcel in range(flow.counters[PARCELS]):
+        if flow.homes[parcel] != old:
             continue
-        market.counters[RELISTED] += 1
-        row = locate(source, market.examples[parcel], spare, 0)
+        flow.counters[RELISTED] += 1
+        row = locate(source, flow.examples[parcel], spare, 0)
         cost = squared_distance(row, centres, new, source.columns)
         cost -= squared_distance(row, centres, old, source.columns)
         if end < limit:
-            dearest = push(market, dearest, end, -cost, parcel)
+            dearest = push(flow, dearest, end, -cost, parcel)
             end += 1
-        elif dearest != NONE and cost < -market.costs[dearest]:
-            reserve(market, old, new, -market.costs[dearest], market.links[dearest, 2])
-            others = meld(market, market.links[dearest, 0], market.links[dearest, 1])
-            dearest = push(market, others, dearest, -cost, parcel)
+        elif dearest != NONE and cost < -flow.costs[dearest]:
+            reserve(flow, old, new, -flow.costs[dearest], flow.links[dearest, 2])
+            others = meld(flow, flow.links[dearest, 0], flow.links[dearest, 1])
+            dearest = push(flow, others, dearest, -cost, parcel)
         else:
-            reserve(market, old, new, cost, parcel)
+            reserve(flow, old, new, cost, parcel)
     root = NONE
     for edge in range(first, end):
-        root = push(market, root, edge, -market.costs[edge], market.links[edge, 2])
-    market.roots[old, new], market.counters[EDGES] = root, end
+        root = push(flow, root, edge, -flow.costs[edge], flow.links[edge, 2])
+    flow.roots[old, new], flow.counters[EDGES] = root, end
 
 
 @inline
-def shortest_path(market: Market, lengths: np.ndarray, path: np.ndarray) -> int:
+def shortest_path(flow: FlowState, lengths: np.ndarray, path: np.ndarray) -> int:
     """Find the nearest node with too few and raise the prices. Returns it, or NONE if all is balanced.
 
     `path`'s rows get each node's predecessor, the parcel that comes from there, and whether it was reached.
     """
-    nodes = len(market.prices)
+    nodes = len(flow.prices)
     for node in range(nodes):
-        lengths[node], path[0, node], path[2, node] = 0 if market.surplus[node] > 0 else np.inf, NONE, False
+        lengths[node], path[0, node], path[2, node] = 0 if flow.surplus[node] > 0 else np.inf, NONE, False
     while True:
         here, least = NONE, np.inf
         for node in range(nodes):
             if not path[2, node] and lengths[node] < least:
                 here, least = node, lengths[node]
-        if here == NONE or market.surplus[here] < 0:
+        if here == NONE or flow.surplus[here] < 0:
             break
         path[2, here] = True
         for node in range(nodes):
             if not path[2, node] and lengths[node] > least:
-                cost, parcel = cheapest(market, here, node)
-                length = least + maximum(cost + market.prices[node] - market.prices[here], 0)
+                cost, parcel = cheapest(flow, here, node)
+                length = least + maximum(cost + flow.prices[node] - flow.prices[here], 0)
                 if length < lengths[node]:
                     lengths[node], path[0, node], path[1, node] = length, here, parcel
     for node in range(nodes):
         if path[2, node] and here != NONE:
-            market.prices[node] += least - lengths[node]
+            flow.prices[node] += least - lengths[node]
     return here
 
 
 @inline
-def capacity(market: Market, old: int, new: int, parcel: int) -> int:
+def capacity(flow: FlowState, old: int, new: int, parcel: int) -> int:
     """How many rows an edge can carry: 0 if its cost was only a bound."""
-    sink = len(market.quotas)
+    sink = len(flow.quotas)
     if new == sink:
-        return market.largest - market.quotas[old]
+        return flow.largest - flow.quotas[old]
     if old == sink:
-        return market.quotas[new] - market.smallest
-    return 0 if parcel == NONE else int(market.counts[parcel])
+        return flow.quotas[new] - flow.smallest
+    return 0 if parcel == NONE else int(flow.counts[parcel])
 
 
 @inline
-def take(market: Market, parcel: int, count: int) -> int:
+def take(flow: FlowState, parcel: int, count: int) -> int:
     """A parcel of this many of another's rows: itself, or a part that is split off."""
-    if count == market.counts[parcel]:
+    if count == flow.counts[parcel]:
         return parcel
-    part = market.counters[PARCELS]
-    market.counters[PARCELS] += 1
-    market.counts[parcel] -= count
-    market.counts[part], market.examples[part] = count, market.examples[parcel]
+    part = flow.counters[PARCELS]
+    flow.counters[PARCELS] += 1
+    flow.counts[parcel] -= count
+    flow.counts[part], flow.examples[part] = count, flow.examples[parcel]
     return part
 
 
 @kernel
 def balance(
-    market: Market,
+    flow: FlowState,
     source: Source,
     centres: np.ndarray,
     lengths: np.ndarray,
@@ -245,36 +243,36 @@ def balance(
     """Move rows along shortest paths for a while. Returns whether all is balanced."""
     sink, work = len(centres), 0
     while work < WORK_PER_CALL:
-        end = shortest_path(market, lengths, path)
+        end = shortest_path(flow, lengths, path)
         if end == NONE:
             return True
         work += sink * (sink + source.columns)
-        node, count = end, -market.surplus[end]
+        node, count = end, -flow.surplus[end]
         while path[0, node] != NONE:
             previous = int(path[0, node])
-            room = capacity(market, previous, node, path[1, node])
+            room = capacity(flow, previous, node, path[1, node])
             if room == 0:
-                list_pair(market, source, centres, previous, node, spare)
-                size = market.quotas[previous] + market.surplus[previous]
-                work += market.counters[PARCELS] + size * source.columns
+                list_pair(flow, source, centres, previous, node, spare)
+                size = flow.quotas[previous] + flow.surplus[previous]
+                work += flow.counters[PARCELS] + size * source.columns
             node, count = previous, minimum(count, room)
-        count = minimum(count, market.surplus[node])
+        count = minimum(count, flow.surplus[node])
         if count == 0:
             continue
-        market.surplus[node] -= count
-        market.surplus[end] += count
+        flow.surplus[node] -= count
+        flow.surplus[end] += count
         node = end
         while path[0, node] != NONE:
             previous = int(path[0, node])
             if node == sink:
-                market.quotas[previous] += count
+                flow.quotas[previous] += count
             elif previous == sink:
-                market.quotas[node] -= count
+                flow.quotas[node] -= count
             else:
-                parcel = take(market, path[1, node], count)
-                market.homes[parcel], row = node, locate(source, market.examples[parcel], spare, 0)
+                parcel = take(flow, path[1, node], count)
+                flow.homes[parcel], row = node, locate(source, flow.examples[parcel], spare, 0)
                 for cluster in range(sink):
                     distances[cluster] = squared_distance(row, centres, cluster, source.columns)
-                offer(market, parcel, distances, True)
+                offer(flow, parcel, distances, True)
             node = previous
     return False

@@ -6,11 +6,11 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.screen import CODE_BIAS, WILD_ROW, quantise, unit_for
-from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, Frame, shift_row
+from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
 from centroidal.backends.cpu.kernels.source import Source, locate, request
 from centroidal.backends.cpu.simd.host import LANES, ROW_CODE, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tiles import FETCH, QUAD, tick, transposed
 from centroidal.backends.cpu.simd.vectors import (
     address_of,
@@ -32,7 +32,7 @@ SQUARES, UNIT, ERROR = 4, 3, 2
 LOOKAHEAD = 4
 
 
-@record
+@struct
 class Tile(NamedTuple):
     """One thread's space for one tile."""
 
@@ -86,7 +86,13 @@ def pad(picked: np.ndarray, count: int) -> None:
 
 @helper
 def encode(
-    source: Source, frame: Frame, tile: Tile, start: int, picked: np.ndarray, count: int, codes: np.ndarray
+    source: Source,
+    shift_scale: ShiftScale,
+    tile: Tile,
+    start: int,
+    picked: np.ndarray,
+    count: int,
+    codes: np.ndarray,
 ) -> None:
     """Write the codes of rows `start + picked[:count]` to `codes[picked[:count]]`."""
     end = codes.shape[1]
@@ -94,7 +100,7 @@ def encode(
         request(source, start + picked[minimum(at + LOOKAHEAD, count - 1)])
         r = picked[at]
         squares, peak = shift_row(
-            locate(source, start + r, tile.spare, 0), source.columns, frame, tile.shifted
+            locate(source, start + r, tile.spare, 0), source.columns, shift_scale, tile.shifted
         )
         unit, error = unit_for(peak, ROW_CODE), np.float32(0)
         if squares < WILD_ROW:
@@ -125,7 +131,7 @@ def tick_twice(wanted: np.ndarray, position: int, pace: int) -> int:
 @inline
 def pack_floats(
     source: Source,
-    frame: Frame,
+    shift_scale: ShiftScale,
     start: int,
     picked: np.ndarray,
     at: int,
@@ -151,7 +157,9 @@ def pack_floats(
                 position = tick_twice(tile.wanted, position, pace)
                 singles = transposed(tile.addresses, first, t, source.columns - t, np.float32)
                 for c in range(QUAD):
-                    values = (singles[c] * single_factors - frame.single_origin[t + c]) * frame.scale
+                    values = (
+                        singles[c] * single_factors - shift_scale.single_origin[t + c]
+                    ) * shift_scale.scale
                     store(words, (t + c, first), values)
                     squares = fma(values, values, squares)
         else:
@@ -159,7 +167,9 @@ def pack_floats(
                 position = tick_twice(tile.wanted, position, pace)
                 doubles = transposed(tile.addresses, first, t, source.columns - t, np.float64)
                 for c in range(QUAD):
-                    values = convert((doubles[c] * factors - frame.origin[t + c]) * frame.scale, np.float32)
+                    values = convert(
+                        (doubles[c] * factors - shift_scale.origin[t + c]) * shift_scale.scale, np.float32
+                    )
                     store(words, (t + c, first), values)
                     squares = fma(values, values, squares)
         store(words, (len(words) - SQUARES, first), squares)

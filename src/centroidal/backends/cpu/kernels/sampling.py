@@ -23,12 +23,12 @@ from centroidal.backends.cpu.simd.vectors import (
     store,
     where,
 )
-from centroidal.core.results import Rates
+from centroidal.core.results import SamplingRates
 
-#: A cost's rung is its float32 exponent and first bit, and the ladder holds the middle of each rung.
-RUNG_SHIFT, RUNGS = 22, 510
-LADDER = (
-    ((np.arange(RUNGS, dtype=np.int32) << RUNG_SHIFT) + (1 << RUNG_SHIFT - 1)).view(np.float32).astype(float)
+#: A cost's bin is its float32 exponent and first bit, and BIN_COSTS holds the middle of each bin.
+BIN_SHIFT, BINS = 22, 510
+BIN_COSTS = (
+    ((np.arange(BINS, dtype=np.int32) << BIN_SHIFT) + (1 << BIN_SHIFT - 1)).view(np.float32).astype(float)
 )
 LARGEST_SQUARE = 2.0**120
 
@@ -48,21 +48,21 @@ def squares_at(distances: np.ndarray, index: int) -> Any:
 
 @kernel
 def count_costs(
-    tickets: np.ndarray,
+    counters: np.ndarray,
     rows: int,
     weights: np.ndarray,
     labels: np.ndarray,
     distances: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Count rows by the rung of their cost and, after those counts, by label."""
-    for task in claimed(tickets):
+    """Count rows by the bin of their cost and, after those counts, by label."""
+    for task in claimed(counters):
         for index in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, rows), LANES):
             costs = minimum(squares_at(distances, index) * weights_at(rows, weights, index), LARGEST_SQUARE)
-            rungs = reinterpret(costs, np.int32) >> RUNG_SHIFT
+            bins = reinterpret(costs, np.int32) >> BIN_SHIFT
             for lane in range(minimum(LANES, rows - index)):
-                counts[extract(rungs, lane)] += 1
-                counts[RUNGS + labels[index + lane]] += 1
+                counts[extract(bins, lane)] += 1
+                counts[BINS + labels[index + lane]] += 1
 
 
 @inline
@@ -76,17 +76,17 @@ def uniforms(seed: int, index: int) -> Any:
 
 @kernel
 def draw_rows(
-    tickets: np.ndarray,
+    counters: np.ndarray,
     rows: int,
     weights: np.ndarray,
     labels: np.ndarray,
-    rates: Rates,
+    rates: SamplingRates,
     seed: int,
     chances: np.ndarray,
     drawn: np.ndarray,
 ) -> None:
     """Replace the distances in `chances` by each row's chance, and mark the rows that are drawn."""
-    for task in claimed(tickets):
+    for task in claimed(counters):
         for index in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, rows), LANES):
             chance = fma(squares_at(chances, index), rates.per_cost, rates.per_weight)
             chance *= weights_at(rows, weights, index)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import ERROR, SQUARES, UNIT, Tile, pack_codes, pack_floats
-from centroidal.backends.cpu.kernels.screen import DOWN, UP, WILD_SCORE, Screen, ceiling, facts_of
-from centroidal.backends.cpu.kernels.shift_scale import Frame
+from centroidal.backends.cpu.kernels.screen import DOWN, UP, WILD_SCORE, Screen, ceiling, make_row_terms
+from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
 from centroidal.backends.cpu.kernels.source import (
     CACHE_LINE,
     Row,
@@ -18,7 +18,7 @@ from centroidal.backends.cpu.kernels.source import (
 )
 from centroidal.backends.cpu.simd.host import PANEL, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tiles import FETCH, PACE_BITS, QUAD, scan
 from centroidal.backends.cpu.simd.vectors import (
     address_of,
@@ -33,32 +33,32 @@ from centroidal.backends.cpu.simd.vectors import (
     where,
 )
 
-#: The rows of `Verdict.squares`.
+#: The rows of `TileResult.squares`.
 CEILING, BEST, SECOND = 0, 1, 2
 
 
-@record
+@struct
 class Problem(NamedTuple):
     """Everything that stays the same while the rows are labelled once."""
 
     source: Source
-    frame: Frame
+    shift_scale: ShiftScale
     screen: Screen
     centres: np.ndarray  # float64, in their own order
     ratio: float  # ρ in screen.py
 
 
-@record
-class Verdict(NamedTuple):
-    """What is known of each lane of a tile, as squared distances in the frame."""
+@struct
+class TileResult(NamedTuple):
+    """What is known of each lane of a tile, as squared distances after the shift and scale."""
 
     squares: np.ndarray  # at most CEILING to the centre in `slots`; at least BEST to any, SECOND to any other
     slots: np.ndarray
     ties: np.ndarray  # set once a row is exactly as near to two centres
 
 
-def make_verdict() -> Verdict:
-    return Verdict(np.empty((3, ROWS), np.float32), np.empty(ROWS, np.int32), np.zeros(1, np.int64))
+def make_tile_result() -> TileResult:
+    return TileResult(np.empty((3, ROWS), np.float32), np.empty(ROWS, np.int32), np.zeros(1, np.int64))
 
 
 @helper
@@ -71,13 +71,13 @@ def score_tile(
     count: int,
     slots: tuple[int, int],
     tile: Tile,
-    verdict: Verdict,
+    result: TileResult,
 ) -> None:
     """Score rows `start + picked[at : at + ROWS]` against a range of slots.
 
     Meanwhile the next tile's rows, as far as `picked[:count]` goes, are requested from memory.
     """
-    source, frame, screen = problem.source, problem.frame, problem.screen
+    source, shift_scale, screen = problem.source, problem.shift_scale, problem.screen
     entries, packing_ticks = 0, 0 if screen.quantised else 4 * ((source.columns + QUAD - 1) >> 2)
     size = 4 * codes.shape[1] if screen.quantised else source.columns * source.step * (source.step <= 8)
     for ahead in range(at + ROWS, minimum(at + 2 * ROWS, count)):
@@ -95,18 +95,20 @@ def score_tile(
     if screen.quantised:
         pack_codes(codes, picked, at, tile)
     else:
-        pack_floats(source, frame, start, picked, at, tile, tile.words, pace)
+        pack_floats(source, shift_scale, start, picked, at, tile, tile.words, pace)
     end = len(tile.words)
     squares, unit = load(tile.words, (end - SQUARES, 0), ROWS), load(tile.words, (end - UNIT, 0), ROWS)
-    facts = facts_of(frame, squares, unit, load(tile.words, (end - ERROR, 0), ROWS), problem.ratio)
-    best, slot, second = scan(
-        tile.words, facts, screen, slots[0], slots[1], tile.scores, tile.wanted, (packing_ticks * pace, pace)
+    terms = make_row_terms(
+        shift_scale, squares, unit, load(tile.words, (end - ERROR, 0), ROWS), problem.ratio
     )
-    trusted = facts.slack < np.inf
-    store(verdict.squares, (CEILING, 0), ceiling(frame, screen, facts, best, slot))
-    store(verdict.squares, (BEST, 0), where(trusted, best, 0))
-    store(verdict.squares, (SECOND, 0), where(trusted, second, 0))
-    store(verdict.slots, 0, slot)
+    best, slot, second = scan(
+        tile.words, terms, screen, slots[0], slots[1], tile.scores, tile.wanted, (packing_ticks * pace, pace)
+    )
+    trusted = terms.slack < np.inf
+    store(result.squares, (CEILING, 0), ceiling(shift_scale, screen, terms, best, slot))
+    store(result.squares, (BEST, 0), where(trusted, best, 0))
+    store(result.squares, (SECOND, 0), where(trusted, second, 0))
+    store(result.slots, 0, slot)
 
 
 @inline
@@ -115,9 +117,9 @@ def lanes_below(count: int) -> int:
 
 
 @inline
-def square_above(frame: Frame, exact: float) -> Any:
-    """An exact squared distance in the frame, rounded up to float32."""
-    return np.float32(exact * frame.scale * frame.scale * UP) + frame.floor
+def square_above(shift_scale: ShiftScale, exact: float) -> Any:
+    """An exact squared distance after the shift and scale, rounded up to float32."""
+    return np.float32(exact * shift_scale.scale * shift_scale.scale * UP) + shift_scale.floor
 
 
 @helper
@@ -129,7 +131,7 @@ def recheck(
     at: int,
     slots: tuple[int, int],
     tile: Tile,
-    verdict: Verdict,
+    result: TileResult,
     exact: np.ndarray,
     winners: np.ndarray,
 ) -> int:
@@ -138,7 +140,7 @@ def recheck(
     The row's least squared distance in `exact`, and its slot in `winners`, are improved. The scores,
     BEST and SECOND are tightened. Returns the number of distances measured.
     """
-    source, order, scale = problem.source, problem.screen.order, problem.frame.scale
+    source, order, scale = problem.source, problem.screen.order, problem.shift_scale.scale
     left = lanes
     while left:
         lane = lowest_bit(left)
@@ -146,7 +148,7 @@ def recheck(
         request(source, start + picked[at + lane])
         row = locate(source, start + picked[at + lane], tile.spare, lane if source.converter else 0)
         tile.addresses[lane], tile.factors[lane] = row.address, row.factor
-    limit, close, measured = load(verdict.squares, (CEILING, 0), ROWS), 0, 0
+    limit, close, measured = load(result.squares, (CEILING, 0), ROWS), 0, 0
     best = second = splat(np.float32(np.inf), ROWS)
     # This loop is free of branches, and runs while the rows arrive.
     for slot in range(slots[0], minimum(slots[1], len(problem.centres))):
@@ -156,7 +158,7 @@ def recheck(
         close += left != 0
         scores = where(mask_of(left, ROWS), np.inf, scores)
         best, second = minimum(best, scores), minimum(second, maximum(best, scores))
-    squares = verdict.squares
+    squares = result.squares
     store(squares, (BEST, 0), best)
     store(squares, (SECOND, 0), second)
     for entry in range(close):
@@ -168,7 +170,7 @@ def recheck(
             distance = squared_distance(row, problem.centres, order[slot], source.columns)
             wins = distance < exact[r]
             if distance == exact[r]:
-                wins, verdict.ties[0] = order[slot] < order[winners[r]], 1
+                wins, result.ties[0] = order[slot] < order[winners[r]], 1
             exact[r], winners[r] = minimum(distance, exact[r]), winners[r] + wins * (slot - winners[r])
             tile.scores[slot, lane] = score = np.float32(minimum(distance * scale * scale * DOWN, WILD_SCORE))
             squares[SECOND, lane] = minimum(squares[SECOND, lane], maximum(squares[BEST, lane], score))

@@ -1,6 +1,6 @@
 """Screening: cheap scores that bound each squared distance from both sides.
 
-In the frame's coordinates, let X = ‖x‖², C = ‖c‖², D = ‖x − c‖², and u be float32's roundoff.
+After the shift and scale, let X = ‖x‖², C = ‖c‖², D = ‖x − c‖², and u be float32's roundoff.
 
 **Floats.** Rounding x and c moves D by at most 8u(X + C). Summing X costs d·u·X, and the d products
 added to X + C, with partial sums below 2(X + C), cost 2d·u(X + C). So with γ above (3d + 32)u, and a
@@ -12,8 +12,8 @@ As C ≤ 2X + 2D, the right side needs nothing of the centre: D ≤ (score + 7γ
 
 **Bytes.** x and c are rounded to multiples of their own units, x̂ and ĉ, at distances e and f. Then
 |x·c − x̂·ĉ| ≤ e‖c‖ + (‖x‖ + e)f by Cauchy-Schwarz. With size = max(‖c‖, f/ρ) for any ρ, twice that is
-at most doubt·size, where doubt = 2(e + (‖x‖ + e)ρ). The score subtracts doubt·size, and the upper
-bound adds it twice. The products themselves are integers, and exact.
+at most q·size, where q = 2(e + (‖x‖ + e)ρ) is the row's quantisation error. The score subtracts q·size, and
+the upper bound adds it twice. The products themselves are integers, and exact.
 
 **Overflow.** A row too far out for float32 gets no upper bound, so every centre is rechecked. A centre
 too far out gets a fixed score that is below its distance to all other rows.
@@ -24,11 +24,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
-from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, Frame, shift_row
+from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
 from centroidal.backends.cpu.kernels.source import row_of
 from centroidal.backends.cpu.simd.host import CENTRE_CODE, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import (
     convert,
     fma,
@@ -53,7 +53,7 @@ SMALLEST_UNIT = 2.0**-60
 CODE_BIAS = 128
 
 
-@record
+@struct
 class Screen(NamedTuple):
     """The centres, prepared for scanning. Arrays are by slot; spare slots score infinity."""
 
@@ -67,13 +67,13 @@ class Screen(NamedTuple):
     quantised: bool
 
 
-class Facts(NamedTuple):
+class RowTerms(NamedTuple):
     """What the bounds need of each row in a tile, as vectors."""
 
     norm: Any  # (1 − γ)X − floor
     slack: Any  # 7γX + 2·floor, or infinity
     unit: Any
-    doubt: Any
+    quantisation_error: Any
 
 
 def make_screen(order: np.ndarray, columns: int, quantised: bool) -> Screen:
@@ -111,15 +111,15 @@ def unit_for(peak: np.float32, largest_code: int) -> np.float32:
 
 @kernel
 def fill_screen(
-    centres: np.ndarray, frame: Frame, screen: Screen, shifted: np.ndarray, errors: np.ndarray
+    centres: np.ndarray, shift_scale: ShiftScale, screen: Screen, shifted: np.ndarray, errors: np.ndarray
 ) -> float:
     """Prepare float64 centres for scanning. Returns ρ."""
     count, columns = centres.shape
     ratios = 0.0
     for slot in range(count):
         centre = row_of(centres, screen.order[slot], columns)
-        squares, peak = shift_row(centre, columns, frame, shifted)
-        screen.norms[slot], screen.sizes[slot] = squares * (1 - frame.gamma), np.sqrt(squares)
+        squares, peak = shift_row(centre, columns, shift_scale, shifted)
+        screen.norms[slot], screen.sizes[slot] = squares * (1 - shift_scale.gamma), np.sqrt(squares)
         if not squares < WILD_CENTRE:
             screen.norms[slot], screen.sizes[slot], peak = WILD_SCORE, 0, np.float32(0)
             for t in range(len(shifted)):
@@ -140,19 +140,19 @@ def fill_screen(
 
 
 @inline
-def facts_of(frame: Frame, squares: Any, unit: Any, error: Any, ratio: float) -> Facts:
-    doubt = fma(sqrt(squares) + error, ratio, error) * (2 + 4 * frame.gamma)
-    slack = where(squares < WILD_ROW, fma(squares, 7 * frame.gamma, 2 * frame.floor), np.inf)
-    return Facts(squares * (1 - frame.gamma) - frame.floor, slack, unit, doubt)
+def make_row_terms(shift_scale: ShiftScale, squares: Any, unit: Any, error: Any, ratio: float) -> RowTerms:
+    quantisation_error = fma(sqrt(squares) + error, ratio, error) * (2 + 4 * shift_scale.gamma)
+    slack = where(squares < WILD_ROW, fma(squares, 7 * shift_scale.gamma, 2 * shift_scale.floor), np.inf)
+    return RowTerms(squares * (1 - shift_scale.gamma) - shift_scale.floor, slack, unit, quantisation_error)
 
 
 @inline
-def ceiling(frame: Frame, screen: Screen, facts: Facts, score: Any, slot: Any) -> Any:
+def ceiling(shift_scale: ShiftScale, screen: Screen, terms: RowTerms, score: Any, slot: Any) -> Any:
     """The most that the squared distances behind these scores can be."""
-    most = score + facts.slack
+    most = score + terms.slack
     if screen.quantised:
-        most = fma(facts.doubt * 2, gather(screen.sizes, slot), most)
-    most *= frame.growth
+        most = fma(terms.quantisation_error * 2, gather(screen.sizes, slot), most)
+    most *= shift_scale.growth
     return where((most < WILD_SCORE / 2) & (most >= 0), most, np.inf)
 
 

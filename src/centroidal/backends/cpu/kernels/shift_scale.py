@@ -1,6 +1,6 @@
 """The coordinates that screening works in: shifted to the bulk of the rows, and scaled to about 1.
 
-The frame decides only how many close calls need a recheck, never a label.
+They decide only how many close calls need a recheck, never a label.
 """
 
 import math
@@ -12,7 +12,7 @@ from centroidal.backends.cpu.kernels.memory import round_up
 from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, read_lanes, squared_distance
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, kernel
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import (
     absolute,
     convert,
@@ -28,16 +28,16 @@ from centroidal.backends.cpu.simd.vectors import (
 
 #: The unit roundoff of float32.
 ROUNDOFF = 2.0**-24
-#: Enough rows to place the origin within 7% of the spread.
-FRAME_ROWS = 256
+#: Enough rows to place the origin within 7% of their standard deviation.
+ORIGIN_ROWS = 256
 #: Rows past this many mean squared distances are left out of the origin, again and again.
 OUTLYING, TRIMMINGS = 9.0, 8
 #: Columns are padded to whole vectors, and to whole quads of byte codes.
 COLUMN_PADDING = 16
 
 
-@record
-class Frame(NamedTuple):
+@struct
+class ShiftScale(NamedTuple):
     origin: np.ndarray  # float64, padded with zeros
     single_origin: np.ndarray  # the same values in float32, for float32 rows
     scale: float  # a power of two, so multiplying by it is exact
@@ -49,7 +49,7 @@ class Frame(NamedTuple):
 @kernel
 def trimmed_mean(source: Source, distances: np.ndarray, mean: np.ndarray, spare: np.ndarray) -> float:
     """Put the mean of evenly spaced rows, less outliers, in `mean[0]`. Returns their mean squared radius."""
-    count, limit, spread = len(distances), np.inf, 0.0
+    count, limit, variance = len(distances), np.inf, 0.0
     for _ in range(TRIMMINGS):
         kept = 0
         for at in range(count):
@@ -70,29 +70,29 @@ def trimmed_mean(source: Source, distances: np.ndarray, mean: np.ndarray, spare:
             else:
                 distances[at] = np.inf
         if squares != 0:
-            spread = squares / kept
-        limit = OUTLYING * spread
+            variance = squares / kept
+        limit = OUTLYING * variance
         if not farthest > limit:
             break
-    return spread
+    return variance
 
 
-def choose_frame(source: Source) -> Frame | None:
-    """A frame for these rows; None if those that it looked at are not finite, or overflow when squared."""
+def choose_shift_scale(source: Source) -> ShiftScale | None:
+    """Choose them from some of the rows; None if those are not finite, or overflow when squared."""
     mean = np.zeros((1, round_up(source.columns, COLUMN_PADDING)))
-    count = min(source.rows, FRAME_ROWS, 16 + source.rows // 16)
-    spread = trimmed_mean(source, np.zeros(count), mean, np.empty_like(mean))
-    if not math.isfinite(spread):
+    count = min(source.rows, ORIGIN_ROWS, 16 + source.rows // 16)
+    variance = trimmed_mean(source, np.zeros(count), mean, np.empty_like(mean))
+    if not math.isfinite(variance):
         return None
     reach = 100 if source.single else 500  # the scale must itself be finite in the rows' type
-    scale = 2.0 ** min(reach, max(-reach, -math.frexp(spread)[1] // 2))
+    scale = 2.0 ** min(reach, max(-reach, -math.frexp(variance)[1] // 2))
     single_origin = mean[0].astype(np.float32) if source.single else np.empty(0, np.float32)
     gamma = (3 * source.columns + 32) * ROUNDOFF * 1.125
     floor = 2.0**-70
     if len(source.factors):  # unit rows are rounded before the shift, and more so by a subnormal factor
         coarseness = max(1, 2.0**-126 / source.factors.min()) if source.single else 1
         floor = min(floor + 4 * ROUNDOFF * coarseness * scale**2, 2.0**126)
-    return Frame(
+    return ShiftScale(
         single_origin.astype(np.float64) if source.single else mean[0],
         single_origin,
         scale,
@@ -103,16 +103,20 @@ def choose_frame(source: Source) -> Frame | None:
 
 
 @helper
-def shift_row(row: Row, columns: int, frame: Frame, shifted: np.ndarray) -> tuple[np.float32, np.float32]:
-    """Write a row in the frame's coordinates. Returns its squared norm and its largest magnitude."""
+def shift_row(
+    row: Row, columns: int, shift_scale: ShiftScale, shifted: np.ndarray
+) -> tuple[np.float32, np.float32]:
+    """Write a row shifted and scaled. Returns its squared norm and its largest magnitude."""
     squares = peaks = splat(np.float32(0), LANES)
     for t in range(0, columns, LANES):
         if row.single:
             singles = read_lanes(row.address, np.float32, t, columns - t)
-            values = (singles * row.factor - load(frame.single_origin, t, LANES)) * frame.scale
+            values = (singles * row.factor - load(shift_scale.single_origin, t, LANES)) * shift_scale.scale
         else:
             doubles = read_lanes(row.address, np.float64, t, columns - t)
-            values = convert((doubles * row.factor - load(frame.origin, t, LANES)) * frame.scale, np.float32)
+            values = convert(
+                (doubles * row.factor - load(shift_scale.origin, t, LANES)) * shift_scale.scale, np.float32
+            )
         store(shifted, t, values)
         squares, peaks = fma(values, values, squares), maximum(absolute(values), peaks)
     return total(squares), largest(peaks)

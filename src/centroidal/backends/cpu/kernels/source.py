@@ -11,7 +11,7 @@ from centroidal.backends.cpu.simd.codegen import F32, F64, Code, Definition, Vec
 from centroidal.backends.cpu.simd.converters import CONVERTER, converter_for, fits_float32
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import inline
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import address_of, fma, load, load_first, prefetch, splat, total
 
 #: Four registers of float64: enough independent sums to hide the latency of adding.
@@ -20,7 +20,7 @@ CACHE_LINE = 64
 NO_FLOATS, NO_INDICES = np.empty(0), np.empty(0, np.int64)
 
 
-@record
+@struct
 class Source(NamedTuple):
     """Where the rows are. Whoever holds one keeps its matrix alive. Empty arrays mean "none"."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from centroidal.backends.cpu.kernels.source import WIDE
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tasks import claimed
 from centroidal.backends.cpu.simd.vectors import (
     bits,
@@ -27,11 +27,12 @@ from centroidal.backends.cpu.simd.vectors import (
 TASK_ROWS = 256
 #: Columns whose sums stay in registers, and whose part of a table stays in cache.
 TABLE_BLOCK = 64
-#: The rows of `Table.norms`: ‖c‖² as a sum of two floats, the count of c's nonzeros, and how far c moved.
+#: The rows of `CentreTable.norms`: ‖c‖² as a sum of two floats, the count of c's nonzeros, and how far c
+#: moved.
 HIGH, LOW, NONZEROS, DRIFT = range(4)
 
 
-@record
+@struct
 class SparseRows(NamedTuple):
     """CSR, with sorted columns and none repeated."""
 
@@ -43,8 +44,8 @@ class SparseRows(NamedTuple):
     squares: np.ndarray  # each row's squared norm, after that
 
 
-@record
-class Table(NamedTuple):
+@struct
+class CentreTable(NamedTuple):
     values: np.ndarray  # (columns, clusters)
     norms: np.ndarray  # (4, clusters padded to WIDE); spare centres are infinitely far
 
@@ -69,7 +70,7 @@ def measure_norms(rows: SparseRows) -> None:
 
 
 @kernel
-def measure_table(table: Table, previous: np.ndarray) -> None:
+def measure_table(table: CentreTable, previous: np.ndarray) -> None:
     """Fill in the norms, which start at zero. DRIFT gets the squared distance from the previous table."""
     norms, (columns, clusters) = table.norms, table.values.shape
     for start in range(0, columns, TABLE_BLOCK):
@@ -107,7 +108,7 @@ def dot_products(rows: SparseRows, row: int, table: np.ndarray, products: np.nda
 
 
 @helper
-def exact_distance(rows: SparseRows, row: int, table: Table, centre: int) -> float:
+def exact_distance(rows: SparseRows, row: int, table: CentreTable, centre: int) -> float:
     """The squared distance by direct differences.
 
     The columns that the row lacks add ‖c‖² less the part in those that it has. That difference is taken
@@ -140,22 +141,22 @@ def rounding_of(rows: SparseRows, row: int) -> float:
 
 @kernel
 def assign_sparse(
-    tickets: np.ndarray,
+    counters: np.ndarray,
     rows: SparseRows,
-    table: Table,
+    table: CentreTable,
     losses: np.ndarray,
     labels: np.ndarray,
-    gaps: np.ndarray,
+    hamerly_bounds: np.ndarray,
     scores: np.ndarray,
 ) -> int:
-    """Label the rows whose gap, less its centre's loss, no longer vouches for them. Returns how many."""
-    due, clusters = 0, table.values.shape[1]
-    for task in claimed(tickets):
+    """Label the rows whose Hamerly bound, less its centre's loss, is not positive. Returns how many."""
+    active, clusters = 0, table.values.shape[1]
+    for task in claimed(counters):
         for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(labels))):
-            gaps[row] = (gaps[row] - losses[maximum(labels[row], 0)]) * (1 - 2.0**-50)
-            if gaps[row] > 0:
+            hamerly_bounds[row] = (hamerly_bounds[row] - losses[maximum(labels[row], 0)]) * (1 - 2.0**-50)
+            if hamerly_bounds[row] > 0:
                 continue
-            due += 1
+            active += 1
             dot_products(rows, row, table.values, scores)
             gamma, ceilings = rounding_of(rows, row), splat(np.inf, DOUBLES)
             for at in range(0, clusters, DOUBLES):
@@ -176,24 +177,24 @@ def assign_sparse(
                     best, second = minimum(distance, best), minimum(second, maximum(distance, best))
             labels[row] = label
             second = minimum(second, smallest(others))
-            gaps[row] = np.sqrt(second) * (1 - 2.0**-30) - np.sqrt(best) * (1 + 2.0**-30)
-    return due
+            hamerly_bounds[row] = np.sqrt(second) * (1 - 2.0**-30) - np.sqrt(best) * (1 + 2.0**-30)
+    return active
 
 
 @kernel
 def own_distances(
-    tickets: np.ndarray, rows: SparseRows, table: Table, labels: np.ndarray, out: np.ndarray
+    counters: np.ndarray, rows: SparseRows, table: CentreTable, labels: np.ndarray, out: np.ndarray
 ) -> None:
-    for task in claimed(tickets):
+    for task in claimed(counters):
         for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(labels))):
             out[row] = exact_distance(rows, row, table, labels[row])
 
 
 @kernel
 def all_distances(
-    tickets: np.ndarray, rows: SparseRows, table: Table, out: np.ndarray, products: np.ndarray
+    counters: np.ndarray, rows: SparseRows, table: CentreTable, out: np.ndarray, products: np.ndarray
 ) -> None:
-    for task in claimed(tickets):
+    for task in claimed(counters):
         for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(out))):
             dot_products(rows, row, table.values, products)
             for centre in range(out.shape[1]):

@@ -1,7 +1,7 @@
-"""Each cluster's mean and spread, kept up to date by adding and removing only the rows that moved.
+"""Each cluster's mean and WCSS, kept up to date by adding and removing only the rows that moved.
 
 Rows are summed as offsets from an anchor near their cluster, so a distant origin costs no digits.
-A huge row that passes through leaves its rounding error behind. Each cluster therefore tallies all that
+A huge row that passes through leaves its rounding error behind. Each cluster therefore adds up all that
 has passed through it, and is summed afresh when that dwarfs what it holds.
 """
 
@@ -14,29 +14,29 @@ from centroidal.backends.cpu.kernels.packing import LOOKAHEAD, append
 from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, request, weight_of
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tasks import cancelled, claimed
 from centroidal.backends.cpu.simd.vectors import fma, load, load_first, minimum, splat, store, total
 from centroidal.backends.cpu.simd.views import section
 
-#: The columns of `Sums.tallies`, which fill a cache line.
-WEIGHT, COUNT, SQUARES, WEIGHT_PASSED, SQUARES_PASSED, TALLIES = 0, 1, 2, 3, 4, 8
-#: How far the traffic may exceed the content: spreads keep 8 digits, and means 12 of the radius.
+#: The columns of `Sums.stats`, which fill a cache line.
+WEIGHT, COUNT, SQUARES, WEIGHT_PASSED, SQUARES_PASSED, STATS = 0, 1, 2, 3, 4, 8
+#: How far the traffic may exceed the content: a WCSS keeps 8 digits, and a mean 12 of the radius.
 STALE = 2.0**24
 
 
-@record
+@struct
 class Sums(NamedTuple):
     anchors: np.ndarray  # (clusters, padded columns)
     offsets: np.ndarray  # (parts, clusters, padded columns): Σ weight × (row − anchor)
-    tallies: np.ndarray  # (parts, clusters, TALLIES)
+    stats: np.ndarray  # (parts, clusters, STATS)
 
 
 def make_sums(anchors: np.ndarray, parts: int) -> Sums:
     clusters, columns = anchors.shape
     both = aligned((parts + 1, clusters, round_up(columns, DOUBLES)), np.float64)
     both[0, :, :columns] = anchors
-    return Sums(both[0], both[1:], aligned((parts, clusters, TALLIES), np.float64))
+    return Sums(both[0], both[1:], aligned((parts, clusters, STATS), np.float64))
 
 
 @inline
@@ -49,12 +49,12 @@ def add_row(row: Row, columns: int, weight: float, sums: Sums, part: int, cluste
         place = (part, cluster, t)
         store(sums.offsets, place, fma(offset, weight, load(sums.offsets, place, DOUBLES)))
         squares = fma(offset, offset, squares)
-    cost, tally = weight * total(squares), sums.tallies[part, cluster]
-    tally[WEIGHT] += weight
-    tally[COUNT] += 1 if weight > 0 else -1
-    tally[SQUARES] += cost
-    tally[WEIGHT_PASSED] += abs(weight)
-    tally[SQUARES_PASSED] += abs(cost)
+    cost, stat = weight * total(squares), sums.stats[part, cluster]
+    stat[WEIGHT] += weight
+    stat[COUNT] += 1 if weight > 0 else -1
+    stat[SQUARES] += cost
+    stat[WEIGHT_PASSED] += abs(weight)
+    stat[SQUARES_PASSED] += abs(cost)
 
 
 @helper
@@ -90,7 +90,7 @@ def move_rows(
 
 @kernel
 def move_by_cluster(
-    tickets: np.ndarray,
+    counters: np.ndarray,
     tasks: int,
     source: Source,
     before: np.ndarray,
@@ -101,10 +101,10 @@ def move_by_cluster(
 ) -> int:
     """Each task updates its own clusters, in the order of the rows, so one set of sums serves all threads."""
     joined, count, size = 0, len(sums.anchors), len(movers) - LANES
-    for task in claimed(tickets):
+    for task in claimed(counters):
         clusters = (task * count // tasks, (task + 1) * count // tasks)
         for start in range(0, source.rows, size):
-            if not cancelled(tickets):
+            if not cancelled(counters):
                 rows = minimum(size, source.rows - start)
                 old, new = section(before, start, rows), section(after, start, rows)
                 joined += move_rows(source, start, old, new, sums, 0, clusters, movers, spare)
@@ -112,17 +112,17 @@ def move_by_cluster(
 
 
 @kernel
-def summarise(sums: Sums, means: np.ndarray, summary: np.ndarray) -> int:
-    """Fill in the means, and `summary`: weights, counts, spreads, staleness. Returns how many are stale."""
+def total_sums(sums: Sums, means: np.ndarray, totals: np.ndarray) -> int:
+    """Fill in the means, and `totals`: weights, counts, WCSS, staleness. Returns how many are stale."""
     parts, clusters, _ = sums.offsets.shape
     stale = 0
     for cluster in range(clusters):
         weight = count = squares = weight_passed = squares_passed = 0.0
         for part in range(parts):
-            tally = sums.tallies[part, cluster]
-            weight, count, squares = weight + tally[WEIGHT], count + tally[COUNT], squares + tally[SQUARES]
-            weight_passed += tally[WEIGHT_PASSED]
-            squares_passed += tally[SQUARES_PASSED]
+            stat = sums.stats[part, cluster]
+            weight, count, squares = weight + stat[WEIGHT], count + stat[COUNT], squares + stat[SQUARES]
+            weight_passed += stat[WEIGHT_PASSED]
+            squares_passed += stat[SQUARES_PASSED]
         weight = weight if count else 0.0
         shifts = splat(0.0, DOUBLES)
         for t in range(0, means.shape[1], DOUBLES):
@@ -133,11 +133,9 @@ def summarise(sums: Sums, means: np.ndarray, summary: np.ndarray) -> int:
                 shift /= weight
             store(means, (cluster, t), load(sums.anchors, (cluster, t), DOUBLES) + shift)
             shifts = fma(shift, shift, shifts)
-        spread = squares - weight * total(shifts) if count else 0.0
-        worn = count > 0 and not (
-            squares_passed <= STALE * spread < np.inf and weight_passed <= STALE * weight
-        )
-        summary[0, cluster], summary[1, cluster] = weight, count
-        summary[2, cluster], summary[3, cluster] = spread, worn
+        wcss = squares - weight * total(shifts) if count else 0.0
+        worn = count > 0 and not (squares_passed <= STALE * wcss < np.inf and weight_passed <= STALE * weight)
+        totals[0, cluster], totals[1, cluster] = weight, count
+        totals[2, cluster], totals[3, cluster] = wcss, worn
         stale += worn
     return stale

@@ -1,4 +1,4 @@
-"""How to give Numba a new primitive: types for vectors and spans, and shorthand for writing LLVM IR."""
+"""How to give Numba a new primitive: types for vectors and views, and shorthand for writing LLVM IR."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -32,28 +32,28 @@ class VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
-class Span(types.Type):
-    """A C-ordered array as a pointer and a shape; see spans.py."""
+class ArrayView(types.Type):
+    """A C-ordered array as a pointer and a shape; see views.py."""
 
     def __init__(self, dtype: Any, ndim: int) -> None:
         self.dtype, self.ndim = dtype, ndim
-        super().__init__(f"Span({dtype}, {ndim})")
+        super().__init__(f"ArrayView({dtype}, {ndim})")
 
     @staticmethod
-    def of(array: Any) -> "Span":
+    def of(array: Any) -> "ArrayView":
         if isinstance(array, types.Array) and array.layout != "C":
             raise TypeError(f"kernels need C-ordered arrays, not {array}")
-        return Span(array.dtype, array.ndim)
+        return ArrayView(array.dtype, array.ndim)
 
     def can_convert_from(self, context: Any, other: Any) -> Any:
-        return Conversion.safe if isinstance(other, types.Array) and Span.of(other) == self else None
+        return Conversion.safe if isinstance(other, types.Array) and ArrayView.of(other) == self else None
 
 
-@register_model(Span)
-class SpanModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, span: Span) -> None:
-        pointer = manager.lookup(span.dtype).get_data_type().as_pointer()
-        super().__init__(manager, span, ir.LiteralStructType([pointer, *[I64] * span.ndim]))
+@register_model(ArrayView)
+class ViewModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, view: ArrayView) -> None:
+        pointer = manager.lookup(view.dtype).get_data_type().as_pointer()
+        super().__init__(manager, view, ir.LiteralStructType([pointer, *[I64] * view.ndim]))
 
 
 class Layout(NamedTuple):
@@ -109,8 +109,8 @@ class Code:
         return self.splat(self.context.cast(self.builder, value, kind, vector.dtype), vector.count)
 
     def array(self, kind: Any, value: Any) -> Layout:
-        """Take apart a span or a C-ordered array."""
-        if isinstance(kind, Span):
+        """Take apart a view or a C-ordered array."""
+        if isinstance(kind, ArrayView):
             data, *shape = self.unpack(value)
             return Layout(data, shape)
         position = self.context.data_model_manager[kind].get_field_position
@@ -119,7 +119,7 @@ class Code:
             self.unpack(self.extract_value(value, position("shape"))),
         )
 
-    def span(self, data: Any, shape: Sequence[Any]) -> Any:
+    def view(self, data: Any, shape: Sequence[Any]) -> Any:
         return cgutils.make_anonymous_struct(self.builder, [data, *shape])
 
     def check(self, start: Any, count: Any, size: Any) -> None:
@@ -133,7 +133,7 @@ class Code:
 
     def element(self, kind: Any, array: Any, index_kind: Any, index: Any, count: Any = 1) -> Any:
         """The address of `array[index]`. Under NUMBA_BOUNDSCHECK, `count` entries from it are checked."""
-        Span.of(kind)
+        ArrayView.of(kind)
         several = isinstance(index_kind, types.BaseTuple)
         pairs = zip(self.unpack(index), index_kind, strict=True) if several else [(index, index_kind)]
         indices = [self.context.cast(self.builder, value, source, types.intp) for value, source in pairs]

@@ -25,10 +25,10 @@ from numba import types
 from numba.core import caching, codegen, compiler, serialize
 from numba.core.registry import cpu_target
 
-from centroidal.backends.cpu.simd import views as spans  # noqa: F401 (it teaches Numba to index spans)
-from centroidal.backends.cpu.simd.codegen import Code, Definition, Span, register
+from centroidal.backends.cpu.simd import views  # noqa: F401 (it teaches Numba to index views)
+from centroidal.backends.cpu.simd.codegen import ArrayView, Code, Definition, register
 from centroidal.backends.cpu.simd.host import TARGET
-from centroidal.backends.cpu.simd.structs import is_record
+from centroidal.backends.cpu.simd.structs import is_struct
 from centroidal.core.errors import InputError
 from centroidal.io.atomic import atomic_write
 
@@ -178,13 +178,13 @@ class KernelCompiler(compiler.Compiler):
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls: on first use, cached on disk, without the GIL.
 
-    Numba types every field of every record at each call, which takes longer than a small round. A kind of
-    record always has the same field types, so its class is enough to find the machine code.
+    Numba types every field of every struct at each call, which takes longer than a small iteration. A kind of
+    struct always has the same field types, so its class is enough to find the machine code.
     """
     dispatcher: Any = numba.njit(**POLICY, nogil=True, pipeline_class=KernelCompiler)(function)
     dispatcher._cache = KernelCache(function)
     entries: dict[tuple[Any, ...], Any] = {}
-    if vars(numba.config)["BOUNDSCHECK"] or not any(map(is_record, function.__annotations__.values())):
+    if vars(numba.config)["BOUNDSCHECK"] or not any(map(is_struct, function.__annotations__.values())):
         return dispatcher
 
     @functools.wraps(function)
@@ -203,11 +203,11 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def plain_type(kind: Any) -> Any:
-    """One type for all constants and widths of integer, and for arrays and spans."""
+    """One type for all constants and widths of integer, and for arrays and views."""
     if isinstance(kind, types.Tuple | types.UniTuple):
         return types.Tuple([plain_type(part) for part in kind])
     if isinstance(kind, types.Array):
-        return Span.of(kind)
+        return ArrayView.of(kind)
     return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
 
 

@@ -1,7 +1,7 @@
 """Named tuples that kernels pass by reference.
 
 Numba passes a tuple of arrays as seven arguments for each array. Copying those took a seventh of a
-round, and much of the compile time. A `record` is unpacked once, when Python calls the kernel.
+iteration, and much of the compile time. A `struct` is unpacked once, when Python calls the kernel.
 """
 
 import zlib
@@ -20,10 +20,10 @@ from numba.extending import (
     unbox,
 )
 
-from centroidal.backends.cpu.simd.codegen import Code, Span
+from centroidal.backends.cpu.simd.codegen import ArrayView, Code
 
 T = TypeVar("T")
-#: The types of each kind of record's fields, once one has been seen.
+#: The types of each kind of struct's fields, once one has been seen.
 LAYOUTS: dict[type, Any] = {}
 
 
@@ -33,7 +33,8 @@ class Reference(types.Type):
     def __init__(self, name: str, fields: dict[str, Any]) -> None:
         self.given = list(fields.values())
         self.fields = {
-            name: Span.of(kind) if isinstance(kind, types.Array) else kind for name, kind in fields.items()
+            name: ArrayView.of(kind) if isinstance(kind, types.Array) else kind
+            for name, kind in fields.items()
         }
         super().__init__(f"{name}({', '.join(map(str, fields.values()))})")
         self.short_name = f"{name}{zlib.crc32(self.name.encode())}"
@@ -54,8 +55,8 @@ class Reference(types.Type):
             value.set_metadata("invariant.load", code.module.add_metadata([]))
             return value
 
-        if isinstance(kind, Span):
-            return code.span(constant(0), [constant(1 + axis) for axis in range(kind.ndim)])
+        if isinstance(kind, ArrayView):
+            return code.view(constant(0), [constant(1 + axis) for axis in range(kind.ndim)])
         return constant()
 
 
@@ -76,7 +77,7 @@ def get_field(context: Any, builder: Any, reference: Reference, pointer: Any, na
 
 
 @unbox(Reference)
-def unpack_record(reference: Reference, instance: Any, c: Any) -> NativeValue:
+def unpack_struct(reference: Reference, instance: Any, c: Any) -> NativeValue:
     native = c.unbox(types.Tuple(reference.given), instance)
     struct = cgutils.alloca_once(c.builder, reference.layout(c.context))
     for place, kinds in enumerate(zip(reference.given, reference.fields.values(), strict=True)):
@@ -90,7 +91,7 @@ def unpack_record(reference: Reference, instance: Any, c: Any) -> NativeValue:
     return NativeValue(hidden, is_error=native.is_error, cleanup=native.cleanup)
 
 
-def record(cls: type[T]) -> type[T]:
+def struct(cls: type[T]) -> type[T]:
     """Have kernels take this kind of named tuple by reference. They cannot build one themselves.
 
     Its fields must always have the same types. With bounds checks on, each call makes sure of that.
@@ -108,5 +109,5 @@ def record(cls: type[T]) -> type[T]:
     return cls
 
 
-def is_record(cls: Any) -> bool:
+def is_struct(cls: Any) -> bool:
     return cls in LAYOUTS

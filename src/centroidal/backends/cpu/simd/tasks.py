@@ -1,4 +1,4 @@
-"""The counters by which threads share out numbered tasks. A kernel loops `for task in claimed(tickets)`."""
+"""The counters by which threads share out numbered tasks. A kernel loops `for task in claimed(counters)`."""
 
 from typing import Any
 
@@ -8,13 +8,13 @@ from numba import types
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, register_model
 
-from centroidal.backends.cpu.simd.codegen import I64, Code, Definition, Span, SpanModel, primitive
+from centroidal.backends.cpu.simd.codegen import I64, ArrayView, Code, Definition, ViewModel, primitive
 from centroidal.backends.cpu.simd.host import TARGET
 from centroidal.backends.cpu.simd.jit import inline
 
-#: The tickets: the next task, the number of tasks, the jobs begun, and the threads done with this one.
+#: The counters: the next task, the number of tasks, the jobs begun, and the threads done with this one.
 NEXT, COUNT, STARTED, FINISHED = range(4)
-TICKETS = Span(types.int64, 1)
+COUNTERS = ArrayView(types.int64, 1)
 
 
 @primitive
@@ -40,35 +40,35 @@ def poll(counters: Any, index: Any) -> Definition:
 
 
 @inline
-def cancelled(tickets: np.ndarray) -> bool:
-    return tickets[COUNT] == 0
+def cancelled(counters: np.ndarray) -> bool:
+    return counters[COUNT] == 0
 
 
 @inline
-def claim(tickets: np.ndarray) -> int:
+def claim(counters: np.ndarray) -> int:
     """The next task, or -1."""
-    task = fetch_and_add(tickets, NEXT)
+    task = fetch_and_add(counters, NEXT)
     if task == 0:
-        fetch_and_add(tickets, STARTED)
-    return task if task < tickets[COUNT] else -1
+        fetch_and_add(counters, STARTED)
+    return task if task < counters[COUNT] else -1
 
 
 class Claims(types.SimpleIteratorType):
-    """The tickets, as an iterator. Numba mistranslates the plainer `while (task := ...)`."""
+    """The task counters, as an iterator. Numba mistranslates the plainer `while (task := ...)`."""
 
 
-register_model(Claims)(lambda manager, _: SpanModel(manager, TICKETS))
+register_model(Claims)(lambda manager, _: ViewModel(manager, COUNTERS))
 
 
 @primitive
-def claimed(tickets: Any) -> Definition:
+def claimed(counters: Any) -> Definition:
     """The tasks that this thread wins, until none is left or the job is cancelled."""
-    return Claims("Claims", types.int64), lambda code, values: code.span(*code.array(tickets, values))
+    return Claims("Claims", types.int64), lambda code, values: code.view(*code.array(counters, values))
 
 
 @lower_builtin("iternext", Claims)
 @iternext_impl(RefType.UNTRACKED)
-def next_claim(context: Any, builder: Any, _: Any, tickets: Any, result: Any) -> None:
-    task = context.get_function(claim, types.int64(TICKETS))(builder, tickets)
+def next_claim(context: Any, builder: Any, _: Any, counters: Any, result: Any) -> None:
+    task = context.get_function(claim, types.int64(COUNTERS))(builder, counters)
     result.set_valid(builder.icmp_signed(">=", task, I64(0)))
     result.yield_(task)

@@ -18,9 +18,9 @@ from centroidal.backends.cpu.simd.host import BYTE_PRODUCTS, LANES, PANEL, ROWS,
 FLOATS, INTEGERS = ir.VectorType(F32, ROWS), ir.VectorType(I32, ROWS)
 #: Words that `transposed` reads from each row at once: 128 bits, within which shuffles are cheapest.
 QUAD = 4
-#: The next tile's rows are requested in a trickle during the work on this one, as processors drop
-#: requests that come in a burst. A trickle is a position in a list of addresses and the pace by which
-#: each tick advances it, both with PACE_BITS binary places. A tick requests two cache lines.
+#: The next tile's rows are requested a few at a time during the work on this one, as processors drop
+#: requests that come in a burst. A prefetch schedule is a position in a list of addresses and the pace by
+#: which each tick advances it, both with PACE_BITS binary places. A tick requests two cache lines.
 PACE_BITS, FETCH = 24, 128
 Step = Callable[[Code, Any, Any, Any], Any]
 
@@ -142,13 +142,13 @@ class Ranking:
 
 @primitive
 def scan(
-    tile: Any, facts: Any, screen: Any, start: Any, stop: Any, scores: Any, wanted: Any, trickle: Any
+    tile: Any, terms: Any, screen: Any, start: Any, stop: Any, scores: Any, wanted: Any, schedule: Any
 ) -> Definition:
     """Score a tile against the centres in slots `start` to `stop`, a multiple of TAIL apart.
 
-    Each score is a lower bound on a squared distance; `screen.py` derives it from the rows' `facts`
+    Each score is a lower bound on a squared distance; `screen.py` derives it from the rows' `terms`
     and the centres' `screen`. All are written to `scores[slot]`. Returns, for each lane, the lowest
-    score, its slot and the second lowest. Each word multiplied is a tick of the `trickle` through `wanted`.
+    score, its slot and the second lowest. Each word multiplied is a tick of the `schedule` through `wanted`.
     """
     floats = Vector(types.float32, ROWS)
     result = types.Tuple((floats, Vector(types.int32, ROWS), floats))
@@ -164,7 +164,7 @@ def scan(
         lines: Any,
         pacing: Any,
     ) -> Any:
-        row = dict(zip(facts.fields, code.unpack(facts_value), strict=True))
+        row = dict(zip(terms.fields, code.unpack(facts_value), strict=True))
         kind, field = screen.fields, {name: screen.load(code, screen_value, name) for name in screen.fields}
         matrices = code.array(tile, tile_value), code.array(kind["words"], field["words"])
         ranking = Ranking(code, low)
@@ -195,7 +195,9 @@ def scan(
             return [
                 add_product(
                     code,
-                    add_product(code, norms(slot), code.fneg(row["doubt"]), each_lane("sizes", slot)),
+                    add_product(
+                        code, norms(slot), code.fneg(row["quantisation_error"]), each_lane("sizes", slot)
+                    ),
                     code.fmul(code.sitofp(product, FLOATS), each_lane("units", slot)),
                     row["unit"],
                 )

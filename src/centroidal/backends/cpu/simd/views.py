@@ -10,70 +10,70 @@ from numba import types
 from numba.core.typing import templates
 from numba.extending import lower_cast, lower_getattr
 
-from centroidal.backends.cpu.simd.codegen import Code, Definition, Span, primitive, register
+from centroidal.backends.cpu.simd.codegen import ArrayView, Code, Definition, primitive, register
 
 
-@lower_cast(types.Array, Span)
-def from_array(context: Any, builder: Any, source: Any, target: Span, value: Any) -> Any:
+@lower_cast(types.Array, ArrayView)
+def from_array(context: Any, builder: Any, source: Any, target: ArrayView, value: Any) -> Any:
     code = Code(context, builder)
-    return code.span(*code.array(source, value))
+    return code.view(*code.array(source, value))
 
 
-def get_item(span: Any, index: Any) -> Definition | None:
-    """An element or, for fewer indices than dimensions, the span that they lead to."""
-    if not isinstance(span, Span):
+def get_item(view: Any, index: Any) -> Definition | None:
+    """An element or, for fewer indices than dimensions, the view that they lead to."""
+    if not isinstance(view, ArrayView):
         return None
     given = len(index) if isinstance(index, types.BaseTuple) else 1
-    if given < span.ndim:
-        return Span(span.dtype, span.ndim - given), lambda code, values, at: code.span(
-            code.element(span, values, index, at), code.array(span, values).shape[given:]
+    if given < view.ndim:
+        return ArrayView(view.dtype, view.ndim - given), lambda code, values, at: code.view(
+            code.element(view, values, index, at), code.array(view, values).shape[given:]
         )
-    return span.dtype, lambda code, values, at: code.load(code.element(span, values, index, at))
+    return view.dtype, lambda code, values, at: code.load(code.element(view, values, index, at))
 
 
-def set_item(span: Any, index: Any, value: Any) -> Definition | None:
+def set_item(view: Any, index: Any, value: Any) -> Definition | None:
     def emit(code: Code, values: Any, at: Any, new: Any) -> None:
         code.store(
-            code.context.cast(code.builder, new, value, span.dtype), code.element(span, values, index, at)
+            code.context.cast(code.builder, new, value, view.dtype), code.element(view, values, index, at)
         )
 
-    return (types.none, emit) if isinstance(span, Span) else None
+    return (types.none, emit) if isinstance(view, ArrayView) else None
 
 
-def length(span: Any) -> Definition | None:
+def length(view: Any) -> Definition | None:
     return (
-        (types.int64, lambda code, values: code.array(span, values).shape[0])
-        if isinstance(span, Span)
+        (types.int64, lambda code, values: code.array(view, values).shape[0])
+        if isinstance(view, ArrayView)
         else None
     )
 
 
-register(operator.getitem, get_item, (Span, types.Any))
-register(operator.setitem, set_item, (Span, types.Any, types.Any))
-register(len, length, (Span,))
+register(operator.getitem, get_item, (ArrayView, types.Any))
+register(operator.setitem, set_item, (ArrayView, types.Any, types.Any))
+register(len, length, (ArrayView,))
 
 
 @templates.infer_getattr
-class SpanAttributes(templates.AttributeTemplate):
-    key = Span
+class ViewAttributes(templates.AttributeTemplate):
+    key = ArrayView
 
-    def resolve_shape(self, span: Span) -> Any:
-        return types.UniTuple(types.int64, span.ndim)
+    def resolve_shape(self, view: ArrayView) -> Any:
+        return types.UniTuple(types.int64, view.ndim)
 
 
-@lower_getattr(Span, "shape")
-def get_shape(context: Any, builder: Any, span: Span, values: Any) -> Any:
-    shape = Code(context, builder).array(span, values).shape
-    return context.make_tuple(builder, types.UniTuple(types.int64, span.ndim), shape)
+@lower_getattr(ArrayView, "shape")
+def get_shape(context: Any, builder: Any, view: ArrayView, values: Any) -> Any:
+    shape = Code(context, builder).array(view, values).shape
+    return context.make_tuple(builder, types.UniTuple(types.int64, view.ndim), shape)
 
 
 @primitive
 def section(array: Any, start: Any, count: Any) -> Definition:
-    """`array[start : start + count]`, as a span."""
+    """`array[start : start + count]`, as a view."""
 
     def emit(code: Code, values: Any, at: Any, size: Any) -> Any:
-        return code.span(
+        return code.view(
             code.element(array, values, start, at, size), [size, *code.array(array, values).shape[1:]]
         )
 
-    return Span.of(array), emit
+    return ArrayView.of(array), emit

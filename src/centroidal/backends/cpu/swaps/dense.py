@@ -3,9 +3,9 @@
 import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import make_tile
-from centroidal.backends.cpu.kernels.shift_scale import Frame
+from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
 from centroidal.backends.cpu.kernels.source import Source
-from centroidal.backends.cpu.swaps.region import COUNT, LOSS, SPREAD, WEIGHT, make_clusters, make_region
+from centroidal.backends.cpu.swaps.region import COUNT, LOSS, WCSS, WEIGHT, make_clusters, make_region
 from centroidal.backends.cpu.swaps.trials import END, Partition, Policy, link_rows, search
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.results import Totals
@@ -13,8 +13,8 @@ from centroidal.core.results import Totals
 #: The most that a region's tiles take. A region with more rows is passed over.
 REGION_BYTES = 2**25
 #: Tuned on the small reference sets; each value can be halved or doubled with little change.
-QUICK = Policy(fewest=3, most=6, rivals=8, nearby=0.15, patience=4.0, precision=3e-3, heat=0.0)
-THOROUGH = Policy(fewest=3, most=8, rivals=4, nearby=0.3, patience=6.0, precision=1e-4, heat=0.0)
+QUICK = Policy(fewest=3, most=6, rivals=8, nearby=0.15, patience=4.0, precision=3e-3, temperature=0.0)
+THOROUGH = Policy(fewest=3, most=8, rivals=4, nearby=0.3, patience=6.0, precision=1e-4, temperature=0.0)
 
 
 class DenseSearch:
@@ -24,7 +24,7 @@ class DenseSearch:
         self,
         shard: LocalShard,
         source: Source,
-        frame: Frame,
+        shift_scale: ShiftScale,
         labels: np.ndarray,
         totals: Totals,
         rng: np.random.Generator,
@@ -32,17 +32,17 @@ class DenseSearch:
     ) -> None:
         """The first cluster may be empty, and is then the first to be restarted."""
         self.shard, self.policy, count = shard, THOROUGH if thorough else QUICK, len(totals.means)
-        self.source, self.frame = source, frame
+        self.source, self.shift_scale = source, shift_scale
         clusters = make_clusters(count, shard.columns)
         clusters.means[:, : shard.columns] = totals.means
-        for column, values in ((WEIGHT, totals.weights), (COUNT, totals.counts), (SPREAD, totals.spreads)):
-            clusters.tallies[:, column] = values
-        clusters.tallies[:, LOSS] = np.inf
+        for column, values in ((WEIGHT, totals.weights), (COUNT, totals.counts), (WCSS, totals.wcss)):
+            clusters.stats[:, column] = values
+        clusters.stats[:, LOSS] = np.inf
         heads, links = np.full(count, END, np.int32), np.empty(shard.rows, np.int32)
         link_rows(labels, heads, links)
         unsettled = np.full(count, totals.counts[0] > 0, np.int8)
         if not totals.counts[0]:
-            clusters.tallies[0, LOSS] = 0
+            clusters.stats[0, LOSS] = 0
         state = rng.bit_generator.random_raw(1) >> np.uint64(1)
         self.partition = Partition(clusters, heads, links, unsettled, np.empty(count), state)
         members = 2 * self.policy.most + 1
@@ -56,8 +56,10 @@ class DenseSearch:
     def centres(self) -> np.ndarray:
         return self.partition.clusters.means[:, : self.shard.columns].copy()
 
-    def run(self, cycles: float, heat: float) -> float:
+    def run(self, cycles: float, temperature: float) -> float:
         policy = self.policy
-        if heat:
-            policy = policy._replace(heat=heat * float(self.partition.clusters.tallies[:, SPREAD].mean()))
-        return search(self.source, self.frame, self.partition, policy, cycles, self.region, self.tile)
+        if temperature:
+            policy = policy._replace(
+                temperature=temperature * float(self.partition.clusters.stats[:, WCSS].mean())
+            )
+        return search(self.source, self.shift_scale, self.partition, policy, cycles, self.region, self.tile)

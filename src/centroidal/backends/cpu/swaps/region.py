@@ -4,7 +4,7 @@ Moving a row of weight w from cluster a to cluster b changes the cost by exactly
 
     w·W_b/(W_b + w)·‖x − μ_b‖²  −  w·W_a/(W_a − w)·‖x − μ_a‖²,
 
-which can be negative even when μ_a is nearer. So these moves leave optima that Lloyd's rounds stay in.
+which can be negative even when μ_a is nearer. So these moves leave optima that Lloyd's iterations stay in.
 Tiles in float32 propose the moves, and each is checked in float64 against the means as they then are.
 """
 
@@ -15,11 +15,11 @@ import numpy as np
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.packing import Tile
 from centroidal.backends.cpu.kernels.scoring import lanes_below
-from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, Frame, shift_row
+from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
 from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, squared_distance, weight_of
 from centroidal.backends.cpu.simd.host import DOUBLES, ROWS, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tiles import QUAD, squared_differences
 from centroidal.backends.cpu.simd.vectors import (
     address_of,
@@ -34,22 +34,22 @@ from centroidal.backends.cpu.simd.vectors import (
     where,
 )
 
-#: The columns of `Clusters.tallies`. LOSS estimates what removing the cluster would cost.
-WEIGHT, COUNT, SPREAD, LOSS = range(4)
+#: The columns of `Clusters.stats`. LOSS estimates what removing the cluster would cost.
+WEIGHT, COUNT, WCSS, LOSS = range(4)
 NO_CLUSTER = -1
 
 
-@record
+@struct
 class Clusters(NamedTuple):
     means: np.ndarray  # (clusters, padded columns)
-    tallies: np.ndarray
+    stats: np.ndarray
 
 
-@record
+@struct
 class Region(NamedTuple):
     members: np.ndarray  # which clusters of the whole it holds
     clusters: Clusters  # their copies
-    singles: np.ndarray  # their means in the frame
+    singles: np.ndarray  # their means after the shift and scale
     factors: np.ndarray  # (2, members): W/(W + w) and W/(W − w), for a row of the usual weight
     rows: np.ndarray  # which rows it holds
     labels: np.ndarray  # theirs, as places in `members`
@@ -77,19 +77,19 @@ def make_region(members: int, rows: int, columns: int) -> Region:
 def copy_cluster(source: Clusters, old: int, target: Clusters, new: int) -> None:
     for t in range(0, source.means.shape[1], DOUBLES):
         store(target.means, (new, t), load(source.means, (old, t), DOUBLES))
-    store(target.tallies, (new, 0), load(source.tallies, (old, 0), 4))
+    store(target.stats, (new, 0), load(source.stats, (old, 0), 4))
 
 
 @inline
-def mean_length(weight: float, spread: float) -> float:
+def mean_length(weight: float, wcss: float) -> float:
     """The length of the mean of unit rows."""
-    return np.sqrt(maximum(1 - spread / weight, 0))
+    return np.sqrt(maximum(1 - wcss / weight, 0))
 
 
 @inline
-def arc_cost(weight: float, spread: float) -> float:
+def arc_cost(weight: float, wcss: float) -> float:
     """What unit rows cost around their mean's direction: 2W(1 − length), written so that nothing cancels."""
-    return 2 * spread / (1 + mean_length(weight, spread))
+    return 2 * wcss / (1 + mean_length(weight, wcss))
 
 
 @inline
@@ -99,7 +99,7 @@ def move(
     """Move a row if that lowers the cost, or if forced. Returns the change in cost, or NaN if it stays."""
     row, weight = locate(source, index, spare, 0), weight_of(source, index)
     columns, spherical = source.columns, len(source.factors) > 0
-    means, left, joined = clusters.means, clusters.tallies[old], clusters.tallies[new]
+    means, left, joined = clusters.means, clusters.stats[old], clusters.stats[new]
     rest = left[WEIGHT] - weight
     last = left[COUNT] == 1 or not rest > weight * 2.0**-30
     away, toward = 0.0 if last else weight / rest, weight / (joined[WEIGHT] + weight)
@@ -107,9 +107,9 @@ def move(
     paid = toward * joined[WEIGHT] * squared_distance(row, means, new, columns)
     gain, loss = saved, paid
     if spherical:
-        gain = arc_cost(left[WEIGHT], left[SPREAD]) - (0.0 if last else arc_cost(rest, left[SPREAD] - saved))
-        loss = arc_cost(joined[WEIGHT] + weight, joined[SPREAD] + paid)
-        loss -= arc_cost(joined[WEIGHT], joined[SPREAD])
+        gain = arc_cost(left[WEIGHT], left[WCSS]) - (0.0 if last else arc_cost(rest, left[WCSS] - saved))
+        loss = arc_cost(joined[WEIGHT] + weight, joined[WCSS] + paid)
+        loss -= arc_cost(joined[WEIGHT], joined[WCSS])
     if not (forced or loss < gain * (1 - 2.0**-30)):
         return np.nan
     for t in range(0, columns, DOUBLES):
@@ -119,16 +119,16 @@ def move(
         store(means, (new, t), fma(values - second, toward, second) if joined[COUNT] else values)
     left[WEIGHT] = 0.0 if left[COUNT] == 1 else rest
     left[COUNT] -= 1
-    left[SPREAD] -= saved
+    left[WCSS] -= saved
     joined[WEIGHT] += weight
     joined[COUNT] += 1
-    joined[SPREAD] += paid
+    joined[WCSS] += paid
     return loss - gain
 
 
 @helper
 def sweep(
-    source: Source, frame: Frame, region: Region, members: int, rows: int, evicted: int, tile: Tile
+    source: Source, shift_scale: ShiftScale, region: Region, members: int, rows: int, evicted: int, tile: Tile
 ) -> tuple[float, int]:
     """One pass over the first `rows` rows. Returns the change in cost, and the moves tried.
 
@@ -138,13 +138,13 @@ def sweep(
     for member in range(len(joining)):
         joining[member] = leaving[member] = np.inf
         if member < members and member != evicted:
-            tally, length = clusters.tallies[member], 1.0
+            stat, length = clusters.stats[member], 1.0
             if len(source.factors):
                 # To first order, a sum of unit rows acts as that many rows in its direction.
-                length = maximum(mean_length(tally[WEIGHT], tally[SPREAD]), 2.0**-20)
+                length = maximum(mean_length(stat[WEIGHT], stat[WCSS]), 2.0**-20)
             centre = Row(address_of(clusters.means, (member, 0), source.columns), False, 1 / length)
-            shift_row(centre, source.columns, frame, region.singles[member])
-            count = tally[COUNT] * length
+            shift_row(centre, source.columns, shift_scale, region.singles[member])
+            count = stat[COUNT] * length
             joining[member], leaving[member] = count / (count + 1), count / (count - 1) if count > 1 else 0
     change, tried = 0.0, 0
     for at in range(0, rows, ROWS):

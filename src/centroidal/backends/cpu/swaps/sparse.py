@@ -1,7 +1,7 @@
 """The swap search on sparse rows. A cluster is kept as its sum S, so a move touches only the row's columns.
 
 Up to a constant, a cluster of weight W costs −‖S‖²/W, or −2‖S‖ around its direction. Text gains much from
-these moves: a row pulls its own mean so far toward itself that Lloyd's rounds seldom move it.
+these moves: a row pulls its own mean so far toward itself that Lloyd's iterations seldom move it.
 """
 
 from typing import Any
@@ -30,7 +30,7 @@ from centroidal.core.arrays import squared_lengths
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.results import Totals
 
-#: The rows of the tallies.
+#: The rows of the statistics.
 WEIGHT, COUNT, NORM = range(3)
 NO_CLUSTER = -1
 #: A descent ends once a pass gains less than this share of the cost.
@@ -58,7 +58,7 @@ def sweep(
     visits: np.ndarray,
     labels: np.ndarray,
     sums: np.ndarray,
-    tallies: np.ndarray,
+    stats: np.ndarray,
     spherical: bool,
     forced: bool,
     target: int,
@@ -77,7 +77,7 @@ def sweep(
         own = weight * weight * rows.squares[row]
         dot_products(rows, row, sums, products)
         for at in range(0, clusters, DOUBLES):
-            norms, weights = load(tallies, (NORM, at), DOUBLES), load(tallies, (WEIGHT, at), DOUBLES)
+            norms, weights = load(stats, (NORM, at), DOUBLES), load(stats, (WEIGHT, at), DOUBLES)
             places = lane_numbers(DOUBLES) + at
             joined = norms + load(products, at, DOUBLES) * (2 * weight) + own
             prices = cost_of(joined, weights + weight, spherical) - cost_of(norms, weights, spherical)
@@ -86,20 +86,20 @@ def sweep(
             if bits(prices < paid):
                 paid = smallest(prices)
                 new = at + lowest_bit(bits(prices == paid))
-        last = tallies[COUNT, old] == 1 or not tallies[WEIGHT, old] > weight * DOMINANT
-        norm = 0.0 if last else tallies[NORM, old] - 2 * weight * products[old] + own
-        rest = 0.0 if last else tallies[WEIGHT, old] - weight
-        present = extract(cost_of(splat(tallies[NORM, old], 1), splat(tallies[WEIGHT, old], 1), spherical), 0)
+        last = stats[COUNT, old] == 1 or not stats[WEIGHT, old] > weight * DOMINANT
+        norm = 0.0 if last else stats[NORM, old] - 2 * weight * products[old] + own
+        rest = 0.0 if last else stats[WEIGHT, old] - weight
+        present = extract(cost_of(splat(stats[NORM, old], 1), splat(stats[WEIGHT, old], 1), spherical), 0)
         step = paid + extract(cost_of(splat(norm, 1), splat(rest, 1), spherical), 0) - present
         slack[row] = abs(step)
         if new != NO_CLUSTER and (forced or (not last and step < 2.0**-44 * present)):
             add_entries(rows, row, -weight, sums, old)
             add_entries(rows, row, weight, sums, new)
-            tallies[NORM, old], tallies[WEIGHT, old] = norm, rest
-            tallies[NORM, new] += 2 * weight * products[new] + own
-            tallies[WEIGHT, new] += weight
-            tallies[COUNT, old] -= 1
-            tallies[COUNT, new] += 1
+            stats[NORM, old], stats[WEIGHT, old] = norm, rest
+            stats[NORM, new] += 2 * weight * products[new] + own
+            stats[WEIGHT, new] += weight
+            stats[COUNT, old] -= 1
+            stats[COUNT, new] += 1
             labels[row], change = new, change + step
     return change
 
@@ -120,20 +120,20 @@ class SparseSearch:
         self.slack, self.order = np.zeros(shard.rows), np.arange(shard.rows)
         self.sums = totals.means.T
         self.sums *= totals.weights
-        self.tallies = np.zeros((3, round_up(count, WIDE)))
-        self.tallies[:, :count] = totals.weights, totals.counts, squared_lengths(self.sums.T)
-        self.cost, self.settled = float(totals.spreads.sum()), False
+        self.stats = np.zeros((3, round_up(count, WIDE)))
+        self.stats[:, :count] = totals.weights, totals.counts, squared_lengths(self.sums.T)
+        self.cost, self.settled = float(totals.wcss.sum()), False
         self.least_gain = self.cost * PRECISION
         self.cycles_per_row = (shard.values_per_row + 4) * (8 + count / 4)
         self.spent = 0.0
 
     def centres(self) -> np.ndarray:
-        return (self.sums / self.tallies[WEIGHT, : self.sums.shape[1]]).T
+        return (self.sums / self.stats[WEIGHT, : self.sums.shape[1]]).T
 
     def sweep(self, visits: np.ndarray, forced: bool = False, target: int = NO_CLUSTER) -> float:
         self.spent += 20_000 + len(visits) * self.cycles_per_row
-        spherical, products = self.shard.rule == "direction", np.empty(self.tallies.shape[1])
-        state = (self.labels, self.sums, self.tallies, spherical, forced, target, products, self.slack)
+        spherical, products = self.shard.centre_update == "direction", np.empty(self.stats.shape[1])
+        state = (self.labels, self.sums, self.stats, spherical, forced, target, products, self.slack)
         # In pieces, so that Ctrl-C is seen.
         pieces = np.array_split(visits, 1 + int(len(visits) * self.cycles_per_row / 2e8))
         return sum(sweep(self.entries, piece, *state) for piece in pieces)
@@ -153,17 +153,17 @@ class SparseSearch:
     def swap(self, threshold: float) -> float:
         """Empty a small cluster, restart it from a far row, and descend. Kept only below the threshold."""
         count = self.sums.shape[1]
-        saved = self.labels.copy(), self.sums.copy(), self.tallies.copy()
+        saved = self.labels.copy(), self.sums.copy(), self.stats.copy()
         self.spent += 100_000 + 3 * self.sums.size
         centres = self.centres()
         rivals = self.rng.integers(count, size=self.rng.integers(1, 4))
-        emptied = int(rivals[self.tallies[WEIGHT, rivals].argmin()])
+        emptied = int(rivals[self.stats[WEIGHT, rivals].argmin()])
         change = self.sweep(np.flatnonzero(self.labels == emptied), forced=True)
         self.sums[:, emptied] = 0  # what rounding left there could outweigh a light row
         weights = self.entries.weights
-        movable = self.tallies[COUNT, self.labels] > 1
-        movable &= self.tallies[WEIGHT, self.labels] > weights * DOMINANT
-        costs = np.cumsum(self.shard.own_squares(centres, self.labels) * weights * movable)
+        movable = self.stats[COUNT, self.labels] > 1
+        movable &= self.stats[WEIGHT, self.labels] > weights * DOMINANT
+        costs = np.cumsum(self.shard.squared_distances_to_own(centres, self.labels) * weights * movable)
         drawn = costs[:-1].searchsorted(self.rng.random(1) * costs[-1], side="right")
         change += self.sweep(drawn, forced=True, target=emptied)
         gain = np.inf
@@ -172,18 +172,18 @@ class SparseSearch:
                 break
             gain = self.descend()
             change -= gain
-        if change < threshold and self.tallies[WEIGHT, :count].all():
+        if change < threshold and self.stats[WEIGHT, :count].all():
             return change
-        self.labels, self.sums, self.tallies = saved
+        self.labels, self.sums, self.stats = saved
         return 0.0
 
-    def run(self, cycles: float, heat: float) -> float:
+    def run(self, cycles: float, temperature: float) -> float:
         self.spent, change = self.spent - cycles, 0.0  # a pass that overran the last call is paid for now
         while self.spent < 0:
             if self.settled and -self.spent < SWAP_PASSES * self.shard.rows * self.cycles_per_row:
                 break
             if self.settled:
-                threshold = heat * self.cost / self.sums.shape[1] * self.rng.exponential()
+                threshold = temperature * self.cost / self.sums.shape[1] * self.rng.exponential()
                 change += self.swap(threshold - 2.0**-30 * self.cost)
             else:
                 gain = self.descend()

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import Tile, pack_floats, pad
-from centroidal.backends.cpu.kernels.shift_scale import Frame
+from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
 from centroidal.backends.cpu.kernels.source import Source, locate, row_of, squared_distance, weight_of
 from centroidal.backends.cpu.simd.host import LANES, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
-from centroidal.backends.cpu.simd.structs import record
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
 from centroidal.backends.cpu.swaps.region import (
     COUNT,
     LOSS,
     NO_CLUSTER,
-    SPREAD,
+    WCSS,
     WEIGHT,
     Clusters,
     Region,
@@ -33,17 +33,17 @@ END = -1
 MOST_PASSES = 256
 
 
-@record
+@struct
 class Partition(NamedTuple):
     clusters: Clusters
     heads: np.ndarray  # each cluster's first row
     links: np.ndarray  # each row's next in its cluster, or END
-    unsettled: np.ndarray  # clusters whose surroundings are due a descent
+    unsettled: np.ndarray  # clusters whose surroundings need a descent
     distances: np.ndarray  # scratch, by cluster
     random: np.ndarray  # the generator's state
 
 
-@record
+@struct
 class Policy(NamedTuple):
     fewest: int  # neighbours around each place
     most: int
@@ -51,7 +51,7 @@ class Policy(NamedTuple):
     nearby: float  # the share of trials that put the centre back close to where it was
     patience: float  # a descent is dropped once it needs more than this many times its last gain
     precision: float  # and ends once a pass gains less than this share of a cluster's cost
-    heat: float  # the mean threshold
+    temperature: float  # the mean threshold
 
 
 @kernel
@@ -75,12 +75,12 @@ def random_below(state: np.ndarray, count: int) -> int:
 
 @inline
 def tournament(partition: Partition, column: int, sign: float, rivals: int) -> int:
-    """Of up to `rivals` random clusters, the one whose tally in a column, times `sign`, is highest."""
-    tallies = partition.clusters.tallies
-    winner = random_below(partition.random, len(tallies))
+    """Of up to `rivals` random clusters, the one whose statistic in a column, times `sign`, is highest."""
+    stats = partition.clusters.stats
+    winner = random_below(partition.random, len(stats))
     for _ in range(random_below(partition.random, rivals)):
-        rival = random_below(partition.random, len(tallies))
-        if sign * tallies[rival, column] > sign * tallies[winner, column]:
+        rival = random_below(partition.random, len(stats))
+        if sign * stats[rival, column] > sign * stats[winner, column]:
             winner = rival
     return winner
 
@@ -111,13 +111,13 @@ def add_neighbours(
 
 @inline
 def copy_out(
-    source: Source, frame: Frame, partition: Partition, region: Region, members: int, tile: Tile
+    source: Source, shift_scale: ShiftScale, partition: Partition, region: Region, members: int, tile: Tile
 ) -> int:
     """Fill the region with its members' rows, member by member. Returns how many, or 0 if they do not fit."""
     rows = 0
     for member in range(members):
         copy_cluster(partition.clusters, region.members[member], region.clusters, member)
-        if rows + region.clusters.tallies[member, COUNT] > len(region.tiles) * ROWS:
+        if rows + region.clusters.stats[member, COUNT] > len(region.tiles) * ROWS:
             return 0
         row = partition.heads[region.members[member]]
         while row != END:
@@ -125,7 +125,7 @@ def copy_out(
             rows, row = rows + 1, partition.links[np.uint32(row)]
     pad(region.rows, rows)
     for at in range(0, rows, ROWS):
-        pack_floats(source, frame, 0, region.rows, at, tile, region.tiles[at // ROWS], 0)
+        pack_floats(source, shift_scale, 0, region.rows, at, tile, region.tiles[at // ROWS], 0)
     return rows
 
 
@@ -133,17 +133,17 @@ def copy_out(
 def copy_back(
     partition: Partition, columns: int, region: Region, members: int, rows: int, precision: float
 ) -> None:
-    tallies = region.clusters.tallies
+    stats = region.clusters.stats
     for member in range(members):
         cluster, mean, loss = region.members[member], row_of(region.clusters.means, member, columns), np.inf
         for other in range(members):  # Ward's price of merging it with another
-            ours, theirs = tallies[member, WEIGHT], tallies[other, WEIGHT]
+            ours, theirs = stats[member, WEIGHT], stats[other, WEIGHT]
             merged = ours * theirs / (ours + theirs)
             if other != member:
                 loss = minimum(merged * squared_distance(mean, region.clusters.means, other, columns), loss)
-        tallies[member, LOSS] = loss if member == 0 else minimum(loss, tallies[member, LOSS])
-        shift = tallies[member, WEIGHT] * squared_distance(mean, partition.clusters.means, cluster, columns)
-        partition.unsettled[cluster] |= shift > 16 * precision * tallies[member, SPREAD] and shift > 0
+        stats[member, LOSS] = loss if member == 0 else minimum(loss, stats[member, LOSS])
+        shift = stats[member, WEIGHT] * squared_distance(mean, partition.clusters.means, cluster, columns)
+        partition.unsettled[cluster] |= shift > 16 * precision * stats[member, WCSS] and shift > 0
         copy_cluster(region.clusters, member, partition.clusters, cluster)
         partition.heads[cluster] = END
     for at in range(rows - 1, -1, -1):
@@ -163,17 +163,17 @@ def reseed(source: Source, region: Region, rows: int, donor: int, random: np.nda
             mass += cost
             if uniform(random) * mass < cost:
                 chosen = at
-    if chosen == END or clusters.tallies[0, COUNT] > 0:
+    if chosen == END or clusters.stats[0, COUNT] > 0:
         return np.nan
     index, region.labels[chosen] = region.rows[chosen], 0
-    clusters.tallies[0, SPREAD], clusters.tallies[0, LOSS] = 0, np.inf
+    clusters.stats[0, WCSS], clusters.stats[0, LOSS] = 0, np.inf
     return move(source, index, tile.spare, clusters, donor, 0, False)
 
 
 @kernel
 def search(
     source: Source,
-    frame: Frame,
+    shift_scale: ShiftScale,
     partition: Partition,
     policy: Policy,
     budget: float,
@@ -195,14 +195,14 @@ def search(
         members = add_neighbours(partition, columns, first, reach if swap else 2 * reach, region.members, 0)
         donor = 1 + random_below(random, members - 1)
         if swap and uniform(random) >= policy.nearby:
-            target = tournament(partition, SPREAD, 1.0, policy.rivals)
+            target = tournament(partition, WCSS, 1.0, policy.rivals)
             members = add_neighbours(partition, columns, target, reach, region.members, members)
             for member in range(1, members):
                 if region.members[member] == target:
                     donor = member
         for member in range(members if members == count else 1):
             partition.unsettled[region.members[member]] = False
-        rows = copy_out(source, frame, partition, region, members, tile)
+        rows = copy_out(source, shift_scale, partition, region, members, tile)
         per_move = (70 if len(source.factors) else 30) + columns  # directions take four square roots more
         per_row = members * (columns + 4) / LANES
         spent += 200 + count * (20 + columns / 2) + rows * (8 + columns / 2)
@@ -210,20 +210,20 @@ def search(
             continue
         typical = 0.0
         for member in range(members):
-            typical += region.clusters.tallies[member, SPREAD] / members
+            typical += region.clusters.stats[member, WCSS] / members
         change, threshold = 0.0, 0.0
         if swap:
             change, tried = sweep(
-                source, frame, region, members, np.int64(region.clusters.tallies[0, COUNT]), 0, tile
+                source, shift_scale, region, members, np.int64(region.clusters.stats[0, COUNT]), 0, tile
             )
-            threshold = -policy.heat * np.log(1 - uniform(random)) - 2.0**-30 * (change + typical)
+            threshold = -policy.temperature * np.log(1 - uniform(random)) - 2.0**-30 * (change + typical)
             change += reseed(source, region, rows, donor, random, tile)
             spent += tried * (2 * per_move + per_row)
         gain, least_gain = np.inf, maximum(policy.precision * typical, 0)
         for _ in range(MOST_PASSES):
             if not (gain > least_gain and change - threshold < policy.patience * gain):
                 break
-            step, tried = sweep(source, frame, region, members, rows, NO_CLUSTER, tile)
+            step, tried = sweep(source, shift_scale, region, members, rows, NO_CLUSTER, tile)
             change, gain = change + step, -step
             spent += rows * per_row + tried * per_move + members * per_move
         if change <= threshold:
