@@ -16,7 +16,7 @@ from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.fitting.settings import Clustering
 from centroidal.io.atomic import atomic_write
-from centroidal.io.faults import parsing
+from centroidal.io.errors import parsing
 
 FORMAT, VERSION = "centroidal-model", 1
 HEADER_FIELDS = ("method", "metric", "parameters", "results", "feature_names", "columns")

@@ -21,7 +21,7 @@ from typer.testing import CliRunner
 import centroidal
 from centroidal.cli.main import app
 from centroidal.core.errors import InputError
-from centroidal.io.reading import pieces, text_pieces
+from centroidal.io.reading import chunks, text_chunks
 
 CASES = int(os.environ.get("FUZZ_CASES", 12))
 ROWS = np.random.default_rng(0).normal(size=(24, 2)).round(2) + np.arange(24)[:, None] % 3 * 5
@@ -331,21 +331,21 @@ def test_a_damaged_model_predicts_or_is_refused(kind, folder):
 
 
 @pytest.mark.parametrize("seed", range(CASES // 2))
-def test_pieces_of_a_damaged_file_hold_the_cells_of_the_whole(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_pieces, "SNIFF_BYTES", 1000)
+def test_chunks_of_a_damaged_file_hold_the_cells_of_the_whole(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_chunks, "SNIFF_BYTES", 1000)
     rng, path = random.Random(seed), tmp_path / "long.csv"
     rows = TABLE.write_csv(include_header=False).encode()
     tail = rng.choice([mutated(rows, rng), rows.replace(b"east", rng.choice(ODD_TEXTS).encode(), 2)])
     path.write_bytes(CLEAN["csv"] + rows * 18 + tail + rows * rng.randrange(3))
     options = centroidal.ReadOptions(encoding="utf-8")
     try:
-        parts = [piece() for piece in pieces.pieces_of(path, options, rng.choice([50, 700]))]
+        parts = [piece() for piece in chunks.chunks_of(path, options, rng.choice([50, 700]))]
     except InputError as error:
         assert path.name in str(error)
         with pytest.raises(InputError):
-            pieces.read_whole(path, options)
+            chunks.read_whole(path, options)
     else:
-        whole, joined = pieces.read_whole(path, options), pieces.joined(parts, "pieces")
+        whole, joined = chunks.read_whole(path, options), chunks.joined(parts, "pieces")
         assert joined.cells.equals(whole.cells)
 
 

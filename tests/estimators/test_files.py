@@ -8,7 +8,7 @@ from oracle import blobs
 
 import centroidal
 from centroidal import BisectingKMeans, KMeans, KMedians, MiniBatchKMeans, cluster_table
-from centroidal.io.reading import pieces, text_pieces
+from centroidal.io.reading import chunks, text_chunks
 from centroidal.io.reading.matrices import read_matrix
 
 ROWS = blobs([[0, 0, 9], [9, 0, 0], [0, 9, 0]], 200)[0].round(3)
@@ -27,9 +27,9 @@ INDEXES = {
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(monkeypatch, tmp_path):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 6000)
-    monkeypatch.setattr(text_pieces, "SNIFF_BYTES", 4000)
+def small_chunks(monkeypatch, tmp_path):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 6000)
+    monkeypatch.setattr(text_chunks, "SNIFF_BYTES", 4000)
     monkeypatch.chdir(tmp_path)
 
 

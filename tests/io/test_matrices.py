@@ -9,7 +9,7 @@ import pytest
 
 from centroidal import KMeans
 from centroidal.core.errors import InputError
-from centroidal.io.reading import pieces, text_pieces
+from centroidal.io.reading import chunks, text_chunks
 from centroidal.io.reading.matrices import read_matrix
 
 ROWS = np.random.default_rng(0).normal(size=(3000, 3)).round(4)
@@ -17,9 +17,9 @@ FRAME = pl.DataFrame(ROWS, schema=["a", "é", "c"])
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 9000)
-    monkeypatch.setattr(text_pieces, "SNIFF_BYTES", 4000)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 9000)
+    monkeypatch.setattr(text_chunks, "SNIFF_BYTES", 4000)
 
 
 def in_parts(path, write, suffix):
@@ -56,7 +56,7 @@ def test_the_matrix_is_whole_and_in_order(tmp_path, name):
     assert isinstance(matrix, np.memmap)
     np.testing.assert_array_equal(matrix, ROWS)
     assert (
-        sum(len(pickle.loads(pickle.dumps(piece))()) for piece in pieces.pieces_of(tmp_path / name)) == 3000
+        sum(len(pickle.loads(pickle.dumps(piece))()) for piece in chunks.chunks_of(tmp_path / name)) == 3000
     )
 
 
@@ -72,7 +72,7 @@ def test_a_quoted_line_break_is_never_cut(tmp_path):
     notes = [f'first\nsecond "{row}"\nthird' for row in range(3000)]
     FRAME.with_columns(note=pl.Series(notes)).write_csv(tmp_path / "notes.csv")
     assert [
-        note for piece in pieces.pieces_of(tmp_path / "notes.csv") for note in piece().cells["note"]
+        note for piece in chunks.chunks_of(tmp_path / "notes.csv") for note in piece().cells["note"]
     ] == notes
 
 

@@ -160,7 +160,7 @@ def test_faults_are_named(data, options, message):
 
 def test_a_matrix_needs_no_table_library():
     code = (
-        "import sys; from centroidal.io import read, table, write; "
+        "import sys; from centroidal.io import table; import centroidal.io.writing.write; "
         "from centroidal.tables.columns import prepare;"
         "prepare.plan_columns(table.as_table([[1.0]])); print('polars' in sys.modules)"
     )

@@ -6,7 +6,7 @@ from centroidal.io.table import as_table
 from centroidal.tables.columns.plan import ColumnOptions
 from centroidal.tables.columns.prepare import plan_columns
 from centroidal.tables.report.profiles import describe_clusters
-from centroidal.tables.report.wording import format_number, format_share, number_trait
+from centroidal.tables.wording import format_number, format_share, number_trait
 
 HALVES = np.repeat([0, 1], 20)
 JITTER = np.tile(np.linspace(-1, 1, 20), 2)

@@ -113,7 +113,7 @@ def fit(
     """Cluster the rows of a table, and explain the clusters."""
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
-    from centroidal.io.reading.pieces import files_of, read_whole
+    from centroidal.io.reading.chunks import files_of, read_whole
     from centroidal.io.table import ReadOptions
     from centroidal.io.writing.write import check_format, check_streamable, check_writable
     from centroidal.tables.checkpoint import Checkpoint

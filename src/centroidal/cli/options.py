@@ -55,6 +55,6 @@ NoScale = Annotated[bool, Option("--no-scale", help="Leave numbers in their own 
 def is_large(data: str, memory: str | None) -> bool:
     """Whether the data must be read in pieces."""
     from centroidal.backends.memmap import budget_if_exceeded
-    from centroidal.io.reading.pieces import footprint
+    from centroidal.io.reading.chunks import footprint
 
     return budget_if_exceeded(footprint(data), memory) is not None

@@ -29,7 +29,7 @@ def predict(
     """Put the rows of a table into the clusters of a saved model."""
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
-    from centroidal.io.reading.pieces import files_of, read_whole
+    from centroidal.io.reading.chunks import files_of, read_whole
     from centroidal.io.table import ReadOptions
     from centroidal.io.writing.write import check_format, check_streamable, check_writable
     from centroidal.tables.model import Assignment, TableModel

@@ -123,7 +123,7 @@ def fit_table(
     options.check_weight(handling.weight)
     progress("Preparing the columns")
     prepared = plan_columns(table, handling)
-    settings, choice = settle(table.name, prepared, len(prepared.features), options, progress)
+    settings, choice = resolve_settings(table.name, prepared, len(prepared.features), options, progress)
     progress(f"Finding {settings.clusters:,} clusters")
     if choice and options.tunes_nothing:  # choosing k ended with this very fit
         fitted = Fitted(choice.clustering, {"n_iter": choice.clustering.rounds}, {})
@@ -140,7 +140,7 @@ def fit_table(
     return TableClustering(model, table, prepared, found.labels, distances, cautions, found, settings, choice)
 
 
-def settle(
+def resolve_settings(
     name: str, prepared: Prepared, rows: int, options: FitOptions, progress: Progress
 ) -> tuple[Settings, Choice | None]:
     """The engine's settings, with k as given, from the starting model, or chosen."""

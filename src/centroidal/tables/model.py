@@ -12,7 +12,7 @@ from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
 from centroidal.io.atomic import check_outputs
-from centroidal.io.reading.pieces import read_whole
+from centroidal.io.reading.chunks import read_whole
 from centroidal.io.table import ReadOptions, Table, as_table
 from centroidal.io.writing.write import write_labelled
 from centroidal.model_file import TREE, Model, blaming, load_model, require, save_model

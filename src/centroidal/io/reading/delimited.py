@@ -11,7 +11,7 @@ from statistics import mode
 import polars as pl
 
 from centroidal.core.errors import InputError
-from centroidal.io.faults import refuse_sprawl
+from centroidal.io.errors import refuse_sprawl
 from centroidal.io.reading.layout import TOP_ROWS, Layout, find_layout
 from centroidal.io.table import Dialect, ReadOptions, Table
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from centroidal.core.errors import InputError
-from centroidal.io.faults import parsing, refuse_sprawl
+from centroidal.io.errors import parsing, refuse_sprawl
 from centroidal.io.reading.delimited import to_utf8
 from centroidal.io.table import ReadOptions, Table, as_table
 

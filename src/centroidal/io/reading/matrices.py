@@ -8,7 +8,7 @@ import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.io.formats import format_of
-from centroidal.io.reading.pieces import check_alike, files_of, pieces_of, read_ahead
+from centroidal.io.reading.chunks import check_alike, chunks_of, files_of, read_ahead
 from centroidal.io.reading.read import read_table
 from centroidal.io.reading.spool import spool
 from centroidal.io.table import Table
@@ -69,7 +69,7 @@ def blocks_of(source: str | os.PathLike[str], centres: np.ndarray | None) -> Ite
         return table, matrix_of(table, centres)
 
     first = None
-    for table, block in read_ahead(pieces_of(source), parse):
+    for table, block in read_ahead(chunks_of(source), parse):
         values = block.values
         first = first or (table, values)
         check_alike(table, first[0])

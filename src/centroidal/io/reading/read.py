@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from centroidal.core.errors import InputError
-from centroidal.io.faults import parsing
+from centroidal.io.errors import parsing
 from centroidal.io.formats import format_of
 from centroidal.io.table import ReadOptions, Table, as_table
 

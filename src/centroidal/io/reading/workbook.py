@@ -9,7 +9,7 @@ import fastexcel
 import polars as pl
 
 from centroidal.core.errors import InputError
-from centroidal.io.faults import FREE_CELLS, parsing, refuse_sprawl
+from centroidal.io.errors import FREE_CELLS, parsing, refuse_sprawl
 from centroidal.io.reading import spelling
 from centroidal.io.reading.layout import TOP_ROWS, find_layout
 from centroidal.io.table import ReadOptions, Table

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from centroidal.core.errors import InputError
-from centroidal.io.faults import parsing
+from centroidal.io.errors import parsing
 from centroidal.io.reading import spelling
 from centroidal.io.reading.numbers import NumberReader
 from centroidal.io.reading.spool import spool_folder

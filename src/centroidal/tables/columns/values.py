@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from centroidal.io.faults import parsing
+from centroidal.io.errors import parsing
 from centroidal.io.reading import spelling
 from centroidal.io.reading.numbers import NumberReader
 from centroidal.io.reading.vectors import read_vectors, refuse_cells

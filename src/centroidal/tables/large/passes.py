@@ -13,14 +13,14 @@ import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
-from centroidal.io.reading.pieces import decoded_size
+from centroidal.io.reading.chunks import decoded_size
 from centroidal.io.table import ReadOptions, Table
 from centroidal.io.writing.write import Labelled, write_parts
 from centroidal.tables.checkpoint import Checkpoint
 from centroidal.tables.columns.plan import ColumnOptions
 from centroidal.tables.columns.prepare import Prepared, apply_plan
 from centroidal.tables.engine import Progress, run_engine
-from centroidal.tables.fit import TableClustering, as_model, cautions_about, settle
+from centroidal.tables.fit import TableClustering, as_model, cautions_about, resolve_settings
 from centroidal.tables.large.pieces import glance, plan_from
 from centroidal.tables.large.readers import ClusterReader, LocalReader, connected
 from centroidal.tables.model import Assignment, Counts, TableModel
@@ -101,7 +101,7 @@ def fit_large(
             (tally.filled for tally in tallies),
             [note, *(line for tally in tallies for line in tally.notes)],
         )
-        settings, choice = settle(source, prepared, features.shape[0], options, progress)
+        settings, choice = resolve_settings(source, prepared, features.shape[0], options, progress)
         progress(f"Finding {settings.clusters:,} clusters")
         fitted = run_engine(features, weights, options.method, settings, progress, checkpoint, plan)
     found = fitted.clustering

@@ -12,7 +12,7 @@ from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.core.merging import merge_totals
 from centroidal.core.shard import Totals
-from centroidal.io.reading.pieces import joined
+from centroidal.io.reading.chunks import joined
 from centroidal.io.table import Table
 from centroidal.tables.columns.names import find_listed
 from centroidal.tables.columns.plan import Column, ColumnOptions, ColumnPlan

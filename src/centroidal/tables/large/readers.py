@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.core.errors import InputError
+from centroidal.io.reading.chunks import Piece, chunks_of, read_ahead
 from centroidal.io.reading.matrices import read_matrix
-from centroidal.io.reading.pieces import Piece, pieces_of, read_ahead
 from centroidal.io.reading.spool import spool
 from centroidal.io.table import ReadOptions, Table
 from centroidal.tables.columns.plan import ColumnPlan
@@ -33,7 +33,7 @@ class LocalReader:
         self.source, self.options = source, options
 
     def each(self, function: Callable[[Table], Any]) -> Iterator[Any]:
-        return read_ahead(pieces_of(self.source, self.options), function)
+        return read_ahead(chunks_of(self.source, self.options), function)
 
     def features(self, plan: ColumnPlan, scale: bool) -> Features:
         if plan.used[0].role == "matrix":
@@ -65,7 +65,7 @@ class ClusterReader:
     """The workers must find the files under the same path."""
 
     def __init__(self, source: str, options: ReadOptions, client: Any) -> None:
-        self.client, self.pieces = client, list(pieces_of(source, options))
+        self.client, self.pieces = client, list(chunks_of(source, options))
 
     def submit(self, function: Callable[[Table], Any]) -> list[Any]:
         return self.client.map(partial(read_with, function), self.pieces, pure=False)

@@ -9,7 +9,7 @@ from centroidal.io.table import Table
 from centroidal.plotting.projection import sample_indices
 from centroidal.tables.columns.prepare import Prepared
 from centroidal.tables.report.profiles import Profile
-from centroidal.tables.report.wording import digits_to_tell, format_number, format_share
+from centroidal.tables.wording import digits_to_tell, format_number, format_share
 
 #: Of more features than this, those in which the centres differ most are shown.
 SHOWN_FEATURES = 30

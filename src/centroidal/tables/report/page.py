@@ -20,7 +20,7 @@ from centroidal.plotting.palette import INK, MUTED, RULE, colour_of
 from centroidal.tables.columns.prepare import Prepared
 from centroidal.tables.report.grids import centre_table, example_table
 from centroidal.tables.report.profiles import Profile
-from centroidal.tables.report.wording import format_number, format_share
+from centroidal.tables.wording import format_number, format_share
 
 if TYPE_CHECKING:
     from centroidal.choosing_k.choice import Choice

@@ -11,7 +11,7 @@ import numpy as np
 from centroidal.io.table import Table
 from centroidal.plotting.projection import sample_indices
 from centroidal.tables.columns.prepare import Prepared
-from centroidal.tables.report.wording import category_trait, number_trait
+from centroidal.tables.wording import category_trait, number_trait
 
 if TYPE_CHECKING:
     import polars as pl

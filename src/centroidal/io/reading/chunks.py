@@ -18,7 +18,7 @@ from centroidal.io.reading.read import parquet_index, parsing_parquet, read_tabl
 from centroidal.io.table import ReadOptions, Table, as_table
 
 #: About the size of a piece's numbers, or of its text. Parsing takes several times as much for a moment.
-PIECE_BYTES = 2**25
+CHUNK_BYTES = 2**25
 #: What a gzipped table grows by, and the copies of its cells that clustering a table in memory makes.
 GZIP_RATIO, TABLE_COPIES = 4, 3
 #: File systems allow a name this many characters.
@@ -91,11 +91,11 @@ def parquet_pieces(path: Path, options: ReadOptions, size: int) -> Iterator[Piec
     return (partial(read_parquet_rows, path, start, step, options.decimal) for start in range(0, rows, step))
 
 
-def pieces_of(
+def chunks_of(
     source: str | os.PathLike[str], options: ReadOptions | None = None, size: int | None = None
 ) -> Iterator[Piece]:
     """Workbooks, JSON and standard input come whole."""
-    options, size = options or ReadOptions(), size or PIECE_BYTES
+    options, size = options or ReadOptions(), size or CHUNK_BYTES
     for path in files_of(source):
         kind, gzipped = format_of(path)
         if not path.is_file() or options.sheet is not None:
@@ -108,9 +108,9 @@ def pieces_of(
         elif kind == "parquet" and not gzipped:
             yield from parquet_pieces(path, options, size)
         elif kind in ("csv", "tsv", None):
-            from centroidal.io.reading.text_pieces import text_pieces
+            from centroidal.io.reading.text_chunks import text_chunks
 
-            yield from text_pieces(path, options, size)
+            yield from text_chunks(path, options, size)
         else:
             yield partial(read_table, path, options)
 

@@ -70,7 +70,7 @@ def finish_record(file: IO[Any], text: Any) -> Any:
     return text[:0].join(parts)
 
 
-def text_pieces(path: Path, options: ReadOptions, size: int) -> Iterator[Any]:
+def text_chunks(path: Path, options: ReadOptions, size: int) -> Iterator[Any]:
     gzipped = format_of(path)[1]
     try:
         with gzip.open(path) if gzipped else path.open("rb") as file:

@@ -13,7 +13,7 @@ from oracle import blobs
 from typer.testing import CliRunner
 
 from centroidal.cli.main import app
-from centroidal.io.reading import pieces, text_pieces
+from centroidal.io.reading import chunks, text_chunks
 from centroidal.model_file import load_model
 from centroidal.tables.large import passes
 
@@ -32,9 +32,9 @@ TABLE = pl.DataFrame(
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(monkeypatch, tmp_path):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 20_000)
-    monkeypatch.setattr(text_pieces, "SNIFF_BYTES", 4000)
+def small_chunks(monkeypatch, tmp_path):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 20_000)
+    monkeypatch.setattr(text_chunks, "SNIFF_BYTES", 4000)
     monkeypatch.setattr(passes, "SAMPLE_BYTES", 20_000)
     monkeypatch.chdir(tmp_path)
     TABLE.write_csv("table.csv")
