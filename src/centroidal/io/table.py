@@ -162,8 +162,11 @@ def unique_names(labels: Iterable[str]) -> list[str]:
     return list(names)
 
 
-def as_table(data: Any, name: str = "the data") -> Table:
-    """Wrap a pandas or Polars frame, or a matrix. A matrix is not copied."""
+def as_table(data: Any, name: str = "the data", *, with_index: bool = False) -> Table:
+    """Wrap a pandas or Polars frame, or a matrix. A matrix is not copied.
+
+    `with_index` puts a pandas frame's index before its columns, marked as the table's row index.
+    """
     if isinstance(data, Table):
         return data
     if not hasattr(type(data), "columns"):  # xarray gives an instance an attribute for each dimension
@@ -173,14 +176,39 @@ def as_table(data: Any, name: str = "the data") -> Table:
     if not hasattr(data, "items") and hasattr(data, "__arrow_c_stream__"):
         data = pl.DataFrame(data)
     labels = tuple(str(label) for label in data.columns)
+    index_labels: tuple[str, ...] = ()
     if isinstance(data, pl.DataFrame):
         columns = data.get_columns()
     else:
         columns = [_from_pandas(column) for _, column in data.items()]
+        if with_index and columns and not _is_default_index(data.index):
+            index_labels = tuple(_label_level(level, labels) for level in data.index.names)
+            levels = [_from_pandas_level(data.index, level) for level in range(data.index.nlevels)]
+            labels, columns = index_labels + labels, levels + columns
     frame = pl.DataFrame(dict(zip(unique_names(labels), columns, strict=True)))
     if frame.is_empty():
         raise InputError(f"{name} has no rows of data.")
-    return Table(name, frame=frame, header=labels)
+    return Table(name, frame=frame, header=labels, declared_index=index_labels)
+
+
+def _is_default_index(index: Any) -> bool:
+    """Tell whether a pandas index only counts the rows from 0."""
+    return index.names == [None] and index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index)))
+
+
+def _label_level(name: object, column_labels: Sequence[str]) -> str:
+    """Give a level of an index a heading that takes no column's name."""
+    if name is None:
+        return ""
+    return f"{name}_index" if str(name) in column_labels else str(name)
+
+
+def _from_pandas_level(index: Any, level: int) -> pl.Series:
+    """Convert one level of an index. Periods and intervals, which Polars has no type for, become text."""
+    values = index.get_level_values(level).to_series()
+    return _from_pandas(
+        values.astype(str) if values.dtype.name.startswith(("period", "interval")) else values
+    )
 
 
 def _from_pandas(column: Any) -> pl.Series:

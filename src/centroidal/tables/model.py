@@ -28,7 +28,7 @@ def open_table(data: Any, reading: ReadOptions | None = None) -> Table:
         return read_whole(data, reading)
     if reading is not None:
         raise InputError("`reading` is for files, and this data is already in memory. Leave it out.")
-    return as_table(data)
+    return as_table(data, with_index=True)
 
 
 class Counts(NamedTuple):

@@ -1,5 +1,6 @@
 """Reads one sheet of an xlsx workbook, keeping the type of each cell."""
 
+import datetime
 import io
 import re
 import zipfile
@@ -11,10 +12,12 @@ import polars as pl
 from centroidal.core.errors import InputError
 from centroidal.io.errors import FREE_CELLS, parsing, refuse_sprawl
 from centroidal.io.reading import spelling
-from centroidal.io.reading.layout import TOP_ROWS, find_layout
+from centroidal.io.reading.layout import TOP_ROWS, Layout, find_layout
 from centroidal.io.table import ReadOptions, Table
 
 STAMP = "%Y-%m-%d %H:%M:%S%.f"
+#: The date that fastexcel gives to a time of day.
+DAY_ZERO = datetime.date(1899, 12, 31)
 #: The opening tag of a cell that has content, with its column and row.
 FILLED_CELL = r' r="([A-Z]+)([0-9]+)"(?:[^<>]*[^/<>])?>'
 SCAN_BYTES, LONGEST_TAG = 2**22, 200
@@ -39,9 +42,13 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Table:
         columns.append(_restore_type(cells, numbers, flag))
         if columns[-1].dtype == pl.String and numbers.count():
             stored_numbers[cells.name] = numbers
+    frame = pl.DataFrame(columns)
+    if any(dtype.is_temporal() for dtype in frame.dtypes):
+        with parsing(f"{source} cannot be read as a workbook", "Save it again as xlsx."):
+            frame = frame.with_columns(_read_durations(book, sheet, layout, frame))
     return Table(
         source,
-        frame=pl.DataFrame(columns),
+        frame=frame,
         row_numbers=layout.rows + 1,
         header=layout.header,
         decimal=options.decimal,
@@ -121,6 +128,21 @@ def _restore_type(cells: pl.Series, numbers: pl.Series, flags: pl.Series) -> pl.
     if flags.count() == filled:
         return flags
     stamps = cells.str.to_datetime(STAMP, strict=False)
-    if stamps.count() == filled:
-        return stamps.dt.date() if (stamps == stamps.dt.truncate("1d")).all() else stamps
-    return cells
+    if stamps.count() < filled:
+        return cells
+    if (stamps.dt.date() == DAY_ZERO).all():
+        return stamps.dt.time()
+    return stamps.dt.date() if (stamps == stamps.dt.truncate("1d")).all() else stamps
+
+
+def _read_durations(
+    book: fastexcel.ExcelReader, sheet: str, layout: Layout, frame: pl.DataFrame
+) -> list[pl.Series]:
+    """Read the columns that are formatted as durations. As text, they pass for dates around 1900."""
+    first = int(layout.rows[0])
+    body = book.load_sheet(sheet, header_row=None, skip_rows=first, schema_sample_rows=None).to_polars()
+    return [
+        body[in_sheet].gather(layout.rows - first).alias(name)
+        for in_sheet, name in layout.names.items()
+        if frame[name].dtype.is_temporal() and body[in_sheet].dtype == pl.Duration
+    ]

@@ -87,7 +87,12 @@ def write_workbook(table: Table, added: pl.DataFrame, file: BinaryIO) -> None:
     ):
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        patterns = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+        patterns = {
+            pl.Date: "yyyy-mm-dd",
+            pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+            pl.Time: "hh:mm:ss",
+            pl.Duration: "[h]:mm:ss",
+        }
         styles = {kind: book.add_format({"num_format": pattern}) for kind, pattern in patterns.items()}
         column_styles = [styles.get(kind.base_type()) for kind in table.cells.dtypes + added.dtypes]
         sheet.set_column(0, len(columns) - 1, 18)  # wide enough for a date and time
@@ -150,6 +155,8 @@ def _typed(table: Table) -> pl.DataFrame:
 
 
 def _sheet_cells(table: Table, cells: pl.Series, decimal: str | None) -> list[Any]:
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_days(fractional=True).to_list()
     cells = _flatten(cells)
     if cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() >= 1e15).any():
         cells = cells.cast(pl.String)  # a sheet keeps 15 digits
