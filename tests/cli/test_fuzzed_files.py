@@ -22,6 +22,7 @@ import centroidal
 from centroidal.cli.main import app
 from centroidal.core.errors import InputError
 from centroidal.io.reading import chunks, text_chunks
+from centroidal.io.reading.read import read_table
 
 CASES = int(os.environ.get("FUZZ_CASES", 12))
 ROWS = np.random.default_rng(0).normal(size=(24, 2)).round(2) + np.arange(24)[:, None] % 3 * 5
@@ -339,14 +340,13 @@ def test_chunks_of_a_damaged_file_hold_the_cells_of_the_whole(seed, tmp_path, mo
     path.write_bytes(CLEAN["csv"] + rows * 18 + tail + rows * rng.randrange(3))
     options = centroidal.ReadOptions(encoding="utf-8")
     try:
-        parts = [piece() for piece in chunks.chunks_of(path, options, rng.choice([50, 700]))]
+        parts = [read() for read in chunks.FileChunks(path, options, rng.choice([50, 700]))]
     except InputError as error:
         assert path.name in str(error)
         with pytest.raises(InputError):
-            chunks.read_whole(path, options)
+            read_table(path, options)
     else:
-        whole, joined = chunks.read_whole(path, options), chunks.joined(parts, "pieces")
-        assert joined.cells.equals(whole.cells)
+        assert pl.concat(part.cells for part in parts).equals(read_table(path, options).cells)
 
 
 def test_a_workbook_cannot_claim_more_text_than_it_holds(tmp_path):

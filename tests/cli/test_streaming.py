@@ -15,11 +15,10 @@ from typer.testing import CliRunner
 from centroidal.cli.main import app
 from centroidal.io.reading import chunks, text_chunks
 from centroidal.model_file import load_model
-from centroidal.tables.large import passes
 
 ROWS, TRUTH = blobs([[0, 0], [10, 0], [0, 1000]], 1500)
 ORDER = np.argsort(TRUTH, kind="stable")
-#: Sorted, so that no piece is like the whole; with a running number, gaps, and a row with no values.
+#: Sorted, so that no chunk is like the whole; with a running number, gaps, and a row with no values.
 TABLE = pl.DataFrame(
     {
         "n": np.arange(4500),
@@ -35,7 +34,6 @@ TABLE = pl.DataFrame(
 def small_chunks(monkeypatch, tmp_path):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 20_000)
     monkeypatch.setattr(text_chunks, "SNIFF_BYTES", 4000)
-    monkeypatch.setattr(passes, "SAMPLE_BYTES", 20_000)
     monkeypatch.chdir(tmp_path)
     TABLE.write_csv("table.csv")
     TABLE.write_parquet("table.parquet")
@@ -65,12 +63,11 @@ def written(name):
 )
 def test_the_result_is_that_of_a_fit_in_memory(how, data, out):
     expected = run(f"fit {data} -k 3 --out whole.{out}")
-    found = run(f"fit {data} -k 3 --out pieces.{out} --model model.npz --report report.html {how}")
-    assert "All rows were clustered" in found["notes"][0]
-    for key in ("rows", "rows_clustered", "columns_used", "filled"):
+    found = run(f"fit {data} -k 3 --out chunks.{out} --model model.npz --report report.html {how}")
+    for key in ("rows", "rows_clustered", "columns", "columns_used", "filled", "notes", "traits"):
         assert found[key] == expected[key]
     np.testing.assert_allclose(found["inertia"], expected["inertia"], rtol=1e-3)
-    whole, parts = written(f"whole.{out}"), written(f"pieces.{out}")
+    whole, parts = written(f"whole.{out}"), written(f"chunks.{out}")
     assert parts.drop("cluster", "distance", strict=False).equals(
         whole.drop("cluster", "distance", strict=False)
     )

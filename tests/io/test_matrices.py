@@ -1,4 +1,4 @@
-"""Files in pieces give the matrix that they hold."""
+"""Files in chunks give the matrix that they hold."""
 
 import gzip
 import pickle
@@ -56,7 +56,7 @@ def test_the_matrix_is_whole_and_in_order(tmp_path, name):
     assert isinstance(matrix, np.memmap)
     np.testing.assert_array_equal(matrix, ROWS)
     assert (
-        sum(len(pickle.loads(pickle.dumps(piece))()) for piece in chunks.chunks_of(tmp_path / name)) == 3000
+        sum(len(pickle.loads(pickle.dumps(chunk))()) for chunk in chunks.FileChunks(tmp_path / name)) == 3000
     )
 
 
@@ -72,7 +72,7 @@ def test_a_quoted_line_break_is_never_cut(tmp_path):
     notes = [f'first\nsecond "{row}"\nthird' for row in range(3000)]
     FRAME.with_columns(note=pl.Series(notes)).write_csv(tmp_path / "notes.csv")
     assert [
-        note for piece in chunks.chunks_of(tmp_path / "notes.csv") for note in piece().cells["note"]
+        note for chunk in chunks.FileChunks(tmp_path / "notes.csv") for note in chunk().cells["note"]
     ] == notes
 
 

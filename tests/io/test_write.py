@@ -17,6 +17,11 @@ from centroidal.io.reading.read import read_table
 from centroidal.io.table import as_table
 from centroidal.io.writing.write import write_labelled
 
+
+def write(table, path, clusters, distances):
+    write_labelled(lambda: iter([table]), path, clusters, distances)
+
+
 windows_only = pytest.mark.skipif(os.name != "nt", reason="only Windows refuses these")
 
 
@@ -26,7 +31,7 @@ def label(tmp_path):
         (tmp_path / "in.csv").write_bytes(text.encode())
         table = read_table(tmp_path / "in.csv")
         mask = np.arange(len(table)) != 1
-        write_labelled(table, tmp_path / name, np.arange(mask.sum()), np.full(mask.sum(), 0.5), mask)
+        write(table, tmp_path / name, np.where(mask, mask.cumsum() - 1, -1), np.where(mask, 0.5, np.nan))
         return tmp_path / name
 
     return label
@@ -74,7 +79,7 @@ def test_npy_and_gzipped_tsv(label):
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet", "out.jsonl"])
 def test_frames_with_lists_and_dates(tmp_path, name):
     frame = pl.DataFrame({"v": [[1.5, 2.0]] * 2, "day": [datetime.date(2024, 3, 1)] * 2, "x": [1, 2]})
-    write_labelled(as_table(frame), tmp_path / name, np.array([0, 1]), np.ones(2))
+    write(as_table(frame), tmp_path / name, np.array([0, 1]), np.ones(2))
     vector, day, *_ = read_table(tmp_path / name).frame.row(0)
     assert (str(vector), str(day)) == ("[1.5, 2.0]", "2024-03-01")
 
@@ -86,7 +91,7 @@ def test_frames_with_lists_and_dates(tmp_path, name):
 def test_impossible_outputs_are_refused(tmp_path, name, message):
     zeros = np.zeros(1_048_576)
     with pytest.raises(InputError, match=message):
-        write_labelled(as_table(zeros), tmp_path / name, zeros, zeros)
+        write(as_table(zeros), tmp_path / name, zeros, zeros)
 
 
 def test_failed_write_keeps_the_old_file(tmp_path):

@@ -4,15 +4,15 @@ import numpy as np
 import polars as pl
 
 from centroidal import choose_k
-from centroidal.io.table import as_table
 from centroidal.plotting.figures import plot_map
-from centroidal.tables.columns.prepare import plan_columns
+from centroidal.tables.prepare import plan_columns
+from centroidal.tables.source import Source
 
 
 def test_two_columns_keep_their_names_and_units():
     names = [r"cost $\oops{$", "age"]  # not valid as Matplotlib's mathematics
     values = np.random.default_rng(0).uniform(100, 200, (30, 2))
-    prepared = plan_columns(as_table(pl.DataFrame(values, names)))
+    prepared = plan_columns(Source(pl.DataFrame(values, names)))
     figure = plot_map(prepared.features, np.zeros(30, int), np.zeros((1, 2)), plan=prepared.plan)
     figure.savefig(io.BytesIO())
     (axes,) = figure.axes

@@ -9,10 +9,11 @@ import polars as pl
 import pytest
 
 from centroidal.core.errors import InputError
-from centroidal.io.reading.read import read_table
-from centroidal.io.table import ReadOptions, as_table
-from centroidal.tables.columns.plan import ColumnOptions, ColumnPlan
-from centroidal.tables.columns.prepare import apply_plan, plan_columns
+from centroidal.io.table import ReadOptions
+from centroidal.tables.columns.plan import ColumnPlan
+from centroidal.tables.columns.selection import ColumnOptions
+from centroidal.tables.prepare import apply_plan, plan_columns
+from centroidal.tables.source import Source
 
 ROWS = 60
 RANDOM = np.random.default_rng(0)
@@ -20,7 +21,7 @@ SIZE = RANDOM.normal(10, 2, ROWS).round(2)
 
 
 def prepare(data, **options):
-    return plan_columns(as_table(pl.DataFrame(data)), ColumnOptions(**options))
+    return plan_columns(Source(pl.DataFrame(data)), ColumnOptions(**options))
 
 
 @pytest.mark.parametrize(
@@ -62,8 +63,9 @@ def test_missing_cells_are_filled_and_empty_rows_left_out():
     assert (prepared.mask.tolist(), prepared.filled) == ([True, True, True, False], {"x": 1})
     assert prepared.features[:, 0].tolist() == [-1, 0, 1]
     assert prepared.features.flags.c_contiguous
-    assert prepared.numbers["x"].to_list() == [1, None, 3]
-    assert prepared.categories["kind"].to_list() == ["a", "a", "b"]
+    (chunk,) = prepared.source.chunks()
+    assert chunk.values.numbers("x").filter(prepared.mask).to_list() == [1, None, 3]
+    assert chunk.values.text("kind").filter(prepared.mask).to_list() == ["a", "a", "b"]
 
 
 @pytest.mark.parametrize("options", [{}, {"scale": False}, {"log": ["x"]}])
@@ -92,7 +94,7 @@ def test_named_categories_shape_the_clusters():
     prepared = prepare(data, columns=["X", "colour"])
     assert prepared.plan.feature_names == ["x", "colour=blue", "colour=red"]
     assert prepared.features[2:, 1:].tolist() == [[0, 1], [1, 0], [0.25, 0.75]]
-    new = apply_plan(prepared.plan, as_table(pl.DataFrame({"colour": ["Blue", "pink"], "x": [1, 2]})))
+    new = apply_plan(prepared.plan, Source(pl.DataFrame({"colour": ["Blue", "pink"], "x": [1, 2]})))
     assert new.features[:, 1:].tolist() == [[1, 0], [0.25, 0.75]]
     assert "'pink'" in new.notes[0]
 
@@ -105,7 +107,7 @@ def test_skew_is_pointed_out_until_logged():
 
 def test_embeddings_and_matrices_are_left_as_they_are():
     matrix = RANDOM.normal(size=(5, 3)).astype(np.float32)
-    assert plan_columns(as_table(matrix)).features is matrix
+    assert plan_columns(Source(matrix)).features is matrix
     prepared = prepare(
         {"vector": pl.Series([*matrix.tolist(), None], dtype=pl.List(pl.Float32)), "x": SIZE[:6]}
     )
@@ -113,12 +115,12 @@ def test_embeddings_and_matrices_are_left_as_they_are():
     assert prepared.mask.tolist() == [True] * 5 + [False]
     matrix[3, 1] = np.nan
     with pytest.raises(InputError, match="row 4, column 2"):
-        plan_columns(as_table(matrix))
+        plan_columns(Source(matrix))
 
 
 def test_totals_get_no_cluster(tmp_path):
     (tmp_path / "a.csv").write_text("shop,x\nA,1\nB,3\nTotal,4\n")
-    prepared = plan_columns(read_table(tmp_path / "a.csv"))
+    prepared = plan_columns(Source(tmp_path / "a.csv"))
     assert (prepared.features.tolist(), prepared.mask.tolist()) == ([[-1], [1]], [True, True, False])
 
 
@@ -127,9 +129,9 @@ def test_a_stored_plan_treats_new_rows_alike():
     plan = ColumnPlan.from_records(json.loads(json.dumps(prepared.plan.to_records())))
     assert plan == prepared.plan
     new = pl.DataFrame({"y": SIZE[:1] ** 3, "extra": ["a"], "body_size": SIZE[:1]})
-    np.testing.assert_array_equal(apply_plan(plan, as_table(new)).features, prepared.features[:1])
+    np.testing.assert_array_equal(apply_plan(plan, Source(new)).features, prepared.features[:1])
     with pytest.raises(InputError, match="no column 'Body size', 'y'"):
-        apply_plan(plan, as_table(new.select("extra")))
+        apply_plan(plan, Source(new.select("extra")))
 
 
 @pytest.mark.parametrize("damage", [{"scale": 0}, {"mean": "1"}, {"role": "id"}, {"used": False}, {"new": 1}])
@@ -153,16 +155,16 @@ def test_a_damaged_plan_is_refused(damage):
         ({"v": [[1, 2], [3]]}, {}, "row 2: the list must have 2"),
     ],
 )
-def test_faults_are_named(data, options, message):
+def test_errors_are_named(data, options, message):
     with pytest.raises(InputError, match=message):
         prepare(data, **options)
 
 
 def test_a_matrix_needs_no_table_library():
     code = (
-        "import sys; from centroidal.io import table; import centroidal.io.writing.write; "
-        "from centroidal.tables.columns import prepare;"
-        "prepare.plan_columns(table.as_table([[1.0]])); print('polars' in sys.modules)"
+        "import sys; import centroidal.io.writing.write; "
+        "from centroidal.tables import prepare, source;"
+        "prepare.plan_columns(source.Source([[1.0]])); print('polars' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
@@ -176,7 +178,8 @@ def test_a_currency_sign_in_a_guessed_code_page_is_not_set_aside(tmp_path):
     lines = ["city,price,age", *(f"Łódź Wrocław Kraków,Ł{row}.50,{row % 7 * 9}" for row in range(40))]
     (tmp_path / "prices.csv").write_bytes("\n".join(lines).encode("cp1250"))  # Ł is cp1252's £
     with pytest.raises(InputError, match=r"column 'price', line 2.*--encoding"):
-        plan_columns(read_table(tmp_path / "prices.csv"))
+        plan_columns(Source(tmp_path / "prices.csv"))
     assert (
-        "price" in plan_columns(read_table(tmp_path / "prices.csv", ReadOptions(encoding="cp1252"))).numbers
+        "price"
+        in plan_columns(Source(tmp_path / "prices.csv", ReadOptions(encoding="cp1252"))).plan.feature_names
     )

@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from centroidal.io.table import as_table
-from centroidal.tables.columns.plan import ColumnOptions
-from centroidal.tables.columns.prepare import plan_columns
+from centroidal.tables.columns.selection import ColumnOptions
+from centroidal.tables.prepare import plan_columns
 from centroidal.tables.report.profiles import describe_clusters
+from centroidal.tables.source import Source
 from centroidal.tables.wording import format_number, format_share, number_trait
 
 HALVES = np.repeat([0, 1], 20)
@@ -13,13 +13,10 @@ JITTER = np.tile(np.linspace(-1, 1, 20), 2)
 
 
 def described(data, labels=HALVES, k=2, **options):
-    table = as_table(data)
-    prepared = plan_columns(table, ColumnOptions(**options))
+    prepared = plan_columns(Source(data), ColumnOptions(**options))
     features = prepared.features
     centres = np.array([features[labels == c].mean(axis=0) if c in labels else features[0] for c in range(k)])
-    return describe_clusters(
-        table, prepared, labels, np.linalg.norm(features - centres[labels], axis=1), centres
-    )
+    return describe_clusters(prepared, labels, np.linalg.norm(features - centres[labels], axis=1), centres)
 
 
 def birds(**more):

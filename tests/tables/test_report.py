@@ -3,30 +3,18 @@ import polars as pl
 import pytest
 from browser import DESKTOP, PHONE, visit
 
-from centroidal import choose_k
-from centroidal.fitting.apply import Centres
-from centroidal.fitting.fit import fit
-from centroidal.fitting.settings import Settings
-from centroidal.io.reading.read import read_table
+from centroidal import cluster_table
 from centroidal.io.table import as_table
-from centroidal.tables.columns.plan import ColumnOptions
-from centroidal.tables.columns.prepare import plan_columns
+from centroidal.tables.prepare import plan_columns
 from centroidal.tables.report.grids import example_table
-from centroidal.tables.report.page import write_report
 from centroidal.tables.report.profiles import describe_clusters
+from centroidal.tables.source import Source
 
 MARKUP = "<script>alert(1)</script><img src=x>"
 
 
-def report(folder, data, k=None, metric="euclidean", **options):
-    table = as_table(data, "<b>shop.csv")
-    prepared = plan_columns(table, ColumnOptions(**options))
-    choice = None if k else choose_k(prepared.features, range(2, 7), 0)
-    settings = choice.settings if choice else Settings(k, seed=0, metric=metric)
-    found = choice.clustering if choice else fit(prepared.features, settings, prepared.weights)
-    distances = Centres(found.centres, metric).distances_to(prepared.features, found.labels)
-    profiles = describe_clusters(table, prepared, found.labels, distances, found.centres)
-    write_report(folder / "report.html", table, prepared, found, distances, profiles, choice, settings)
+def report(folder, data, **options):
+    cluster_table(as_table(data, "<b>shop.csv"), **options).report(folder / "report.html")
     return folder / "report.html"
 
 
@@ -92,8 +80,7 @@ def test_other_kinds_of_fit_get_a_report(tmp_path, data, options, words):
 
 def test_example_rows_are_on_the_lines_that_an_editor_shows(tmp_path):
     (tmp_path / "notes.csv").write_text('x,note\n1.5,"two\nlines"\n\n2.5,plain\n9.5,plain\n')
-    table = read_table(tmp_path / "notes.csv")
-    prepared = plan_columns(table)
-    profiles = describe_clusters(table, prepared, np.arange(3), np.zeros(3), prepared.features)
-    rows = example_table(table, prepared, profiles).rows
+    prepared = plan_columns(Source(tmp_path / "notes.csv"))
+    profiles = describe_clusters(prepared, np.arange(3), np.zeros(3), prepared.features)
+    rows = example_table(prepared, profiles).rows
     assert [label for label, _ in rows.values()] == ["line 2", "line 5", "line 6"]

@@ -8,6 +8,8 @@ import pytest
 import xlsxwriter
 
 from centroidal import cluster_table
+from centroidal.core.errors import InputError
+from centroidal.io.reading.matrices import read_matrix
 from centroidal.io.reading.read import read_table
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)).round(3), columns=["x", "y"])
@@ -55,3 +57,22 @@ def test_a_sheets_durations_and_times_come_back_whole(out):
     written = read_table(out).cells
     assert written["lasted"].to_list() == [datetime.timedelta(days=count) for count in days]
     assert written["began"].to_list() == [datetime.time(6)] * 4
+
+
+@pytest.mark.parametrize("source", ["data", "data/*/*/*.parquet", "./data/**"])
+def test_partition_columns_are_written_and_are_no_features(source):
+    frame = FRAME.assign(shop=["a b"] * 20 + ["c/d"] * 20, week=[1] * 10 + [20] * 30)
+    frame.to_parquet("data", partition_cols=["shop", "week"], index=False)
+    result = cluster_table(source, 2)
+    result.write("out.csv")
+    assert pd.read_csv("out.csv")[frame.columns].equals(frame)
+    assert result.model.feature_names == ["x", "y"]
+    np.testing.assert_array_equal(read_matrix(source), FRAME)
+
+
+@pytest.mark.parametrize("source", ["data", "data/*.parquet"])
+def test_a_delta_table_is_refused_by_name(tmp_path, source):
+    (tmp_path / "data" / "_delta_log").mkdir(parents=True)
+    FRAME.to_parquet("data/part-0.parquet")
+    with pytest.raises(InputError, match="data is a Delta table"):
+        cluster_table(source, 2)

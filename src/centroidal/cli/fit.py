@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,7 +13,9 @@ from centroidal.cli import options as shared
 from centroidal.cli.terminal import progress, warn
 
 if TYPE_CHECKING:
+    from centroidal.io.table import ReadOptions
     from centroidal.tables.checkpoint import Checkpoint
+    from centroidal.tables.source import Source
 
 Clusters = Annotated[
     int | None,
@@ -76,6 +78,20 @@ def resumable(context: Context, checkpoint: "Checkpoint | None") -> Iterator[Non
         raise
 
 
+@contextmanager
+def open_source(
+    data: str, reading: "ReadOptions", memory: str | None, scheduler: str | None
+) -> Iterator["Source"]:
+    from centroidal.tables.dask_source import DaskSource, connect
+    from centroidal.tables.source import Source
+
+    if scheduler:
+        with connect(scheduler) as client:
+            yield DaskSource(data, reading, memory, client)
+    else:
+        yield Source(data, reading, memory)
+
+
 def fit(
     context: Context,
     data: shared.Data,
@@ -113,17 +129,20 @@ def fit(
     """Cluster the rows of a table, and explain the clusters."""
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
-    from centroidal.io.reading.chunks import files_of, read_whole
+    from centroidal.io.reading.files import files_of
     from centroidal.io.table import ReadOptions
-    from centroidal.io.writing.write import check_format, check_streamable, check_writable
+    from centroidal.io.writing.write import check_format, check_writable
     from centroidal.tables.checkpoint import Checkpoint
-    from centroidal.tables.columns.plan import ColumnOptions
-    from centroidal.tables.fit import TableClustering, fit_table
-    from centroidal.tables.options import FitOptions
+    from centroidal.tables.columns.selection import ColumnOptions
+    from centroidal.tables.fit import fit_table
+    from centroidal.tables.options import FitOptions, refuse_clashes
+    from centroidal.tables.prepare import plan_columns
 
     options = FitOptions(
         k, seed, method, effort, metric, size_min, size_max, init, n_init, max_iter, tol, jobs, memory, device
     )
+    options.check_weight(weight)
+    refuse_clashes((scheduler and options.gpu, f"--device {device}", "--scheduler"))
     inputs = files_of(data)
     check_outputs([out, model, report], inputs)
     check_outputs([out, report], [options.start_file])  # a fit may go on in the model that it starts from
@@ -133,19 +152,13 @@ def fit(
 
     handling = ColumnOptions(columns or (), ignore or (), weight, log or (), not no_scale)
     checkpoint = Checkpoint(model, [*inputs, options.start_file, out, report]) if model else None
-    with resumable(context, checkpoint), progress() as step:
-        if scheduler or shared.is_large(data, memory):
-            from centroidal.tables.large.passes import fit_large
-
-            if out:
-                check_streamable(out)
-            result: TableClustering = fit_large(data, reading, handling, options, scheduler, step, checkpoint)
-        else:
-            step(f"Reading {data}")
-            table = read_whole(data, reading)
-            if out:
-                check_writable(table, out)
-            result = fit_table(table, handling, options, step, checkpoint)
+    with resumable(context, checkpoint), progress() as step, ExitStack() as stack:
+        step(f"Reading {data}")
+        source = stack.enter_context(open_source(data, reading, memory, scheduler))
+        prepared = plan_columns(source, handling)
+        if out:
+            check_writable(out, len(prepared.mask), source.first.width)
+        result = fit_table(prepared, options, step, checkpoint)
         if checkpoint:
             step(f"Writing {checkpoint.model}")
             result.save(checkpoint.model)

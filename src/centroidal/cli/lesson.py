@@ -35,13 +35,13 @@ def lesson(
     header_row: options.HeaderRow = None,
 ) -> None:
     """Replay k-means step by step, as a page or an animation."""
-    from centroidal.io.reading.read import read_table
     from centroidal.io.table import ReadOptions
     from centroidal.lesson.document import check_request, write_lesson
     from centroidal.lesson.subjects import built_in, from_table
     from centroidal.lesson.texts import Texts
-    from centroidal.tables.columns.plan import ColumnOptions
-    from centroidal.tables.columns.prepare import plan_columns
+    from centroidal.tables.columns.selection import ColumnOptions
+    from centroidal.tables.prepare import plan_columns
+    from centroidal.tables.source import Source
 
     texts = Texts(lang)
     check_request(out, data, k)
@@ -50,13 +50,13 @@ def lesson(
     elif example is not None:
         raise InputError("A lesson shows either a table or an --example. Leave out one of them.")
     else:
-        table = read_table(data, ReadOptions(sheet, separator, decimal, encoding, header, header_row))
+        source = Source(data, ReadOptions(sheet, separator, decimal, encoding, header, header_row))
         prepared = plan_columns(
-            table, ColumnOptions(columns or (), ignore or (), None, log or (), not no_scale)
+            source, ColumnOptions(columns or (), ignore or (), None, log or (), not no_scale)
         )
         for note in prepared.notes:
             warn(note, "note")
-        subjects = [from_table(Path(table.name).name, prepared, k, seed, texts)]
+        subjects = [from_table(Path(source.name).name, prepared, k, seed, texts)]
     with progress() as step:
         step("Recording the lesson")
         write_lesson(out, subjects, k, seed, texts)

@@ -1,7 +1,7 @@
 """Options that several commands share. Annotate a parameter with one: `sheet: Sheet = None`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -37,7 +37,7 @@ Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbo
 Separator = Annotated[
     str | None, Option(metavar="CHAR", help="What separates the cells, such as ';' or tab.")
 ]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")]
+Decimal = Annotated[Literal[".", ","] | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as cp1252.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a row names the columns.")]
 HeaderRow = Annotated[
@@ -50,11 +50,3 @@ Ignore = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these col
 Weight = Annotated[str | None, Option(metavar="NAME", help="The column that says how much each row counts.")]
 Log = Annotated[list[str] | None, Option(metavar="A,B", help="Put these columns on a log scale.")]
 NoScale = Annotated[bool, Option("--no-scale", help="Leave numbers in their own units.")]
-
-
-def is_large(data: str, memory: str | None) -> bool:
-    """Whether the data must be read in pieces."""
-    from centroidal.backends.memmap import budget_if_exceeded
-    from centroidal.io.reading.chunks import footprint
-
-    return budget_if_exceeded(footprint(data), memory) is not None

@@ -29,33 +29,21 @@ def predict(
     """Put the rows of a table into the clusters of a saved model."""
     from centroidal.cli import summary, summary_json
     from centroidal.io.atomic import check_outputs
-    from centroidal.io.reading.chunks import files_of, read_whole
+    from centroidal.io.reading.files import files_of
     from centroidal.io.table import ReadOptions
-    from centroidal.io.writing.write import check_format, check_streamable, check_writable
-    from centroidal.tables.model import Assignment, TableModel
+    from centroidal.io.writing.write import check_format
+    from centroidal.tables.model import TableModel
 
     check_outputs([out], [model, *files_of(data)])
     if out:
         check_format(out)
     fitted = TableModel.load(model)
-    fitted.check_device(device)
     reading = ReadOptions(sheet, separator, decimal, encoding, header, header_row)
     with progress() as step:
         step(f"Reading {data}")
-        if shared.is_large(data, memory):
-            from centroidal.tables.large.passes import predict_large
-
-            if out:
-                check_streamable(out)
-            result: Assignment = predict_large(fitted, data, reading, out, jobs, device)
-        else:
-            table = read_whole(data, reading)
-            if out:
-                check_writable(table, out)
-            step("Finding each row's cluster")
-            result = fitted.assign(table, n_jobs=jobs, device=device)
-            if out:
-                step(f"Writing {out}")
-                result.write(out)
+        result = fitted.assign(data, reading=reading, n_jobs=jobs, device=device, memory=memory)
+        if out:
+            step(f"Writing {out}")
+            result.write(out)
     lines = [summary_json.of_prediction(result)] if as_json else summary.of_prediction(result, out)
     summary.show(lines, result.warnings)

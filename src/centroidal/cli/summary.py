@@ -8,10 +8,12 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from centroidal.cli.terminal import printable, say, warn
-from centroidal.tables.columns.plan import Column
-from centroidal.tables.columns.prepare import Prepared
+from centroidal.tables.columns.base import Column
+from centroidal.tables.columns.set_aside import WeightColumn
 from centroidal.tables.fit import TableClustering
 from centroidal.tables.model import Assignment
+from centroidal.tables.prepare import Prepared
+from centroidal.tables.wording import format_count
 
 COLUMNS_SHOWN, FEATURES_SHOWN, CLUSTERS_SHOWN = 30, 16, 10
 CELL_WIDTH = 40
@@ -43,7 +45,7 @@ def of_fit(result: TableClustering, written: Sequence[Path | None]) -> list[str]
 
 def of_prediction(result: Assignment, out: Path | None) -> list[str]:
     filled = [
-        f"{_count(cells, 'missing cell')} filled in {name!r}."
+        f"{format_count(cells, 'missing cell')} filled in {name!r}."
         for name, cells in result.prepared.filled.items()
     ]
     sizes = [_size(cluster, result.sizes) for cluster in range(min(result.k, CLUSTERS_SHOWN))]
@@ -59,37 +61,39 @@ def _section(title: str, lines: Sequence[str]) -> list[str]:
     return ["", title, *(f"  {line}" for line in lines)] if lines else []
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * int(number != 1)
-
-
 def _headline(result: Assignment) -> str:
-    kept, rows = result.counts.kept, result.counts.rows
+    kept, rows = len(result.kept_labels), len(result.prepared.mask)
     part = f"{kept:,} of " if kept < rows else ""
-    return f"{result.table.name}: {part}{_count(rows, 'row')} in {_count(result.k, 'cluster')}"
+    name = result.prepared.source.name
+    return f"{name}: {part}{format_count(rows, 'row')} in {format_count(result.k, 'cluster')}"
 
 
 def _columns(prepared: Prepared) -> list[str]:
     columns = prepared.plan.columns
-    if columns[0].role == "matrix":
-        return [f"A matrix of {_count(columns[0].width, 'column')}, used as it is."]
+    if prepared.plan.is_matrix:
+        return [f"A matrix of {format_count(columns[0].width, 'column')}, used as it is."]
     # Of many columns, those that were not used are the ones to know about.
     shown = columns if len(columns) <= COLUMNS_SHOWN else sorted(columns, key=lambda column: column.used)
     rows = [[column.name, _use(column), _reason(column, prepared)] for column in shown[:COLUMNS_SHOWN]]
     rest = Counter(_use(column) for column in shown[COLUMNS_SHOWN:])
     more = ", ".join(f"{count:,} {use}" for use, count in rest.items())
-    return _aligned(rows) + [f"and {rest.total():,} more ({more}); --json lists them all"] * bool(rest)
+    lines = _aligned(rows)
+    if rest:
+        lines.append(f"and {rest.total():,} more ({more}); --json lists them all")
+    return lines
 
 
 def _use(column: Column) -> str:
     if column.used:
         return "used"
-    return {"category": "describes", "number": "describes", "weight": "weight"}.get(column.role, "set aside")
+    if isinstance(column, WeightColumn):
+        return "weight"
+    return "describes" if column.describes else "set aside"
 
 
 def _reason(column: Column, prepared: Prepared) -> str:
     filled = prepared.filled.get(column.name)
-    return f"{column.reason}; {_count(filled, 'missing cell')} filled" if filled else column.reason
+    return f"{column.reason}; {format_count(filled, 'missing cell')} filled" if filled else column.reason
 
 
 def _clusters(result: TableClustering) -> list[str]:
@@ -100,7 +104,7 @@ def _clusters(result: TableClustering) -> list[str]:
 
 
 def _size(cluster: int, sizes: np.ndarray) -> str:
-    return f"Cluster {cluster}: {_count(sizes[cluster], 'row')} ({sizes[cluster] / sizes.sum():.1%})"
+    return f"Cluster {cluster}: {format_count(sizes[cluster], 'row')} ({sizes[cluster] / sizes.sum():.1%})"
 
 
 def _other_clusters(sizes: np.ndarray) -> list[str]:
@@ -116,8 +120,10 @@ def _centres(result: TableClustering) -> list[str]:
     rows += [
         [name, *_numbers(values)] for name, values in zip(names[:FEATURES_SHOWN], centres.T, strict=False)
     ]
-    hidden = len(names) - FEATURES_SHOWN
-    return _aligned(rows, numeric=True) + [f"and {_count(hidden, 'more column')}"] * (hidden > 0)
+    lines = _aligned(rows, numeric=True)
+    if len(names) > FEATURES_SHOWN:
+        lines.append(f"and {format_count(len(names) - FEATURES_SHOWN, 'more column')}")
+    return lines
 
 
 def _numbers(values: np.ndarray) -> list[str]:

@@ -1,7 +1,6 @@
 """What `--json` prints."""
 
 import json
-from typing import Any
 
 from centroidal.tables.fit import TableClustering
 from centroidal.tables.model import Assignment
@@ -9,7 +8,7 @@ from centroidal.tables.model import Assignment
 
 def of_fit(result: TableClustering) -> str:
     prepared, choice = result.prepared, result.choice
-    more = {
+    more: dict[str, object] = {
         "method": result.model.stored.method,
         "metric": result.settings.metric,
         "seed": result.settings.seed,
@@ -21,31 +20,31 @@ def of_fit(result: TableClustering) -> str:
         "features": result.model.feature_names,
         "centres": result.model.cluster_centers_.tolist(),
         "traits": [list(profile.traits) for profile in result.profiles],
-        "choice": choice
-        and {
+        "choice": None,
+    }
+    if choice:
+        more["choice"] = {
             "has_structure": bool(choice.has_structure),
             "runner_up": choice.runner_up,
             "explanation": list(choice.explanation),
-        },
-    }
-    return json.dumps(_common(result, result.inertia, result.mean_distance) | more)
+        }
+    return json.dumps(_common(result) | more)
 
 
 def of_prediction(result: Assignment) -> str:
-    return json.dumps(_common(result, result.counts.inertia, result.counts.mean_distance))
+    return json.dumps(_common(result))
 
 
-def _common(result: Assignment, inertia: float, mean_distance: float) -> dict[str, Any]:
+def _common(result: Assignment) -> dict[str, object]:
     plan = result.prepared.plan
-    is_matrix = plan.used[0].role == "matrix"
     return {
         "k": result.k,
-        "rows": result.counts.rows,
-        "rows_clustered": result.counts.kept,
-        "columns_used": plan.feature_names if is_matrix else [column.name for column in plan.used],
+        "rows": len(result.prepared.mask),
+        "rows_clustered": len(result.kept_labels),
+        "columns_used": plan.feature_names if plan.is_matrix else [column.name for column in plan.used],
         "sizes": result.sizes.tolist(),
-        "inertia": inertia,
-        "mean_distance": mean_distance,
+        "inertia": result.inertia,
+        "mean_distance": result.mean_distance,
         "filled": result.prepared.filled,
         "notes": list(result.prepared.notes),
         "warnings": result.warnings,

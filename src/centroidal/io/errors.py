@@ -16,7 +16,7 @@ def parsing(problem: str, advice: str) -> Iterator[None]:
     """Turn whatever a library raises about a file's content into an `InputError`.
 
     Parsers promise no list of exceptions for bad bytes, and those written in Rust may panic, which is not
-    an `Exception`. Faults of the machine pass through.
+    an `Exception`. Errors of the machine pass through.
     """
     try:
         yield

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -18,17 +17,46 @@ if TYPE_CHECKING:
 
 #: How much of a column's name a message shows.
 NAME_CHARACTERS = 60
+#: The whole numbers that may be years.
+YEARS = range(1800, 2201)
 #: What pandas and Dask call a row index that has no name, when they store it as a column.
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Settles what a file leaves open. None means that it is worked out from the file."""
+    """How to read a file. Whatever is left as None is worked out from the file.
+
+    Parameters
+    ----------
+    sheet : str, default=None
+        The name of a workbook's sheet, or its number from 1.
+    separator : str, default=None
+        The character between the cells of a text file, or "tab".
+    decimal : {".", ","}, default=None
+        The decimal mark.
+    encoding : str, default=None
+        The encoding of a text file, such as "cp1252".
+    header : bool, default=None
+        Whether a row names the columns.
+    header_row : int, default=None
+        The row that names the columns, counting from 1.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from centroidal import ReadOptions, cluster_table
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "prices.csv")
+    ...     _ = path.write_text("item;price\\ntea;1,250\\njam;1,750\\n")
+    ...     result = cluster_table(path, 1, reading=ReadOptions(decimal=","))
+    >>> result.model.cluster_centers_
+    array([[1.5]])
+    """
 
     sheet: str | None = None
     separator: str | None = None
-    decimal: str | None = None
+    decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     header: bool | None = None
     header_row: int | None = None
@@ -57,24 +85,57 @@ class Dialect:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Either `frame`, the cells under unique column names, or `matrix`, a 2-D array of numbers."""
+    """Rows in memory: a whole table, or a chunk of one.
+
+    It has either `frame`, the cells under unique column names, or `matrix`, a 2-D array of numbers.
+    """
 
     name: str
     frame: pl.DataFrame | None = None
     matrix: np.ndarray | None = None
-    row_numbers: np.ndarray | None = None  # where each row is in its source, from 1; None: 1, 2, 3...
+    row_numbers: np.ndarray | None = None  # where each row is in its source, from 1; None: in a run
+    first_row: int = 0  # the rows of the source that come before that run
+    continues: bool = False  # whether more rows of the same file follow
     row_word: str = "row"
     header: tuple[str, ...] | None = None  # names as typed; None: the frame's; empty: there were none
     dialect: Dialect | None = None
-    decimal: str | None = None  # the mark that the user named
+    decimal: Literal[".", ","] | None = None  # the mark that the user named
     # For sheet columns that mix numbers and text: the cells stored as numbers, null elsewhere.
     stored_numbers: dict[str, pl.Series] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    path: Path | None = None  # the file that it was read from
     declared_index: tuple[str, ...] = ()  # the columns that the file marks as its row index, as typed
 
     def __len__(self) -> int:
         return len(self.matrix) if self.matrix is not None else self.cells.height
+
+    @property
+    def width(self) -> int:
+        return self.matrix.shape[1] if self.matrix is not None else self.cells.width
+
+    @property
+    def nbytes(self) -> int:
+        return self.matrix.nbytes if self.matrix is not None else int(self.cells.estimated_size())
+
+    def slice(self, start: int, count: int) -> Table:
+        """Take a view of up to `count` rows."""
+        rows = slice(start, start + count)
+        if start == 0 and count >= len(self):
+            return self
+        return replace(
+            self,
+            frame=None if self.frame is None else self.frame[rows],
+            matrix=None if self.matrix is None else self.matrix[rows],
+            row_numbers=None if self.row_numbers is None else self.row_numbers[rows],
+            first_row=self.first_row + start,
+            continues=self.continues or rows.stop < len(self),
+            stored_numbers={name: numbers[rows] for name, numbers in self.stored_numbers.items()},
+        )
+
+    def without_rows(self) -> Table:
+        """Copy the columns alone, which are cheap to send to another process."""
+        if self.matrix is not None:
+            return Table(self.name, matrix=np.array(self.matrix[:0]))
+        return Table(self.name, frame=self.cells.clear())
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -125,14 +186,16 @@ class Table:
 
     def numbers_of(self, indices: np.ndarray) -> np.ndarray:
         """Where these rows are in the source, from 1."""
-        return indices + 1 if self.row_numbers is None else self.row_numbers[indices]
+        return indices + self.first_row + 1 if self.row_numbers is None else self.row_numbers[indices]
 
     def row_labels(self, indices: Sequence[int]) -> list[str]:
         """Name rows as an editor or a spreadsheet shows them: "line 12", "row 12"."""
         rows = np.array(indices, np.intp)
         numbers = self.numbers_of(rows)
         if self.dialect is not None:  # a quoted cell can span several lines
-            above = self.cells.head(int(rows.max(initial=0)))
+            import polars as pl
+
+            above = self.cells.head(int(rows.max(initial=0))).select(pl.col(pl.String))
             breaks = sum(cells.str.count_matches("\n").fill_null(0).to_numpy() for cells in above)
             numbers = numbers + np.append(0, np.cumsum(breaks, dtype=np.int64))[rows]
         return [f"{self.row_word} {number}" for number in numbers]
@@ -143,6 +206,10 @@ class Table:
     def where(self, column: str, index: int) -> str:
         """Name a cell, for the start of a message."""
         return f"{self.name}, column {column[:NAME_CHARACTERS]!r}, {self.row_label(index)}"
+
+
+#: Reads one chunk of rows when it is called.
+ChunkReader = Callable[[], Table]
 
 
 def unique_names(labels: Iterable[str]) -> list[str]:

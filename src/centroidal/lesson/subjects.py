@@ -8,7 +8,8 @@ from centroidal.core.errors import InputError
 from centroidal.lesson.examples import EXAMPLES, example_points
 from centroidal.lesson.texts import Texts
 from centroidal.plotting.projection import fit_projection, sample_indices
-from centroidal.tables.columns.prepare import Prepared
+from centroidal.tables.columns.number import NumberColumn
+from centroidal.tables.prepare import Prepared
 
 #: More rows than this hide one another, and slow the page down.
 MOST_ROWS = 1000
@@ -39,7 +40,7 @@ def from_table(name: str, prepared: Prepared, k: int, seed: int, texts: Texts) -
     if (distinct := len(np.unique(points, axis=0))) < k:
         raise InputError(f"{name} gives {distinct} different points, too few for {k} clusters. Lower -k.")
     about = [texts.say("data.sampled" if total > len(rows) else "data.own", rows=len(rows), total=total)]
-    if any(column.scale != 1 for column in prepared.plan.used):
+    if any(isinstance(column, NumberColumn) and column.scale != 1 for column in prepared.plan.used):
         about.append(texts.say("data.scaled"))
     if columns > 2:
         about.append(texts.say("data.projected", columns=columns, share=round(100 * projection.shares.sum())))

@@ -3,13 +3,14 @@
 import numpy as np
 
 from centroidal.model_file import Model
+from centroidal.tables.columns.number import NumberColumn
 from centroidal.tables.columns.plan import ColumnPlan
 
 #: The usual rows and values are those within these quantiles, so that a few outliers do not widen them.
 USUAL = (0.01, 0.99)
 #: A row is far at this many times the usual rows' largest distance, or, failing that, their mean distance.
 FAR_BEYOND_USUAL, FAR_BEYOND_MEAN = 1.5, 4.0
-#: Any table has some outliers. It takes this share of far rows to suggest a fault.
+#: Any table has some outliers. It takes this share of far rows to suggest an error.
 FAR_SHARE = 0.1
 #: Fewer rows than this say little about their column, and more than this say no more.
 FEWEST_ROWS, SAMPLE_ROWS = 5, 20_000
@@ -52,7 +53,7 @@ def _moved_columns(model: Model, plan: ColumnPlan, features: np.ndarray) -> list
         return []
     sample, warnings = _thinned(features), []
     for column, span in plan.spans():
-        if column.role != "number":
+        if not isinstance(column, NumberColumn):
             continue
         (low, high), median = model.arrays["ranges"][:, span.start], np.median(sample[:, span.start])
         if not low <= median <= high:

@@ -6,29 +6,33 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
 from centroidal.fitting.settings import Clustering, Settings
-from centroidal.io.table import ReadOptions, Table
+from centroidal.io.table import ReadOptions
 from centroidal.model_file import Model, results_of
 from centroidal.tables.checkpoint import Checkpoint
-from centroidal.tables.columns.plan import ColumnOptions
-from centroidal.tables.columns.prepare import Prepared, plan_columns
+from centroidal.tables.columns.number import NumberColumn
+from centroidal.tables.columns.selection import ColumnOptions
 from centroidal.tables.drift import far_distance, usual_ranges
 from centroidal.tables.engine import Fitted, Progress, run_engine, stored_columns
-from centroidal.tables.model import Assignment, TableModel, open_table
+from centroidal.tables.model import Assignment, TableModel
 from centroidal.tables.options import FitOptions
+from centroidal.tables.prepare import Prepared, plan_columns
+from centroidal.tables.report.profiles import Profile, describe_clusters
+from centroidal.tables.source import Source
 from centroidal.tables.start import start_from_model
+from centroidal.tables.wording import format_count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from centroidal.choosing_k.choice import Choice
-    from centroidal.tables.report.profiles import Profile
+    from centroidal.choosing_k.quality import Quality
 
 #: A cluster is tiny below this share of the rows that an even split would give it.
 TINY_SHARE = 0.05
@@ -37,11 +41,34 @@ CLUSTERS_NAMED = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableClustering(Assignment):
-    """What `cluster_table` returns."""
+    """What `cluster_table` returns: an `Assignment` that can also explain its clusters.
+
+    Attributes
+    ----------
+    labels, distances, k, sizes, warnings, model
+        As for `Assignment`.
+    inertia, mean_distance : float
+        As for `Assignment`, but weighted if the rows are.
+    profiles : list of Profile
+        What sets each cluster apart.
+    quality : Quality
+        The `silhouette` and `stability`, and each cluster's in `silhouettes` and `stabilities`.
+    choice : Choice or None
+        How k was chosen, if it was not given.
+
+    Examples
+    --------
+    >>> from centroidal import cluster_table
+    >>> result = cluster_table([[1.0], [2.0], [3.0], [10.0], [11.0]], 2)
+    >>> result.inertia
+    2.5
+    >>> round(result.quality.silhouette, 1)
+    0.9
+    """
 
     clustering: Clustering
     settings: Settings
-    choice: Choice | None  # how k was chosen, if it was not given
+    choice: Choice | None
 
     @property
     def inertia(self) -> float:
@@ -53,41 +80,69 @@ class TableClustering(Assignment):
 
     @cached_property
     def profiles(self) -> list[Profile]:
-        """Each cluster's size, centre and traits, and its typical and unusual rows."""
-        from centroidal.tables.report.profiles import describe_clusters
-
         return describe_clusters(
-            self.table, self.prepared, self.kept_labels, self.kept_distances, self.clustering.centres
+            self.prepared, self.kept_labels, self.kept_distances, self.clustering.centres
         )
 
+    @cached_property
+    def quality(self) -> Quality:
+        from centroidal.choosing_k.quality import measure_quality
+
+        rows, features, weights = self.prepared.sample
+        sampled = self.clustering._replace(labels=self.kept_labels[rows])
+        quality, choice = measure_quality(features, sampled, self.settings, weights), self.choice
+        if choice and choice.clustering is self.clustering and choice.k in choice.scores:
+            # Two samples would give one clustering two slightly different silhouettes.
+            return quality._replace(silhouette=choice.scores[choice.k].silhouette)
+        return quality
+
     def plot(self) -> Figure:
-        """A map of the rows and centres in two dimensions."""
+        """Draw a map of the rows and centres in two dimensions."""
         from centroidal.plotting.figures import plot_map
 
-        points = self.prepared.features, self.kept_labels, self.clustering.centres
-        return plot_map(*points, plan=self.prepared.plan, metric=self.settings.metric)
+        rows, features, _ = self.prepared.sample
+        labels, centres = self.kept_labels[rows], self.clustering.centres
+        return plot_map(features, labels, centres, plan=self.prepared.plan, metric=self.settings.metric)
 
     def report(self, path: str | Path) -> None:
         """Write one HTML file that explains the clusters."""
         from centroidal.tables.report.page import write_report
 
         self._protect_inputs(path)
-        found = self.clustering, self.kept_distances, self.profiles, self.choice
-        write_report(path, self.table, self.prepared, *found, self.settings)
+        write_report(path, self)
 
     def save(self, path: str | Path) -> None:
         """Write the centres and the column handling, for `centroidal.load` and `centroidal predict`."""
         self._protect_inputs(path)
         self.model.save(path)
 
-    def predict(self, data: Any, *, reading: ReadOptions | None = None) -> np.ndarray:
-        """The cluster of each row of another table, or -1."""
-        device = self.settings.device or "cpu"
-        return self.model.predict(data, reading=reading, n_jobs=self.settings.n_jobs, device=device)
+    def predict(self, data: object, *, reading: ReadOptions | None = None) -> np.ndarray:
+        """Find the cluster of each row of another table, or -1."""
+        n_jobs, device = self.settings.n_jobs, self.settings.device or "cpu"
+        memory = self.prepared.source.memory
+        return self.model.predict(data, reading=reading, n_jobs=n_jobs, device=device, memory=memory)
+
+
+class FitKeywords(TypedDict, total=False):
+    """The further options of `cluster_table`."""
+
+    seed: int
+    method: Literal["kmeans", "minibatch", "bisecting", "medians"]
+    effort: Literal["auto", "plain", "fast", "balanced", "best"]
+    metric: Literal["euclidean", "cosine"]
+    size_min: int | None
+    size_max: int | None
+    init: Literal["k-means++", "random"] | str | Path | None
+    n_init: int | None
+    max_iter: int | None
+    tol: float | None
+    n_jobs: int | None
+    device: str
+    memory: str | None
 
 
 def cluster_table(
-    data: Any,
+    data: object,
     k: int | None = None,
     *,
     columns: Sequence[str] = (),
@@ -96,54 +151,108 @@ def cluster_table(
     log: Sequence[str] = (),
     scale: bool = True,
     reading: ReadOptions | None = None,
-    **options: Any,
+    **options: Unpack[FitKeywords],
 ) -> TableClustering:
-    """Cluster a pandas or Polars frame, a matrix or a file. Without `k`, it is chosen from the data.
+    """Cluster the rows of a table, as `centroidal fit` does.
 
-    The arguments mean what the flags of `centroidal fit` do. The further options are `seed`, `method`,
-    `effort`, `metric`, `size_min`, `size_max`, `init`, `n_init`, `max_iter`, `tol`, `n_jobs`, `device`
-    and `memory`, the budget on that device.
+    Parameters
+    ----------
+    data : path, pandas or Polars frame, Arrow table, or array of shape (n_rows, n_features)
+        A path names a file, a folder or a glob.
+    k : int, default=None
+        The number of clusters. If None, it is chosen from the data.
+    columns : sequence of str, default=()
+        The columns to use. If empty, those that hold measurements.
+    ignore : sequence of str, default=()
+        Columns to leave out.
+    weight : str, default=None
+        The column that says how much each row counts.
+    log : sequence of str, default=()
+        Columns to put on a log scale.
+    scale : bool, default=True
+        Whether to standardise the numbers.
+    reading : ReadOptions, default=None
+        How to read `data`, if it is a path.
+
+    Other Parameters
+    ----------------
+    seed : int, default=0
+    method : {"kmeans", "minibatch", "bisecting", "medians"}, default="kmeans"
+    effort : {"auto", "plain", "fast", "balanced", "best"}, default="auto"
+    metric : {"euclidean", "cosine"}, default="euclidean"
+    size_min, size_max : int, default=None
+        The fewest and the most rows in a cluster.
+    init : {"k-means++", "random"} or path of a model file, default=None
+    n_init, max_iter, tol, n_jobs : default=None
+        As for the method's estimator, whose defaults they take.
+    device : str, default="cpu"
+        Or a GPU, such as "cuda".
+    memory : str, default=None
+        A budget such as "2GB", above which the table is streamed. It changes no result.
+        If None, a quarter of the available memory.
+
+    Returns
+    -------
+    TableClustering
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from centroidal import cluster_table
+    >>> shops = pl.DataFrame({"shop": list("abcde"), "sales": [1.5, 2.0, 2.5, 9.0, 11.0]})
+    >>> result = cluster_table(shops, 2)
+    >>> result.labels
+    array([0, 0, 0, 1, 1], dtype=int32)
+    >>> result.profiles[1].traits
+    ['sales 10.0 against 5.20 overall']
     """
     fitting = FitOptions(k, **options)
-    handling = ColumnOptions(_names(columns), _names(ignore), weight, _names(log), scale)
-    return fit_table(open_table(data, reading), handling, fitting)
+    fitting.check_weight(weight)
+    handling = ColumnOptions(_as_list(columns), _as_list(ignore), weight, _as_list(log), scale)
+    return fit_table(plan_columns(Source(data, reading, fitting.memory), handling), fitting)
 
 
-def _names(names: Sequence[str]) -> list[str]:
+def _as_list(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def fit_table(
-    table: Table,
-    handling: ColumnOptions,
+    prepared: Prepared,
     options: FitOptions,
     progress: Progress = lambda _: None,
     checkpoint: Checkpoint | None = None,
 ) -> TableClustering:
-    options.check_weight(handling.weight)
-    progress("Preparing the columns")
-    prepared = plan_columns(table, handling)
-    settings, choice = resolve_settings(table.name, prepared, len(prepared.features), options, progress)
-    progress(f"Finding {settings.clusters:,} clusters")
-    if choice and options.tunes_nothing:  # choosing k ended with this very fit
-        fitted = Fitted(choice.clustering, {"n_iter": choice.clustering.rounds}, {})
-    else:
-        fitted = run_engine(
-            prepared.features, prepared.weights, options.method, settings, progress, checkpoint, prepared.plan
-        )
-    found = fitted.clustering
-    progress("Measuring distances")
-    centres = Centres(found.centres, settings.metric, settings.n_jobs)
-    distances = centres.distances_to(prepared.features, found.labels)
-    model = TableModel(as_model(prepared, options.method, settings, fitted, distances), prepared.plan)
-    cautions = cautions_about(fitted, settings)
-    return TableClustering(model, table, prepared, found.labels, distances, cautions, found, settings, choice)
+    """Fit a prepared table, unless its files change meanwhile."""
+    source, features = prepared.source, prepared.features
+
+    def step(words: str) -> None:
+        if source.matrix is not None:  # the fit reads it from its file, so it must stop at once
+            source.snapshot.check()
+        progress(words)
+
+    with source.snapshot.unchanged():
+        settings, choice = resolve_settings(prepared, options, step)
+        step(f"Finding {settings.clusters:,} clusters")
+        if choice and options.tunes_nothing and len(choice.clustering.labels) == len(features):
+            # Choosing k ended with this very fit.
+            fitted = Fitted(choice.clustering, {"n_iter": choice.clustering.rounds}, {})
+        else:
+            fitted = run_engine(
+                features, prepared.weights, options.method, settings, step, checkpoint, prepared.plan
+            )
+        found = fitted.clustering
+        step("Measuring distances")
+        labels, centres = np.asarray(found.labels), Centres(found.centres, settings.metric, settings.n_jobs)
+        distances = source.map_rows(centres.distances_to, features, labels)
+        model = TableModel(as_model(prepared, options.method, settings, fitted, distances), prepared.plan)
+    warnings = _size_warnings(found.sizes) + _stop_warnings(fitted, settings)
+    return TableClustering(model, prepared, labels, distances, warnings, found, settings, choice)
 
 
 def resolve_settings(
-    name: str, prepared: Prepared, rows: int, options: FitOptions, progress: Progress
+    prepared: Prepared, options: FitOptions, progress: Progress
 ) -> tuple[Settings, Choice | None]:
-    """The engine's settings, with k as given, from the starting model, or chosen."""
+    """Make the engine's settings, with k as given, from the starting model, or chosen."""
     start, choice, k = None, None, options.k
     if options.start_file:
         start = start_from_model(options.start_file, prepared.plan, k)
@@ -152,16 +261,18 @@ def resolve_settings(
         from centroidal.choosing_k.choice import choose_k
 
         choice = choose_k(
-            prepared.features,
+            prepared.sample.features,
             random_state=options.seed,
-            sample_weight=prepared.weights,
+            sample_weight=prepared.sample.weights,
             metric=options.metric,
             n_jobs=options.n_jobs,
             progress=lambda done, planned: progress(f"Choosing k: {done} of {planned} fits"),
         )
         k = choice.k
-    if k > rows:
-        raise InputError(f"{name} has {rows:,} rows to cluster, too few for {k:,} clusters. Lower -k.")
+    if k > (rows := len(prepared.features)):
+        raise InputError(
+            f"{prepared.source.name} has {rows:,} rows to cluster, too few for {k:,} clusters. Lower -k."
+        )
     return options.settings(k, start), choice
 
 
@@ -169,8 +280,8 @@ def as_model(
     prepared: Prepared, method: str, settings: Settings, fitted: Fitted, distances: np.ndarray
 ) -> Model:
     found, arrays = fitted.clustering, {"sizes": fitted.clustering.sizes, **fitted.arrays}
-    if any(column.role == "number" for column in prepared.plan.used):
-        arrays["ranges"] = usual_ranges(prepared.features)
+    if any(isinstance(column, NumberColumn) for column in prepared.plan.used):
+        arrays["ranges"] = usual_ranges(prepared.sample.features)
     parameters = {
         name: getattr(settings, name) for name in ("max_iter", "tol", "effort", "size_min", "size_max")
     }
@@ -192,10 +303,6 @@ def as_model(
     )
 
 
-def cautions_about(fitted: Fitted, settings: Settings) -> list[str]:
-    return _size_warnings(fitted.clustering.sizes) + _stop_warnings(fitted, settings)
-
-
 def _size_warnings(sizes: np.ndarray) -> list[str]:
     warnings = []
     if (used := np.count_nonzero(sizes)) < len(sizes):
@@ -204,10 +311,7 @@ def _size_warnings(sizes: np.ndarray) -> list[str]:
         )
     tiny = np.flatnonzero((sizes > 0) & (sizes < TINY_SHARE * sizes.mean()))
     if len(tiny):
-        named = [
-            f"{cluster} ({sizes[cluster]:,} row{'s' * int(sizes[cluster] > 1)})"
-            for cluster in tiny[:CLUSTERS_NAMED]
-        ]
+        named = [f"{cluster} ({format_count(sizes[cluster], 'row')})" for cluster in tiny[:CLUSTERS_NAMED]]
         more = f" and {len(tiny) - len(named):,} more" if len(tiny) > len(named) else ""
         warnings.append(
             f"Tiny clusters: {', '.join(named)}{more}. Their rows may be outliers or typing errors."

@@ -4,49 +4,55 @@ import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from centroidal.core.checks import LARGEST_VALUE
-from centroidal.core.errors import InputError
 from centroidal.fitting.apply import Centres
 from centroidal.io.atomic import check_outputs
-from centroidal.io.reading.chunks import read_whole
-from centroidal.io.table import ReadOptions, Table, as_table
+from centroidal.io.table import ReadOptions
 from centroidal.io.writing.write import write_labelled
 from centroidal.model_file import TREE, Model, blaming, load_model, require, save_model
-from centroidal.tables.columns.plan import Column, ColumnPlan
-from centroidal.tables.columns.prepare import Prepared, apply_plan
+from centroidal.tables.columns.number import NumberColumn
+from centroidal.tables.columns.plan import ColumnPlan
 from centroidal.tables.drift import drift_warnings
 from centroidal.tables.options import check_present, gpu_named, refuse_clashes
+from centroidal.tables.prepare import Prepared, apply_plan
+from centroidal.tables.source import Source
 
-
-def open_table(data: Any, reading: ReadOptions | None = None) -> Table:
-    """A path is read; a frame or a matrix is wrapped."""
-    if isinstance(data, str | Path):
-        return read_whole(data, reading)
-    if reading is not None:
-        raise InputError("`reading` is for files, and this data is already in memory. Leave it out.")
-    return as_table(data, with_index=True)
-
-
-class Counts(NamedTuple):
-    rows: int
-    kept: int  # those that have a cluster
-    sizes: np.ndarray
-    inertia: float
-    mean_distance: float
+if TYPE_CHECKING:
+    from centroidal.estimators.base import Clusterer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assignment:
-    """A table with the cluster of each row. The `kept_` arrays leave out the rows that have none."""
+    """A table with the cluster of each row, as `TableModel.assign` returns it.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n_rows,)
+        The cluster of each row, or -1 for a row with nothing to go on.
+    distances : ndarray of shape (n_rows,)
+        Each row's distance to its centre, in the units that were clustered, or NaN.
+    k : int
+    sizes : ndarray of shape (k,)
+    inertia, mean_distance : float
+        The sum of the squared distances, and the mean distance.
+    warnings : list of str
+    model : TableModel
+
+    Examples
+    --------
+    >>> from centroidal import cluster_table
+    >>> model = cluster_table([[1.0], [2.0], [3.0], [10.0]], 2).model
+    >>> model.assign([[9.0], [2.5]]).distances
+    array([1. , 0.5])
+    """
 
     model: "TableModel"
-    table: Table
     prepared: Prepared
-    kept_labels: np.ndarray
+    kept_labels: np.ndarray  # these two leave out the rows that have no cluster
     kept_distances: np.ndarray
     warnings: list[str]
 
@@ -54,50 +60,63 @@ class Assignment:
     def k(self) -> int:
         return len(self.model.stored.centres)
 
-    @property
-    def sizes(self) -> np.ndarray:
-        return self.counts.sizes
-
-    @property
-    def counts(self) -> Counts:
-        return self._own_counts
-
     @cached_property
-    def _own_counts(self) -> Counts:
-        distances, sizes = self.kept_distances, np.bincount(self.kept_labels, minlength=self.k)
-        return Counts(
-            len(self.table), len(distances), sizes, float(np.square(distances).sum()), float(distances.mean())
-        )
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.kept_labels, minlength=self.k)
+
+    @property
+    def inertia(self) -> float:
+        return float(np.square(self.kept_distances).sum())
+
+    @property
+    def mean_distance(self) -> float:
+        return float(self.kept_distances.mean())
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """The cluster of each row of the table, or -1 for a row with nothing to go on."""
         return self._for_every_row(self.kept_labels, -1)
 
     @cached_property
     def distances(self) -> np.ndarray:
-        """Each row's distance to its centre, in the units that were clustered, or NaN."""
         return self._for_every_row(self.kept_distances, np.nan)
 
     def _for_every_row(self, kept: np.ndarray, absent: float) -> np.ndarray:
-        values = np.full(len(self.table), absent, kept.dtype)
+        values = np.full(len(self.prepared.mask), absent, kept.dtype)
         values[self.prepared.mask] = kept
         return values
 
     def write(self, path: str | Path) -> None:
         """Write the table with two more columns, `cluster` and `distance`."""
         self._protect_inputs(path)
-        write_labelled(self.table, path, self.kept_labels, self.kept_distances, self.prepared.mask)
+        distances = self.distances.astype(np.float64, copy=False)
+        write_labelled(self.prepared.source.tables, path, self.labels, distances)
 
     def _protect_inputs(self, output: str | Path) -> None:
-        check_outputs([output], [self.table.path, self.model.path])
+        check_outputs([output], [*self.prepared.source.paths, self.model.path])
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {len(self.table):,} rows in {self.k:,} clusters>"
+        return f"<{type(self).__name__}: {len(self.prepared.mask):,} rows in {self.k:,} clusters>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableModel:
+    """Fitted centres, with the handling of the columns that they were fitted on.
+
+    Attributes
+    ----------
+    feature_names : list of str
+    cluster_centers_ : ndarray of shape (k, n_features)
+        The centres in the table's own units.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from centroidal import cluster_table
+    >>> model = cluster_table(pl.DataFrame({"spend": [1.5, 2.5, 3.5, 90.0]}), 2).model
+    >>> model.predict(pl.DataFrame({"Spend": [90.0, None, 2.0]}))
+    array([ 1, -1,  0], dtype=int32)
+    """
+
     stored: Model
     plan: ColumnPlan
     path: Path | None = None  # the file that it was loaded from
@@ -122,22 +141,46 @@ class TableModel:
         save_model(path, self.stored)
 
     def assign(
-        self, data: Any, *, reading: ReadOptions | None = None, n_jobs: int | None = None, device: str = "cpu"
+        self,
+        data: object,
+        *,
+        reading: ReadOptions | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        memory: str | None = None,
     ) -> Assignment:
-        """Give a cluster and a distance to each row of a frame, a matrix or a file."""
+        """Give a cluster and a distance to each row.
+
+        Parameters
+        ----------
+        data : path, pandas or Polars frame, or array of shape (n_rows, n_features)
+        reading, n_jobs, device, memory
+            As for `cluster_table`.
+
+        Returns
+        -------
+        Assignment
+        """
         self.check_device(device)
-        table = open_table(data, reading)
-        prepared = apply_plan(self.plan, table)
-        labels = self.labels(prepared.features, n_jobs, gpu_named(device))
-        distances = self.centres(n_jobs).distances_to(prepared.features, labels)
-        drift = drift_warnings(self.stored, self.plan, prepared.features, distances)
-        return Assignment(self, table, prepared, labels, distances, drift)
+        source = Source(data, reading, memory)
+        with source.snapshot.unchanged():
+            prepared = apply_plan(self.plan, source)
+            labels = self.labels(prepared.features, n_jobs, gpu_named(device))
+            distances = self.centres(n_jobs).distances_to(prepared.features, labels)
+            drift = drift_warnings(self.stored, self.plan, prepared.features, distances)
+        return Assignment(self, prepared, labels, distances, drift)
 
     def predict(
-        self, data: Any, *, reading: ReadOptions | None = None, n_jobs: int | None = None, device: str = "cpu"
+        self,
+        data: object,
+        *,
+        reading: ReadOptions | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        memory: str | None = None,
     ) -> np.ndarray:
-        """The cluster of each row, or -1. Warns if the rows are unlike the training data."""
-        assignment = self.assign(data, reading=reading, n_jobs=n_jobs, device=device)
+        """Return the `labels` of `assign`, and warn if the rows are unlike the training data."""
+        assignment = self.assign(data, reading=reading, n_jobs=n_jobs, device=device, memory=memory)
         for warning in assignment.warnings:
             warnings.warn(warning, stacklevel=2)
         return assignment.labels
@@ -167,9 +210,10 @@ def _plan_of(stored: Model) -> ColumnPlan:
         return _plan_by_names(stored) if stored.feature_names else ColumnPlan.for_matrix(width)
     plan = ColumnPlan.from_records(stored.columns)
     require(sum(column.width for column in plan.used) == width, "its columns do not match its centres")
-    fills = np.array([column.to_feature(np.array(column.fill)) for column in plan.used])
+    numbers = [column for column in plan.used if isinstance(column, NumberColumn)]
+    fills = np.array([column.to_feature(np.array(column.fill)) for column in numbers])
     require(
-        np.isfinite(plan.to_original(stored.centres)).all() and np.abs(fills).max() < LARGEST_VALUE,
+        np.isfinite(plan.to_original(stored.centres)).all() and np.abs(fills).max(initial=0) < LARGEST_VALUE,
         "the scales of its columns are out of range",
     )
     return plan
@@ -181,14 +225,36 @@ def _plan_by_names(stored: Model) -> ColumnPlan:
     means = np.average(stored.centres, axis=0, weights=sizes.astype(float) if sizes.any() else None)
     return ColumnPlan(
         tuple(
-            Column(name, "number", "numbers, not scaled", used=True, fill=float(mean))
+            NumberColumn(name, "numbers, not scaled", used=True, fill=float(mean))
             for name, mean in zip(stored.feature_names or (), means, strict=True)
         )
     )
 
 
-def load(path: str | Path) -> Any:
-    """Read a model file: a `TableModel` if it has a table's column handling, or else a fitted estimator."""
+def load(path: str | Path) -> "TableModel | Clusterer":
+    """Read a model file.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file written by a `save` method, or by `centroidal fit --model`.
+
+    Returns
+    -------
+    TableModel or fitted estimator
+        A `TableModel` if the file holds the handling of a table's columns.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import polars as pl
+    >>> from centroidal import cluster_table, load
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "model.npz")
+    ...     cluster_table(pl.DataFrame({"spend": [1.5, 2.5, 3.5, 90.0]}), 2).save(path)
+    ...     load(path).feature_names
+    ['spend']
+    """
     model = TableModel.load(path)
     if model.stored.columns is not None:
         return model

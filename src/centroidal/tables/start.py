@@ -17,7 +17,7 @@ def start_from_model(path: Path, plan: ColumnPlan, k: int | None) -> np.ndarray:
     if k is not None and k != len(centres):
         raise InputError(f"{path} has {len(centres):,} clusters, but -k is {k:,}. Leave out -k.")
     old, new = model.feature_names, plan.feature_names
-    by_position = "matrix" in (model.plan.used[0].role, plan.used[0].role)
+    by_position = model.plan.is_matrix or plan.is_matrix
     if len(old) != len(new) or not (by_position or set(old) == set(new)):
         raise InputError(
             f"{path} was fitted on {quote_names(old)}, but this fit uses {quote_names(new)}. "

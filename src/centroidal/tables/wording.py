@@ -2,7 +2,7 @@
 
 import math
 
-#: As many as a reader takes in at a glance, and as many as stay clear of the rounding in a mean.
+#: As many as a reader takes in at once, and as many as stay clear of the rounding in a mean.
 DIGITS, MOST_DIGITS = 3, 13
 
 
@@ -13,6 +13,10 @@ def format_number(value: float, digits: int = DIGITS) -> str:
     if value == 0 or not 1e-4 <= abs(value) < 1e15:
         return f"{value + 0.0:.{digits}g}"
     return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def format_count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def format_share(share: float) -> str:
@@ -36,7 +40,9 @@ def digits_to_tell(first: float, second: float) -> int:
 
 def number_trait(name: str, own: float, overall: float) -> str:
     digits = digits_to_tell(own, overall)
-    label = spoken(name) + ":" * name[-1].isdigit()  # or "column 2 15" would read as one number
+    label = spoken(name)
+    if name[-1].isdigit():  # "column 2 15" would read as one number
+        label += ":"
     return f"{label} {format_number(own, digits)} against {format_number(overall, digits)} overall"
 
 

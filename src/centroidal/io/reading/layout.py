@@ -7,11 +7,10 @@ import polars as pl
 
 from centroidal.core.errors import InputError
 from centroidal.io.reading import spelling
-from centroidal.io.table import ReadOptions, unique_names
+from centroidal.io.table import YEARS, ReadOptions, unique_names
 
 # The column names are looked for among this many filled rows.
 TOP_ROWS = 100
-YEARS = range(1800, 2201)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.io.formats import format_of
-from centroidal.io.reading.chunks import check_alike, chunks_of, files_of, read_ahead
+from centroidal.io.reading.chunks import FileChunks, check_alike, read_ahead
+from centroidal.io.reading.files import Snapshot, files_of
 from centroidal.io.reading.read import read_table
 from centroidal.io.reading.spool import spool
 from centroidal.io.table import Table
@@ -64,20 +65,14 @@ def matrix_of(table: Table, centres: np.ndarray | None = None) -> NamedMatrix:
 
 
 def blocks_of(source: str | os.PathLike[str], centres: np.ndarray | None) -> Iterator[NamedMatrix]:
-    def parse(piece: Table) -> tuple[Table, NamedMatrix]:
-        table = piece.without_index()
-        return table, matrix_of(table, centres)
-
     first = None
-    for table, block in read_ahead(chunks_of(source), parse):
-        values = block.values
-        first = first or (table, values)
+    for chunk in read_ahead(FileChunks(source)):
+        table = chunk.without_index()
+        block = matrix_of(table, centres)
+        first = first or (table, block.values.shape[1])
         check_alike(table, first[0])
-        if (values.shape[1], values.dtype) != (first[1].shape[1], first[1].dtype):
-            raise InputError(
-                f"{table.name} has {values.shape[1]} values of {values.dtype} in a row, "
-                f"unlike {first[0].name}."
-            )
+        if (width := block.values.shape[1]) != first[1]:
+            raise InputError(f"{table.name} has {width} values in a row, unlike {first[0].name}.")
         yield block
 
 
@@ -94,7 +89,8 @@ def read_named_matrix(source: str | os.PathLike[str], centres: np.ndarray | None
             names = block.names
             yield block.values
 
-    matrix = spool(values(), str(source))
+    with Snapshot(files).unchanged():
+        matrix = spool(values(), str(source))
     return NamedMatrix(matrix, names)
 
 

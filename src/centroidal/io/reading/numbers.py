@@ -1,6 +1,7 @@
 """Columns of cells to columns of numbers, refusing whatever could be misread."""
 
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -20,9 +21,10 @@ class NumberReader:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.notes: list[str] = []
+        self.signs: dict[str, str] = {}  # the currency or percent sign of each column read that has one
 
     @cached_property
-    def decimal(self) -> str | None:
+    def decimal(self) -> Literal[".", ","] | None:
         """The decimal mark that the user named or that the table's cells agree on, if any."""
         columns = self.table.cells.select(pl.col(pl.String)).columns
         size = EVIDENCE_CELLS // (len(columns) + 1) + 1
@@ -30,20 +32,9 @@ class NumberReader:
         if self.table.decimal or not texts:
             return self.table.decimal
         votes = spelling.mark_votes(spelling.bare(spelling.tidy(pl.concat(texts))))
-        marks = [mark for mark, count in votes.items() if count]
-        return marks[0] if len(marks) == 1 else None
-
-    def share(self, name: str) -> float:
-        """About what share of a column's filled cells are numbers."""
-        cells = self.table.cells[name]
-        if cells.dtype != pl.String:
-            return float(cells.dtype.is_numeric())
-        if name in self.table.plain_numbers:
-            return 1.0
-        text = spelling.tidy(spelling.sample(cells)).drop_nulls()
-        if text.is_empty():  # nearly all missing, so only the whole column can tell
-            text = spelling.tidy(cells).drop_nulls()
-        return int(spelling.looks_numeric(text).sum()) / max(len(text), 1)
+        if bool(votes["."]) == bool(votes[","]):
+            return None
+        return "." if votes["."] else ","
 
     def read(self, name: str) -> pl.Series:
         """A column as finite float64 values, null where missing."""
@@ -91,7 +82,8 @@ class NumberReader:
     def _read_plain(self, cells: pl.Series) -> pl.Series | None:
         """The cheap path, one cast: for missing cells, and numbers with at most a decimal mark."""
         votes = spelling.mark_votes(spelling.sample(cells))
-        decimal = self.table.decimal or next((mark for mark in votes if votes[mark]), None)
+        decimal: str | None = self.table.decimal
+        decimal = decimal or next((mark for mark in votes if votes[mark]), None)
         if decimal != "." and cells.str.contains(".", literal=True).any():  # it may group thousands
             return None
         if cells.name in self.table.plain_numbers:
@@ -140,7 +132,7 @@ class NumberReader:
         """Read 12% as 0.12, as spreadsheets store it, and refuse a column of unlike units."""
         currencies = text.str.extract(spelling.CURRENCY, 0)
         if currencies.count():
-            first = currencies.drop_nulls()[0]
+            first = self.signs[text.name] = currencies.drop_nulls()[0]
             self._refuse(text.name, currencies != first, f"is not in {first} like those above. Convert it")
         percent = text.str.contains("%", literal=True)
         if not percent.any():
@@ -148,10 +140,11 @@ class NumberReader:
         problem = "has a percent sign, but other cells have none. Write them all alike"
         if (~percent & (values != 0)).any():
             self._refuse(text.name, percent, problem)
+        self.signs[text.name] = "%"
         return values / 100
 
-    def _refuse(self, name: str, faulty: pl.Series, problem: str) -> None:
-        rows = faulty.arg_true()
+    def _refuse(self, name: str, invalid: pl.Series, problem: str) -> None:
+        rows = invalid.arg_true()
         if len(rows):
             cell = str(self.table.cells[name][rows[0]])[:60]
             others = f" The column has {len(rows) - 1:,} more like it." if len(rows) > 1 else ""

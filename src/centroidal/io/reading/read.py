@@ -15,6 +15,7 @@ from centroidal.io.errors import parsing
 from centroidal.io.formats import format_of
 from centroidal.io.table import ReadOptions, Table, as_table
 
+GZIP_MAGIC = b"\x1f\x8b"
 LAYOUT = ("separator", "header", "header_row")
 OPTIONS_WITHOUT_USE: dict[str | None, tuple[str, ...]] = {
     **dict.fromkeys(("xlsx", "other workbook"), ("separator", "encoding")),
@@ -27,16 +28,23 @@ OPTIONS_WITHOUT_USE: dict[str | None, tuple[str, ...]] = {
 def read_table(source: str | Path, options: ReadOptions | None = None) -> Table:
     """Read `source`, or standard input for "-". A name of no known format is read as delimited text."""
     options = options or ReadOptions()
-    name = "standard input" if str(source) == "-" else str(source)
-    kind = format_of(source)[0]
+    check_options(source, options)
+    return _read(source, _name_of(source), options)
+
+
+def _name_of(source: str | Path) -> str:
+    return "standard input" if str(source) == "-" else str(source)
+
+
+def check_options(source: str | Path, options: ReadOptions) -> None:
+    """Refuse an option that has no meaning for the file's format."""
+    name, kind = _name_of(source), format_of(source)[0]
     if options.sheet is not None and kind not in ("xlsx", "other workbook"):
         raise InputError(f"--sheet is for workbooks, and {name} is not one. Leave it out.")
     for option in OPTIONS_WITHOUT_USE.get(kind, ()):
         if (value := getattr(options, option)) is not None:
             flag = "no-header" if value is False else option.replace("_", "-")
             raise InputError(f"--{flag} has no meaning for a file such as {name}. Leave it out.")
-    table = _read(source, name, options)
-    return table if str(source) == "-" else replace(table, path=Path(source).absolute())
 
 
 def _read(source: str | Path, name: str, options: ReadOptions) -> Table:
@@ -66,7 +74,7 @@ def _read(source: str | Path, name: str, options: ReadOptions) -> Table:
 def _read_bytes(source: str | Path) -> bytes:
     data = sys.stdin.buffer.read() if str(source) == "-" else Path(source).read_bytes()
     with parsing(f"{source} is damaged or cut short", "Copy or export it again."):
-        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+        return gzip.decompress(data) if data.startswith(GZIP_MAGIC) else data
 
 
 def _read_matrix(path: str) -> Table:

@@ -3,7 +3,8 @@
 import itertools
 import os
 import tempfile
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -19,24 +20,42 @@ def spool_folder() -> str:
     return tempfile.gettempdir() if chosen else str(DISK_FOLDER)
 
 
-def spool(blocks: Iterable[np.ndarray], source: str) -> np.ndarray:
-    """The blocks have one width and type. A lone one stays in memory; the file goes when its matrix does."""
-    remaining = iter(blocks)
-    first = list(itertools.islice(remaining, 2))
-    if not first:
+def spool(blocks: Iterable[np.ndarray], source: str, fits: Callable[[int], bool] | None = None) -> np.ndarray:
+    """Stack blocks of one width, in a type that holds them all.
+
+    They stay in memory if there is only one, or while their bytes pass `fits`. The file goes when its
+    matrix does.
+    """
+    remaining, held, size = iter(blocks), deque[np.ndarray](), 0
+    for block in remaining:
+        held.append(block)
+        size += block.nbytes
+        if len(held) > 1 and not (fits and fits(size)):
+            released = (held.popleft() for _ in range(len(held)))
+            return _store(itertools.chain(released, remaining), source)
+    if not held:
         raise InputError(f"{source} has no rows of data.")
-    if len(first) == 1:
-        return first[0]
-    dtype, columns, rows, folder = first[0].dtype, first[0].shape[1], 0, spool_folder()
+    return held[0] if len(held) == 1 else np.concatenate(held)
+
+
+def _store(blocks: Iterable[np.ndarray], source: str) -> np.ndarray:
+    layout, folder = [], spool_folder()
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
-            for block in itertools.chain(first, remaining):
-                file.write(np.ascontiguousarray(block, dtype).data)
-                rows += len(block)
+            for block in blocks:
+                layout.append((block.dtype, file.tell(), block.shape))
+                file.write(np.ascontiguousarray(block).reshape(-1).data)
             file.flush()
-            return np.memmap(file, dtype, "r+", shape=(rows, columns))
+            dtypes, _, shapes = zip(*layout, strict=True)
+            common, shape = np.result_type(*set(dtypes)), (sum(rows for rows, _ in shapes), shapes[0][1])
+            if not shape[0]:
+                return np.empty(shape, common)
+            if set(dtypes) == {common}:
+                return np.memmap(file, common, "r+", shape=shape)
+            stored = np.memmap(file, mode="r")
     except OSError as error:
         raise InputError(
             f"Cannot keep the numbers of {source} in {folder}: {error.strerror or error}. "
             "Free some space there, or set TMPDIR."
         ) from None
+    return _store((np.ndarray(size, dtype, stored, at).astype(common) for dtype, at, size in layout), source)

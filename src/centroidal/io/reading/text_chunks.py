@@ -1,24 +1,32 @@
-"""Cuts a CSV or TSV file between records. Every piece is read below the file's top, and so read alike."""
+"""Cuts a CSV or TSV file between records. Every chunk is read below the file's top, and so read alike."""
 
 import gzip
 import io
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import BinaryIO, TextIO, cast
 
 from centroidal.core.errors import InputError
-from centroidal.io.formats import format_of
-from centroidal.io.reading.delimited import SNIFF_BYTES, read_delimited, to_utf8
+from centroidal.io.reading.delimited import (
+    LONE_RETURN,
+    SNIFF_BYTES,
+    Encoding,
+    find_separator,
+    read_delimited,
+    to_utf8,
+)
 from centroidal.io.reading.layout import TOP_ROWS
 from centroidal.io.reading.numbers import NumberReader
-from centroidal.io.reading.read import read_table
-from centroidal.io.table import ReadOptions, Table
+from centroidal.io.reading.read import GZIP_MAGIC, read_table
+from centroidal.io.table import ChunkReader, ReadOptions, Table
 
-#: A quoted cell may run on for this many lines past a cut. More, and the quote is taken for an inch mark.
-LONGEST_CELL_LINES = 1000
+#: A quoted cell may run on for this many bytes past a cut. More, and its quote is taken never to close.
+LONGEST_CELL = 2**24
 
 
 @dataclass(frozen=True)
@@ -30,93 +38,131 @@ class Top:
     table: Table
     options: ReadOptions
 
-    def read_below(self, lines_before: int, text: bytes) -> Table:
+    def read_below(self, lines_before: int, is_last: bool, text: bytes) -> Table:
+        """Read the records in `text`. Those that follow the top directly come with the top's own."""
         skipped = lines_before - self.text.count(b"\n")
-        try:
-            table = read_delimited(self.text + text, str(self.path), self.options)
-        except InputError as error:
-            raise InputError(
-                f"{error} (Add {skipped:,} to that line number.)" if "line" in str(error) else str(error)
-            ) from None
+        table = read_delimited(self.text + text, str(self.path), self.options, skipped)
         if table.cells.columns != self.table.cells.columns:
             raise InputError(
                 f"{self.path} has more columns after line {lines_before:,} than at its top. "
                 "Give each column a name."
             )
+        table = replace(table, dialect=self.table.dialect, notes=self.table.notes, continues=not is_last)
+        if not skipped:
+            return table
         assert table.row_numbers is not None
         rows = len(self.table)
-        return replace(
-            table,
-            frame=table.cells.slice(rows),
-            row_numbers=table.row_numbers[rows:] + skipped,
-            dialect=self.table.dialect,
-            notes=(),
-        )
+        breaks = sum(int(cells.str.count_matches("\n").sum()) for cells in self.table.cells)
+        return replace(table, frame=table.cells.slice(rows), row_numbers=table.row_numbers[rows:] + breaks)
 
-    def read_range(self, lines_before: int, start: int, length: int) -> Table:
+    def read_range(self, lines_before: int, is_last: bool, start: int, length: int) -> Table:
         with self.path.open("rb") as file:
             file.seek(start)
-            return self.read_below(lines_before, file.read(length))
+            return self.read_below(lines_before, is_last, file.read(length))
 
 
-def finish_record(file: IO[Any], text: Any) -> Any:
-    """Read on to the end of the record that `text` stops in."""
-    quote = '"' if isinstance(text, str) else b'"'
-    parts = [text, file.readline()]
-    quotes = sum(part.count(quote) for part in parts)
-    while quotes % 2 and parts[-1] and len(parts) < LONGEST_CELL_LINES:
-        parts.append(file.readline())
-        quotes += parts[-1].count(quote)
-    return text[:0].join(parts)
+class TextChunks:
+    """The chunks of one file, as often as they are asked for. Its encoding is worked out once."""
 
+    def __init__(self, path: Path, options: ReadOptions, size: int) -> None:
+        self.path, self.options, self.size = path, options, size
 
-def text_chunks(path: Path, options: ReadOptions, size: int) -> Iterator[Any]:
-    gzipped = format_of(path)[1]
-    try:
-        with gzip.open(path) if gzipped else path.open("rb") as file:
-            first = file.read(max(size, SNIFF_BYTES))
-            if not file.read(1):
-                yield partial(read_table, path, options)
+    @contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        try:
+            with self.path.open("rb") as file:
+                if file.peek().startswith(GZIP_MAGIC):
+                    with gzip.open(file) as unpacked:
+                        yield cast(BinaryIO, unpacked)
+                else:
+                    yield file
+        except (OSError, zlib.error, EOFError, UnicodeError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"Cannot read {self.path} to its end: {reason}.") from None
+
+    @cached_property
+    def _encoding(self) -> Encoding:
+        """The file's encoding, by its first lines that go beyond ASCII."""
+        with self._open() as file:
+            block = file.read(max(self.size, SNIFF_BYTES))
+            lines = block[:SNIFF_BYTES]
+            while block and b"\0" not in lines:  # text with zero bytes has units of 2 or 4, and shows at once
+                more = file.read(self.size)
+                end = max(map(block.rfind, b"\r\n")) + 1 if more else len(block)  # so no character is cut
+                lines, block = block[:end] or lines, block[end:] + more
+                if not lines.isascii():
+                    break
+        name = to_utf8(lines, str(self.path), self.options.encoding)[1]
+        return Encoding.of(lines, name, self.options)
+
+    def __iter__(self) -> Iterator[ChunkReader]:
+        with self._open() as file:
+            file.seek(max(self.size, SNIFF_BYTES))
+            if file.read(1):
+                file.seek(0)
+                with io.TextIOWrapper(file, self._encoding.name, newline="") as decoded:
+                    yield from self._cut(file, decoded)
                 return
-            file.seek(0)
-            # Cut after a line, so that no character is cut. Text with zero bytes has units of 2 or 4.
-            whole = first[:SNIFF_BYTES] if b"\0" in first else first[: max(map(first.rfind, b"\r\n")) + 1]
-            encoding = to_utf8(whole, str(path), options.encoding)[1]
-            in_place = not gzipped and not encoding.startswith(("utf-16", "utf-32")) and b"\n" in first
-            yield from cut(path, file, "utf-8" if encoding == "ascii" else encoding, in_place, options, size)  # type: ignore[arg-type]
-    except (OSError, zlib.error, EOFError, UnicodeError) as error:
-        raise InputError(
-            f"Cannot read {path} to its end: {getattr(error, 'strerror', None) or error}."
-        ) from None
+        yield partial(read_table, self.path, self.options)
+
+    def _cut(self, file: BinaryIO, decoded: TextIO) -> Iterator[ChunkReader]:
+        """Yield readers that name their bytes or, if the file must be unpacked or recoded, carry them."""
+        encoding = self._encoding.name
+        start = file.read(SNIFF_BYTES)
+        file.seek(0)
+        is_recoded = self._encoding.is_wide or b"\n" not in start
+        is_carried = is_recoded or isinstance(file, gzip.GzipFile)
+
+        def read_lines(size: int) -> bytes:
+            if not is_recoded:
+                return file.read(size) + file.readline()
+            return LONE_RETURN.sub(b"\n", (decoded.read(size) + decoded.readline()).encode())
+
+        top_lines = max(4 * TOP_ROWS, (self.options.header_row or 0) + TOP_ROWS)
+        text = b"".join(read_lines(0) for _ in range(top_lines))
+        name, options = str(self.path), replace(self.options, encoding="utf-8" if is_recoded else encoding)
+        separator = options.separator or find_separator(to_utf8(text, name, options.encoding)[0], name)
+        text = finish_record(text, read_lines, separator)
+        table = read_delimited(text, name, replace(options, separator=separator))
+        table = self._encoding.record_in(table)
+        options = replace(options, separator=separator, decimal=NumberReader(table).decimal)
+        top = Top(self.path, text, table, options)
+
+        offset, lines = len(text), text.count(b"\n")
+        text, is_last = finish_record(read_lines(self.size), read_lines, separator), False
+        while not is_last:
+            following = finish_record(read_lines(self.size), read_lines, separator)
+            # A short end joins the chunk before it, so that a row of totals is never alone.
+            if is_last := len(following) < self.size / 2:
+                text += following
+            if is_carried:
+                yield partial(top.read_below, lines, is_last, text)
+            else:
+                yield partial(top.read_range, lines, is_last, offset, len(text))
+            offset, lines, text = offset + len(text), lines + text.count(b"\n"), following
 
 
-def cut(
-    path: Path, file: IO[bytes], encoding: str, in_place: bool, options: ReadOptions, size: int
-) -> Iterator[Any]:
-    """Pieces that can be read `in_place` name their bytes. The others carry them, as UTF-8."""
-    stream: IO[Any] = file if in_place else io.TextIOWrapper(file, encoding)
+def finish_record(text: bytes, read_lines: Callable[[int], bytes], separator: str) -> bytes:
+    """Extend whole lines to whole records, as a quoted cell can span several lines."""
+    parts, added = [text], 0
+    is_open = ends_in_quotes(text, separator)
+    while is_open and added < LONGEST_CELL and (line := read_lines(0)):
+        parts.append(line)
+        added += len(line)
+        is_open = ends_in_quotes(b'"' + line, separator)
+    return b"".join(parts)
 
-    def records(text: Any) -> bytes:
-        text = finish_record(stream, text)
-        return text if in_place else text.encode()
 
-    text = records(
-        stream.read(0).join(
-            stream.readline() for _ in range(max(4 * TOP_ROWS, (options.header_row or 0) + TOP_ROWS))
-        )
-    )
-    options = replace(options, encoding=encoding if in_place else "utf-8")
-    table = read_delimited(text, str(path), options)
-    assert table.dialect is not None
-    options = replace(options, separator=table.dialect.separator, decimal=NumberReader(table).decimal)
-    top = Top(path, text, replace(table, decimal=options.decimal), options)
-    start, lines = len(text), text.count(b"\n")
-    yield partial(getattr, top, "table")
-    while text := records(stream.read(size)):
-        if not text.isspace():
-            yield (
-                partial(top.read_range, lines, start, len(text))
-                if in_place
-                else partial(top.read_below, lines, text)
-            )
-        start, lines = start + len(text), lines + text.count(b"\n")
+def ends_in_quotes(text: bytes, separator: str) -> bool:
+    """Tell whether text that starts with a record stops inside a quoted cell.
+
+    Counting quotes would not do: only one at the start of a cell opens it, and any other is an inch mark.
+    """
+    if b'"' not in text:
+        return False
+    edge = re.escape(separator.encode()) + rb"\r\n"
+    # A lone quote after other text is an inch mark or closes a cell. Either way, no cell is open after it.
+    closed = re.match(rb'(?s).*[^%b "\xbf]"(?!")' % edge, text)
+    quoted_cell = re.compile(rb'(?:\A\xef\xbb\xbf|(?<![^%b])) *"(?:[^"]++|"")*+("?)' % edge)
+    closing_quotes = quoted_cell.findall(text, closed.end() if closed else 0)
+    return closing_quotes[-1:] == [b""]

@@ -11,10 +11,10 @@ def holds_vectors(cells: pl.Series) -> bool:
     return isinstance(cells.dtype, pl.List | pl.Array) and cells.dtype.inner.is_numeric()
 
 
-def refuse_cells(table: Table, name: str, faulty: np.ndarray, problem: str) -> None:
-    if faulty.any():
+def refuse_cells(table: Table, name: str, invalid: np.ndarray, problem: str) -> None:
+    if invalid.any():
         raise InputError(
-            f"{table.where(name, int(faulty.argmax()))}: {problem}. Correct the cell or delete the row."
+            f"{table.where(name, int(invalid.argmax()))}: {problem}. Correct the cell or delete the row."
         )
 
 

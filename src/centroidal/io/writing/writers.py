@@ -1,20 +1,18 @@
-"""One writer for each table format. Each takes the table, the added columns and an open file."""
+"""One writer for each table format. Each takes the labelled table and an open file."""
 
 import codecs
 import io
-import itertools
 import json
 import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from centroidal.core.errors import InputError
-from centroidal.io.errors import parsing
 from centroidal.io.reading import spelling
 from centroidal.io.reading.numbers import NumberReader
 from centroidal.io.reading.spool import spool_folder
@@ -22,57 +20,116 @@ from centroidal.io.table import Dialect, Table
 
 FORMULA_START = r"^(?:\s*[=+@-]\s*\S|[\t\r])"
 SHEET_CELL_LENGTH = 32_767
-# Text is rendered in blocks of about this many cells and written by Python, which reports a full disk.
-BLOCK_CELLS = 1_000_000
+# Text is rendered about this many cells at a time and written by Python, which reports a full disk.
+RENDERED_CELLS = 1_000_000
+TIME_FORMATS = {
+    pl.Date: "yyyy-mm-dd",
+    pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+    pl.Time: "hh:mm:ss",
+    pl.Duration: "[h]:mm:ss",
+}
 
 
-def added_columns(names: tuple[str, str], clusters: np.ndarray, distances: np.ndarray) -> pl.DataFrame:
-    """The cluster and distance columns, null for the rows that have no cluster."""
-    return pl.DataFrame(
-        [pl.Series(names[0], clusters).replace(-1, None), pl.Series(names[1], distances, nan_to_null=True)]
-    )
+class Labelled(NamedTuple):
+    """A table in chunks, with the cluster and the distance of each row."""
+
+    first: Table
+    read_chunks: Callable[[], Iterator[Table]]
+    clusters: np.ndarray
+    distances: np.ndarray
+
+    @property
+    def added_names(self) -> tuple[str, str]:
+        """`cluster` and `distance`, numbered from 2 if the table has a column of either name."""
+        frame = self.first.frame
+        taken = set() if frame is None else {name.casefold() for name in frame.columns}
+        names, repeat = ("cluster", "distance"), 1
+        while taken.intersection(names):
+            repeat += 1
+            names = (f"cluster_{repeat}", f"distance_{repeat}")
+        return names
+
+    @property
+    def header(self) -> list[str]:
+        return [*(self.first.header or self.first.cells.columns), *self.added_names]
+
+    def chunks(self) -> Iterator[tuple[Table, pl.DataFrame]]:
+        """Yield each chunk with its added columns, which are null for the rows that have no cluster."""
+        start = 0
+        for table in self.read_chunks():
+            rows = slice(start, start + len(table))
+            clusters = pl.Series(self.clusters[rows], dtype=pl.Int32).replace(-1, None)
+            distances = pl.Series(self.distances[rows], nan_to_null=True)
+            yield table, pl.DataFrame(dict(zip(self.added_names, (clusters, distances), strict=True)))
+            start = rows.stop
+
+    def typed_frames(self) -> Iterator[pl.DataFrame]:
+        """Yield each chunk for a format with types. A text file's columns of numbers become numbers."""
+        types = {} if self.first.dialect is None else _find_number_types(self.read_chunks())
+        for table, added in self.chunks():
+            decimal = NumberReader(table).decimal if types else None
+            numbers = [
+                _lossless_numbers(table.cells[name], decimal).cast(dtype) for name, dtype in types.items()
+            ]
+            yield table.cells.with_columns(numbers).hstack(added)
 
 
-def write_delimited(
-    table: Table, added: pl.DataFrame, file: BinaryIO, tabs: bool = False, top: bool = True
-) -> None:
+def write_delimited(labelled: Labelled, file: BinaryIO, tabs: bool = False) -> None:
     """Write CSV or TSV in the dialect that the table was read in."""
-    dialect = table.dialect or Dialect()
+    first = labelled.first
+    dialect = first.dialect or Dialect()
     separator = "\t" if tabs else dialect.separator.replace("\t", ",").replace(" ", ",")
-    columns = [
-        cells if cells.name in table.plain_numbers else _defuse(_flatten(cells)) for cells in table.cells
-    ]
-    if table.dialect is not None and NumberReader(table).decimal == ",":
-        added = added.select(pl.all().cast(pl.String).str.replace(".", ",", literal=True))
-    blocks = list(pl.DataFrame([*columns, *added]).iter_slices(BLOCK_CELLS // len(columns) + 1))
-    if top and (table.header != () or table.dialect is None):
-        blocks.insert(0, _defuse(pl.Series(_header(table, added))).replace("", None).to_frame().transpose())
-    if top and dialect.byte_order_mark:
+    has_decimal_comma = first.dialect is not None and NumberReader(first).decimal == ","
+
+    def write_rows(frame: pl.DataFrame) -> None:
+        for rows in frame.iter_slices(RENDERED_CELLS // frame.width + 1):
+            text = io.BytesIO()
+            rows.write_csv(text, include_header=False, separator=separator, line_terminator=dialect.line_end)
+            file.write(text.getbuffer())
+
+    if dialect.byte_order_mark:
         file.write(codecs.BOM_UTF8)
-    for block in blocks:
-        buffer = io.BytesIO()
-        block.write_csv(buffer, include_header=False, separator=separator, line_terminator=dialect.line_end)
-        file.write(buffer.getbuffer())
+    if first.header != () or first.dialect is None:
+        write_rows(_defuse(pl.Series(labelled.header)).replace("", None).to_frame().transpose())
+    for table, added in labelled.chunks():
+        columns = [
+            cells if cells.name in table.plain_numbers else _defuse(_flatten(cells)) for cells in table.cells
+        ]
+        if has_decimal_comma:
+            added = added.select(pl.all().cast(pl.String).str.replace(".", ",", literal=True))
+        write_rows(pl.DataFrame([*columns, *added]))
 
 
-def write_parquet(table: Table, added: pl.DataFrame, file: BinaryIO) -> None:
+def write_parquet(labelled: Labelled, file: BinaryIO) -> None:
+    """Write Parquet. A file cannot be added to, so several chunks are stored apart and streamed into one."""
+    if len(labelled.first) == len(labelled.clusters):
+        file.write(_render_parquet(next(labelled.typed_frames())))
+        return
+    with tempfile.TemporaryDirectory(dir=spool_folder(), ignore_cleanup_errors=True) as folder:
+        parts = []
+        for number, frame in enumerate(labelled.typed_frames()):
+            path = Path(folder) / f"{number}.parquet"
+            path.write_bytes(_render_parquet(frame))
+            parts.append(pl.scan_parquet(path, glob=False))
+        pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(file)
+
+
+def _render_parquet(frame: pl.DataFrame) -> memoryview:
     buffer = io.BytesIO()
-    _typed(table).hstack(added).write_parquet(buffer)
-    file.write(buffer.getbuffer())
+    frame.write_parquet(buffer)
+    return buffer.getbuffer()
 
 
-def write_json_lines(table: Table, added: pl.DataFrame, file: BinaryIO) -> None:
-    frame = _typed(table).hstack(added).with_columns(pl.col(pl.Binary).bin.encode("hex"))
-    for block in frame.iter_slices(BLOCK_CELLS // frame.width + 1):
-        file.write(block.write_ndjson().encode())
+def write_json_lines(labelled: Labelled, file: BinaryIO) -> None:
+    for frame in labelled.typed_frames():
+        for rows in frame.iter_slices(RENDERED_CELLS // frame.width + 1):
+            file.write(rows.with_columns(pl.col(pl.Binary).bin.encode("hex")).write_ndjson().encode())
 
 
-def write_workbook(table: Table, added: pl.DataFrame, file: BinaryIO) -> None:
+def write_workbook(labelled: Labelled, file: BinaryIO) -> None:
     """Write one sheet. Text is always stored as text, never as a formula or a link."""
     import xlsxwriter
 
-    decimal = NumberReader(table).decimal
-    columns = [_sheet_cells(table, cells, decimal) for cells in table.cells] + [c.to_list() for c in added]
     buffer = io.BytesIO()
     settings = {
         "constant_memory": True,
@@ -87,25 +144,30 @@ def write_workbook(table: Table, added: pl.DataFrame, file: BinaryIO) -> None:
     ):
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        patterns = {
-            pl.Date: "yyyy-mm-dd",
-            pl.Datetime: "yyyy-mm-dd hh:mm:ss",
-            pl.Time: "hh:mm:ss",
-            pl.Duration: "[h]:mm:ss",
-        }
-        styles = {kind: book.add_format({"num_format": pattern}) for kind, pattern in patterns.items()}
-        column_styles = [styles.get(kind.base_type()) for kind in table.cells.dtypes + added.dtypes]
-        sheet.set_column(0, len(columns) - 1, 18)  # wide enough for a date and time
+        styles = {kind: book.add_format({"num_format": pattern}) for kind, pattern in TIME_FORMATS.items()}
+        sheet.set_column(0, len(labelled.header) - 1, 18)  # wide enough for a date and time
         sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, _header(table, added), book.add_format({"bold": True}))
-        for row, cells in enumerate(zip(*columns, strict=True), start=1):
-            for column, cell in enumerate(cells):
-                sheet.write(row, column, cell, column_styles[column])
+        sheet.write_row(0, 0, labelled.header, book.add_format({"bold": True}))
+        start = 1
+        for table, added in labelled.chunks():
+            decimal = NumberReader(table).decimal
+            columns = [_sheet_cells(table, cells, decimal) for cells in table.cells]
+            columns += [cells.to_list() for cells in added]
+            column_styles = [styles.get(kind.base_type()) for kind in table.cells.dtypes + added.dtypes]
+            for row, cells in enumerate(zip(*columns, strict=True), start):
+                for column, cell in enumerate(cells):
+                    sheet.write(row, column, cell, column_styles[column])
+            start += len(table)
     file.write(buffer.getbuffer())
 
 
-def _header(table: Table, added: pl.DataFrame) -> list[str]:
-    return [*(table.header or table.cells.columns), *added.columns]
+WRITERS: dict[str, Callable[[Labelled, BinaryIO], None]] = {
+    "csv": write_delimited,
+    "tsv": partial(write_delimited, tabs=True),
+    "parquet": write_parquet,
+    "jsonl": write_json_lines,
+    "xlsx": write_workbook,
+}
 
 
 def _flatten(cells: pl.Series) -> pl.Series:
@@ -138,23 +200,26 @@ def _lossless_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
     return text.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64)
 
 
-def _typed(table: Table) -> pl.DataFrame:
-    """The cells for a format with types. Columns of numbers from a text file become numbers."""
-    if table.dialect is None:
-        return table.cells
-    decimal = NumberReader(table).decimal
-    columns = []
-    for cells in table.cells:
-        numbers = _lossless_numbers(cells, decimal)
-        if not numbers.count() or spelling.tidy(cells.filter(numbers.is_null())).count():
-            columns.append(cells)
-        else:
-            integers = cells.cast(pl.Int64, strict=False)
-            columns.append(integers if integers.count() == numbers.count() else numbers)
-    return pl.DataFrame(columns)
+def _find_number_types(chunks: Iterator[Table]) -> dict[str, type[pl.DataType]]:
+    """Find the columns of text that lose nothing as numbers in any chunk, and the type that holds each."""
+    types: dict[str, type[pl.DataType]] = {}
+    text_columns = set()
+    for table in chunks:
+        decimal = NumberReader(table).decimal
+        for cells in table.cells.select(pl.col(pl.String)):
+            if cells.name in text_columns:
+                continue
+            numbers = _lossless_numbers(cells, decimal)
+            if spelling.tidy(cells.filter(numbers.is_null())).count():
+                text_columns.add(cells.name)
+            elif cells.cast(pl.Int64, strict=False).count() < numbers.count():
+                types[cells.name] = pl.Float64
+            elif numbers.count():
+                types.setdefault(cells.name, pl.Int64)
+    return {name: dtype for name, dtype in types.items() if name not in text_columns}
 
 
-def _sheet_cells(table: Table, cells: pl.Series, decimal: str | None) -> list[Any]:
+def _sheet_cells(table: Table, cells: pl.Series, decimal: str | None) -> list[object]:
     if cells.dtype == pl.Duration:
         return cells.dt.total_days(fractional=True).to_list()
     cells = _flatten(cells)
@@ -172,36 +237,3 @@ def _sheet_cells(table: Table, cells: pl.Series, decimal: str | None) -> list[An
     if numbers is None:
         return cells.to_list()
     return [text if number is None else number for text, number in zip(cells, numbers, strict=True)]
-
-
-def _writing(table: Table, kind: str) -> AbstractContextManager[None]:
-    return parsing(f"{table.name} has values that cannot be written as {kind}", "Choose another format.")
-
-
-def join_parquet(pieces: Iterator[tuple[Table, pl.DataFrame]], file: BinaryIO) -> None:
-    """A Parquet file cannot be added to, so the pieces are stored apart and then streamed into one."""
-    with tempfile.TemporaryDirectory(dir=spool_folder()) as folder:
-        parts: list[Path] = []
-        for table, added in pieces:
-            parts.append(Path(folder) / f"{len(parts)}.parquet")
-            with parts[-1].open("wb") as part, _writing(table, "parquet"):
-                write_parquet(table, added, part)
-        try:
-            pl.concat(map(pl.scan_parquet, parts), how="vertical_relaxed", parallel=False).sink_parquet(file)
-        except pl.exceptions.PolarsError as error:
-            raise OSError(str(error)) from None
-
-
-def write_pieces(kind: str, pieces: Iterator[tuple[Table, pl.DataFrame]], file: BinaryIO) -> None:
-    """Write tables, each with its added columns, as one. A workbook takes only one."""
-    first = list(itertools.islice(pieces, 2))
-    if kind == "parquet" and first[1:]:
-        return join_parquet(itertools.chain(first, pieces), file)
-    whole = {"xlsx": write_workbook, "parquet": write_parquet, "jsonl": write_json_lines}
-    for number, (table, added) in enumerate(itertools.chain(first, pieces)):
-        with _writing(table, kind):
-            if kind in whole:
-                whole[kind](table, added, file)
-            else:
-                write_delimited(table, added, file, tabs=kind == "tsv", top=number == 0)
-    return None

@@ -1,5 +1,7 @@
-"""The values of a table's columns as numbers, categories, vectors or weights."""
+"""The values of a chunk's columns as numbers, categories, vectors or weights."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +22,8 @@ def category_key(text: pl.Series) -> pl.Series:
 
 
 def without_totals(table: Table) -> Table:
-    """The table without its last row, if that alone is labelled as totals."""
-    if table.row_numbers is None or len(table) < 3:
+    """Cut off the last row of a file, if that alone is labelled as totals."""
+    if table.row_numbers is None or table.continues or len(table) < 3:
         return table
     texts = table.cells.select(pl.col(pl.String))
     labelled = texts.tail(1).select(pl.all().str.contains(TOTAL_LABEL))
@@ -32,39 +34,86 @@ def without_totals(table: Table) -> Table:
     return replace(table, frame=table.cells.head(-1), stored_numbers=stored, notes=(*table.notes, note))
 
 
+def name_categories(spellings: Counter[str]) -> dict[str, str]:
+    """Map each spelling that is not a word for "missing" to the most common spelling of its category."""
+    ranked = sorted(spellings, key=lambda typed: (spellings[typed], typed), reverse=True)
+    text = _tidy_categories(ranked)
+    usual: dict[str, str] = {}
+    return {
+        typed: usual.setdefault(key, tidy)
+        for typed, tidy, key in zip(ranked, text, category_key(text), strict=True)
+        if tidy is not None
+    }
+
+
+def _tidy_categories(spellings: Iterable[str]) -> pl.Series:
+    typed = pl.Series(list(spellings), dtype=pl.String)
+    # "None" is a fair answer to many questions, so here it is a category like any other.
+    return spelling.tidy(typed).zip_with(typed.str.to_lowercase() != "none", typed)
+
+
 class ColumnValues:
-    """Parses each column of a table at most once."""
+    """The columns of one chunk, each parsed at most once."""
 
     def __init__(self, table: Table) -> None:
         self.table = without_totals(table)
         self.reader = NumberReader(self.table)
         self._numbers: dict[str, pl.Series] = {}
-        self._categories: dict[str, pl.Series] = {}
+        self._spellings: dict[str, Counter[str]] = {}
 
     def numbers(self, name: str) -> pl.Series:
-        """Float64, null where missing."""
+        """Read a column as float64, null where missing."""
         if name not in self._numbers:
             self._numbers[name] = self.reader.read(name)
         return self._numbers[name]
 
-    def categories(self, name: str) -> pl.Series:
-        """Text, null where missing, with each category in its most common spelling."""
-        if name not in self._categories:
-            with parsing(f"{self.table.name}, column {name!r} does not hold categories", "Save it as text."):
-                cells = self.table.cells[name].cast(pl.String)
-            counts = cells.alias("typed").drop_nulls().value_counts().sort("count", "typed", descending=True)
-            typed = counts["typed"]
-            # "None" is a fair answer to many questions, so here it is a category like any other.
-            text = spelling.tidy(typed).zip_with(typed.str.to_lowercase() != "none", typed)
-            spellings = pl.DataFrame({"text": text, "key": category_key(text)})
-            usual = spellings.select(pl.col("text").first().over("key")).to_series()
-            self._categories[name] = cells.replace_strict(typed, usual, default=None, return_dtype=pl.String)
-        return self._categories[name]
+    def filled_numbers(self, name: str, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+        """Read the numbers of a column's filled cells, and select their weights."""
+        cells = self.numbers(name)
+        if weights is not None:
+            weights = weights[cells.is_not_null().to_numpy()]
+        return cells.drop_nulls().to_numpy(), weights
+
+    def sign(self, name: str) -> str | None:
+        """Give the currency or percent sign of a column that was read: "" for none, None if nothing tells."""
+        if name not in self._numbers or not (self._numbers[name] != 0).any():
+            return None
+        return self.reader.signs.get(name, "")
+
+    def text(self, name: str) -> pl.Series:
+        with parsing(f"{self.table.name}, column {name!r} does not hold categories", "Save it as text."):
+            return self.table.cells[name].cast(pl.String)
+
+    def spellings(self, name: str) -> Counter[str]:
+        """Count the cells with each text, as it was typed."""
+        if name not in self._spellings:
+            counts = self.text(name).alias("typed").drop_nulls().value_counts()
+            self._spellings[name] = Counter(dict(sorted(counts.iter_rows())))
+        return self._spellings[name]
+
+    def codes(self, name: str) -> np.ndarray:
+        """Find each cell's place among the `spellings`. An empty cell gets the place after the last."""
+        typed = list(self.spellings(name))
+        codes = self.text(name).cast(pl.Enum(typed)).to_physical()
+        return codes.cast(pl.Int64).fill_null(len(typed)).to_numpy()
+
+    def match_categories(self, name: str, categories: Sequence[str]) -> tuple[np.ndarray, frozenset[str]]:
+        """Find each cell's place among the `categories`, or -1, and the values that are not among them."""
+        known = {key: place for place, key in enumerate(category_key(pl.Series(categories)))}
+        text = _tidy_categories(self.spellings(name))
+        places = [known.get(key, -1) for key in category_key(text)]
+        unseen = frozenset(value for value, place in zip(text, places, strict=True) if value and place < 0)
+        return np.array([*places, -1])[self.codes(name)], unseen
 
     def vectors(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         return read_vectors(self.table, name)
 
-    def weights(self, name: str) -> np.ndarray:
+    def weights(self, name: str | None) -> np.ndarray | None:
+        if name is None:
+            return None
         weights = self.numbers(name).to_numpy()
-        refuse_cells(self.table, name, ~(weights >= 0), "a weight must be a number, zero or more")
+        self.refuse(name, ~(weights >= 0), "a weight must be a number, zero or more")
         return weights
+
+    def refuse(self, name: str, invalid: np.ndarray, problem: str) -> None:
+        refuse_cells(self.table, name, invalid, problem)

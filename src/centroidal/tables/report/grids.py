@@ -1,14 +1,17 @@
 """The report's two grids: centres against columns, and example rows."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.fitting.settings import Clustering
-from centroidal.io.table import Table
 from centroidal.plotting.projection import sample_indices
-from centroidal.tables.columns.prepare import Prepared
+from centroidal.tables.columns.category import CategoryColumn
+from centroidal.tables.columns.set_aside import IdColumn
+from centroidal.tables.prepare import Prepared
 from centroidal.tables.report.profiles import Profile
+from centroidal.tables.source import Chunk
 from centroidal.tables.wording import digits_to_tell, format_number, format_share
 
 #: Of more features than this, those in which the centres differ most are shown.
@@ -25,16 +28,16 @@ class CentreRow(NamedTuple):
     cells: list[tuple[str, float]]  # the text, and a shade from -1 (low) to 1 (high)
 
 
-def centre_table(prepared: Prepared, clustering: Clustering, profiles: list[Profile]) -> list[CentreRow]:
-    plan, centres = prepared.plan, clustering.centres.astype(np.float64)
-    overall = np.average(
-        centres, axis=0, weights=np.bincount(clustering.labels, prepared.weights, len(centres))
-    )
-    spreads = np.std(prepared.features[sample_indices(len(clustering.labels))], axis=0, dtype=np.float64)
+def centre_table(
+    prepared: Prepared, labels: np.ndarray, centres: np.ndarray, profiles: list[Profile]
+) -> list[CentreRow]:
+    plan, centres, features = prepared.plan, centres.astype(np.float64), prepared.sample.features
+    overall = np.average(centres, axis=0, weights=np.bincount(labels, prepared.weights, len(centres)))
+    spreads = np.std(features[sample_indices(len(features))], axis=0, dtype=np.float64)
     centres = centres[[profile.cluster for profile in profiles]]
     shades = np.clip((centres - overall) / (FULL_SHADE * np.where(spreads > 0, spreads, np.inf)), -1, 1)
     originals, names = plan.to_original(np.vstack([overall, centres])), plan.feature_names
-    is_share = [column.role == "category" for column in plan.used for _ in range(column.width)]
+    is_share = [isinstance(column, CategoryColumn) for column in plan.used for _ in range(column.width)]
 
     def row(feature: int) -> CentreRow:
         values = originals[:, feature]
@@ -58,25 +61,38 @@ class Examples(NamedTuple):
     rows: dict[int, tuple[str, list[str]]]  # by position in the table: its label, and its cells
 
 
-def example_table(table: Table, prepared: Prepared, profiles: list[Profile]) -> Examples:
-    positions = [example.row for profile in profiles for example in profile.typical + profile.unusual]
+def example_table(prepared: Prepared, profiles: list[Profile]) -> Examples:
+    """Quote the typical and unusual rows, with what names a row first, then what placed it, then the rest."""
+    plan, source = prepared.plan, prepared.source
+    shown = [column for column in plan.columns if column.is_shown]
+    shown.sort(key=lambda column: (not isinstance(column, IdColumn), not column.used))
+    names = (plan.feature_names if plan.is_matrix else [column.name for column in shown])[:SHOWN_COLUMNS]
+    positions = np.sort(
+        [example.row for profile in profiles for example in profile.typical + profile.unusual]
+    )
+    ends = np.cumsum(prepared.chunk_rows)
+    by_chunk = np.split(positions, np.searchsorted(positions, ends[:-1]))
+    within = [rows - start for rows, start in zip(by_chunk, ends - prepared.chunk_rows, strict=True)]
+    quoted = source.map(partial(_quote_rows, names, len(source.files) > 1), within)
+    return Examples(
+        names, dict(zip(positions.tolist(), [row for rows in quoted for row in rows], strict=True))
+    )
+
+
+def _quote_rows(
+    names: list[str], name_file: bool, chunk: Chunk, rows: np.ndarray
+) -> list[tuple[str, list[str]]]:
+    table, positions = chunk.table, rows.tolist()
     if table.matrix is not None:
-        columns = prepared.plan.feature_names[:SHOWN_COLUMNS]
-        cells: Any = table.matrix[positions, :SHOWN_COLUMNS].tolist()
+        cells = table.matrix[rows, :SHOWN_COLUMNS].tolist()
     else:
-        columns = _telling_columns(prepared)
-        cells = table.cells[positions].select(columns).rows() if columns else [()] * len(positions)
-    rows = zip(positions, table.row_labels(positions), cells, strict=True)
-    return Examples(columns, {position: (label, list(map(_cell, row))) for position, label, row in rows})
+        cells = table.cells[rows].select(names).rows() if names else [()] * len(rows)
+    labels = table.row_labels(positions)
+    if name_file:
+        labels = [f"{label} of {Path(table.name).name}" for label in labels]
+    return [(label, list(map(_cell, row))) for label, row in zip(labels, cells, strict=True)]
 
 
-def _telling_columns(prepared: Prepared) -> list[str]:
-    """First what names a row, then what placed it, then the rest."""
-    columns = [c for c in prepared.plan.columns if c.role not in ("embedding", "constant", "empty", "other")]
-    columns.sort(key=lambda column: (column.role != "id", not column.used))
-    return [column.name for column in columns[:SHOWN_COLUMNS]]
-
-
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     text = "" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
     return text if len(text) <= CELL_CHARACTERS else text[: CELL_CHARACTERS - 1] + "…"

@@ -11,19 +11,15 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib.figure import Figure
 
-from centroidal.choosing_k.quality import RESAMPLES, Quality, measure_quality
-from centroidal.fitting.settings import Clustering, Settings
+from centroidal.choosing_k.quality import RESAMPLES
 from centroidal.io.atomic import atomic_write
-from centroidal.io.table import Table
-from centroidal.plotting.figures import SCORE_TITLES, plot_choice, plot_map
+from centroidal.plotting.figures import SCORE_TITLES, plot_choice
 from centroidal.plotting.palette import INK, MUTED, RULE, colour_of
-from centroidal.tables.columns.prepare import Prepared
 from centroidal.tables.report.grids import centre_table, example_table
-from centroidal.tables.report.profiles import Profile
 from centroidal.tables.wording import format_number, format_share
 
 if TYPE_CHECKING:
-    from centroidal.choosing_k.choice import Choice
+    from centroidal.tables.fit import TableClustering
 
 #: Nobody reads more clusters than this one by one. The largest are described.
 DESCRIBED_CLUSTERS = 60
@@ -34,52 +30,29 @@ SILHOUETTE_WORDS = {0.7: "well apart", 0.5: "fairly well apart", 0.25: "touching
 STABILITY_WORDS = {0.85: "very stable", 0.75: "stable", 0.6: "uncertain", -np.inf: "unstable"}
 
 
-def write_report(
-    path: str | Path,
-    table: Table,
-    prepared: Prepared,
-    clustering: Clustering,
-    distances: np.ndarray,
-    profiles: list[Profile],
-    choice: Choice | None,
-    settings: Settings,
-) -> None:
-    """`distances` has an entry for each row of `prepared.features`. `choice` is None if k was given."""
-    largest = sorted(profiles, key=lambda profile: -profile.size)[:DESCRIBED_CLUSTERS]
+def write_report(path: str | Path, result: TableClustering) -> None:
+    prepared, clustering, choice = result.prepared, result.clustering, result.choice
+    largest = sorted(result.profiles, key=lambda profile: -profile.size)[:DESCRIBED_CLUSTERS]
     described = sorted(largest, key=lambda profile: profile.cluster)
-    map_figure = plot_map(
-        prepared.features, clustering.labels, clustering.centres, plan=prepared.plan, metric=settings.metric
-    )
     page = _template().render(
-        table=table,
-        name=Path(table.name).name,
+        name=Path(prepared.source.name).name,
         prepared=prepared,
         clustering=clustering,
-        median_distance=float(np.median(distances)),
-        settings=settings,
+        median_distance=float(np.median(result.kept_distances)),
+        settings=result.settings,
         choice=choice,
-        k=len(profiles),
+        k=result.k,
         profiles=described,
-        quality=_quality(prepared, clustering, choice, settings),
-        centres=centre_table(prepared, clustering, described),
-        examples=example_table(table, prepared, described),
-        map=_picture(map_figure),
+        quality=result.quality,
+        centres=centre_table(prepared, result.kept_labels, clustering.centres, described),
+        examples=example_table(prepared, described),
+        map=_picture(result.plot()),
         charts={
             title: _picture(plot_choice(choice, [score])) for score, title in SCORE_TITLES.items() if choice
         },
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))  # a file's name can hold bytes that are not text
-
-
-def _quality(
-    prepared: Prepared, clustering: Clustering, choice: Choice | None, settings: Settings
-) -> Quality:
-    quality = measure_quality(prepared.features, clustering, settings, prepared.weights)
-    if choice and choice.clustering is clustering and choice.k in choice.scores:
-        # Two samples would put two slightly different silhouettes on one page.
-        return quality._replace(silhouette=choice.scores[choice.k].silhouette)
-    return quality
 
 
 def _template() -> Template:

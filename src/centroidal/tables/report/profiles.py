@@ -1,33 +1,21 @@
 """What sets each cluster apart, in the table's own units and in plain words."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.io.table import Table
-from centroidal.plotting.projection import sample_indices
-from centroidal.tables.columns.prepare import Prepared
-from centroidal.tables.wording import category_trait, number_trait
+from centroidal.tables.columns.base import Column
+from centroidal.tables.columns.contrasts import MOST_TRAITS, Clusters, Contrast, Membership
+from centroidal.tables.columns.statistics import Statistics, merge_by_name
+from centroidal.tables.prepare import Prepared
+from centroidal.tables.source import Chunk
+from centroidal.tables.wording import number_trait
 
-if TYPE_CHECKING:
-    import polars as pl
-
-#: Traits of each kind for a cluster, and its typical and unusual rows: what fits on a few lines.
-NUMBER_TRAITS, CATEGORY_TRAITS, EXAMPLES = 3, 2, 3
-#: A mean is a trait from this many standard deviations off the overall mean: a small to medium effect.
-NOTABLE_DEVIATIONS = 0.35
-#: A category is a trait if its share in the cluster is this much above its overall share.
-NOTABLE_SHARE = 0.15
-#: A column that did not shape the clusters must also differ by this many standard errors, to rule out chance.
-STANDARD_ERRORS = 2.5
-#: In a wider matrix, as in an embedding, no single column means anything to a reader.
-READABLE_WIDTH = 32
-#: A column's spread only ranks the traits, so a sample of rows is enough.
-SPREAD_ROWS = 50_000
+#: A cluster has up to this many typical rows, and as many unusual ones.
+EXAMPLES = 3
 
 
 class Example(NamedTuple):
@@ -37,44 +25,59 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Profile:
+    """What sets one cluster apart.
+
+    Attributes
+    ----------
+    cluster : int
+    size : int
+        Its rows.
+    share : float
+        Its share of the rows that have a cluster.
+    centre : dict of str to float
+        By feature name, in original units.
+    traits : list of str
+    typical, unusual : list of (row, distance)
+        The rows nearest to the centre and the farthest, counted from 0. The most extreme comes first.
+
+    Examples
+    --------
+    >>> from centroidal import cluster_table
+    >>> cluster_table([[1.0], [2.0], [3.0], [10.0]], 2).profiles[0].centre
+    {'column_1': 2.0}
+    """
+
     cluster: int
-    size: int  # rows
-    share: float  # of the rows that have a cluster
-    centre: dict[str, float]  # by feature name, in original units
+    size: int
+    share: float
+    centre: dict[str, float]
     traits: list[str]
-    typical: list[Example]  # the nearest to the centre, first the nearest
-    unusual: list[Example]  # the farthest, first the farthest
-
-
-class Contrast(NamedTuple):
-    """How the clusters differ in one column."""
-
-    strengths: np.ndarray  # for each cluster; 0 where it is not worth saying
-    words: Callable[[int], str]
-
-
-class Groups(NamedTuple):
-    labels: np.ndarray
-    weights: np.ndarray | None
-    sizes: np.ndarray
-    totals: np.ndarray  # of the weights
+    typical: list[Example]
+    unusual: list[Example]
 
 
 def describe_clusters(
-    table: Table, prepared: Prepared, labels: np.ndarray, distances: np.ndarray, centres: np.ndarray
+    prepared: Prepared, labels: np.ndarray, distances: np.ndarray, centres: np.ndarray
 ) -> list[Profile]:
-    """`labels` and `distances` have an entry for each row of `prepared.features`."""
-    k, labels = len(centres), np.asarray(labels, np.intp)
+    """Describe the clusters from all rows. `labels` and `distances` match the rows of the features."""
+    k, plan = len(centres), prepared.plan
     sizes = np.bincount(labels, minlength=k)
-    totals = sizes if prepared.weights is None else np.bincount(labels, prepared.weights, k)
-    groups = Groups(labels, prepared.weights, sizes, totals)
-    numbers = _strongest(list(_number_contrasts(prepared, groups, centres)), k, NUMBER_TRAITS)
-    by_category = [_category_contrast(name, cells, groups) for name, cells in prepared.categories.items()]
-    categories = _strongest(by_category, k, CATEGORY_TRAITS)
-    spreads = _spread_traits(distances, groups)
-    names, originals = prepared.plan.feature_names, prepared.plan.to_original(centres)
+    weights = sizes if prepared.weights is None else np.bincount(labels, prepared.weights, k)
+    clusters = Clusters(sizes, weights, centres, prepared.sample.features)
+    statistics = {}
+    if describing := [column for column in plan.columns if column.describes]:
+        gather = partial(_gather_by_cluster, describing)
+        statistics = merge_by_name(prepared.source.map(gather, _memberships(prepared, labels, k)))
+    contrasts = [
+        contrast
+        for column in plan.columns
+        for contrast in column.contrasts(statistics.get(column.name), clusters)
+    ]
+    traits = _choose_traits(contrasts, k)
+    describe_spread = _describe_spreads(labels, distances, sizes)
+    names, originals = plan.feature_names, plan.to_original(centres)
     examples = _examples(
-        groups, distances, None if len(labels) == len(table) else np.flatnonzero(prepared.mask)
+        labels, sizes, distances, None if prepared.mask.all() else np.flatnonzero(prepared.mask)
     )
     return [
         Profile(
@@ -82,111 +85,67 @@ def describe_clusters(
             int(sizes[cluster]),
             float(sizes[cluster] / len(labels)),
             dict(zip(names, originals[cluster].tolist(), strict=True)),
-            numbers[cluster] + categories[cluster] or [spreads(cluster)],
+            traits[cluster] or [describe_spread(cluster)],
             *next(examples),
         )
         for cluster in range(k)
     ]
 
 
-def _strongest(contrasts: list[Contrast], k: int, count: int) -> list[list[str]]:
-    strengths = np.array([contrast.strengths for contrast in contrasts]).reshape(-1, k).T
-    orders = np.argsort(-strengths, axis=1, kind="stable")[:, :count]
-    return [
-        [contrasts[column].words(cluster) for column in order if strengths[cluster, column] > 0]
-        for cluster, order in enumerate(orders)
-    ]
+def _memberships(prepared: Prepared, labels: np.ndarray, k: int) -> Iterator[Membership]:
+    start = 0
+    for mask in np.split(prepared.mask, np.cumsum(prepared.chunk_rows)[:-1]):
+        kept = slice(start, start + int(np.count_nonzero(mask)))
+        weights = None if prepared.weights is None else prepared.weights[kept]
+        rows = slice(None) if mask.all() else np.flatnonzero(mask)
+        yield Membership(rows, labels[kept].astype(np.intp), weights, k)
+        start = kept.stop
 
 
-def _number_contrasts(prepared: Prepared, groups: Groups, centres: np.ndarray) -> Iterator[Contrast]:
-    used = {column.name for column in prepared.plan.used}
-    for name, cells in prepared.numbers.items():
-        if cells.count():
-            yield _number_contrast(name, cells, groups, name in used)
-    for column, span in prepared.plan.spans():
-        if column.role == "matrix" and column.width <= READABLE_WIDTH:
-            rows = prepared.features[sample_indices(len(groups.labels), SPREAD_ROWS)]
-            spreads = np.std(rows, axis=0, dtype=np.float64)
-            # Centres are not means under the cosine metric, but like is compared with like.
-            for name, own, spread in zip(column.feature_names, centres[:, span].T, spreads, strict=True):
-                yield _contrast_of_means(
-                    name, own.astype(np.float64), groups.totals, spread, NOTABLE_DEVIATIONS
-                )
+def _gather_by_cluster(columns: list[Column], chunk: Chunk, members: Membership) -> dict[str, Statistics]:
+    return {column.name: column.gather_by_cluster(chunk.values, members) for column in columns}
 
 
-def _number_contrast(name: str, cells: pl.Series, groups: Groups, used: bool) -> Contrast:
-    """From the filled cells as they are: a centre also reflects the filling of gaps, and logarithms."""
-    values, k, totals = cells.fill_null(0).to_numpy(), len(groups.sizes), groups.totals
-    if cells.null_count():
-        gaps = cells.is_null().to_numpy()
-        filled = ~gaps if groups.weights is None else groups.weights * ~gaps
-        totals = np.bincount(groups.labels, filled, k)
-    sums = np.bincount(groups.labels, values if groups.weights is None else values * groups.weights, k)
-    least = np.maximum(
-        NOTABLE_DEVIATIONS, 0 if used else STANDARD_ERRORS / np.sqrt(np.maximum(groups.sizes, 1))
-    )
-    return _contrast_of_means(name, sums / np.where(totals > 0, totals, 1), totals, cells.std(ddof=0), least)
+def _choose_traits(contrasts: list[Contrast], k: int) -> list[list[str]]:
+    """Choose each cluster's strongest traits of each kind."""
+    traits: list[list[str]] = [[] for _ in range(k)]
+    for kind, count in MOST_TRAITS.items():
+        alike = [contrast for contrast in contrasts if contrast.kind == kind]
+        strengths = np.array([contrast.strengths for contrast in alike]).reshape(-1, k).T
+        for cluster, order in enumerate(np.argsort(-strengths, axis=1, kind="stable")[:, :count]):
+            traits[cluster] += [
+                alike[place].words(cluster) for place in order if strengths[cluster, place] > 0
+            ]
+    return traits
 
 
-def _contrast_of_means(name: str, means: np.ndarray, totals: np.ndarray, spread: Any, least: Any) -> Contrast:
-    overall = float((means * totals).sum() / (totals.sum() or 1))
-    deviations = np.abs(means - overall) / (spread or np.inf) * (totals > 0)
-    return Contrast(
-        deviations * (deviations >= least), lambda cluster: number_trait(name, means[cluster], overall)
-    )
-
-
-def _category_contrast(name: str, cells: pl.Series, groups: Groups) -> Contrast:
-    """Shares are of all of a cluster's rows, so that "all" is never said of one with empty cells."""
-    import polars as pl
-
-    values, k = cells.drop_nulls().unique().sort(), len(groups.sizes)
-    if not len(values):
-        return Contrast(np.zeros(k), str)
-    width = len(values) + 1
-    codes = cells.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(len(values)).to_numpy()
-    counts = np.bincount(groups.labels * width + codes, groups.weights, k * width).reshape(k, width)
-    totals = counts.sum(axis=1, keepdims=True)
-    shares, overall = (
-        counts[:, :-1] / np.where(totals > 0, totals, 1),
-        counts[:, :-1].sum(axis=0) / totals.sum(),
-    )
-    best = (shares - overall).argmax(axis=1)
-    own, usual = shares[np.arange(k), best], overall[best]
-    error = np.sqrt(usual * (1 - usual) / np.maximum(groups.sizes, 1))
-    return Contrast(
-        (own - usual) * (own - usual >= np.maximum(NOTABLE_SHARE, STANDARD_ERRORS * error)),
-        lambda cluster: category_trait(name, values[int(best[cluster])], own[cluster], usual[cluster]),
-    )
-
-
-def _spread_traits(distances: np.ndarray, groups: Groups) -> Callable[[int], str]:
-    """What can be said of any cluster, for those that no column marks out."""
-    sums = np.bincount(groups.labels, distances, len(groups.sizes))
+def _describe_spreads(labels: np.ndarray, distances: np.ndarray, sizes: np.ndarray) -> Callable[[int], str]:
+    """Find what can be said of any cluster, for those that no column marks out."""
+    sums = np.bincount(labels, distances, len(sizes))
     overall = sums.sum() / len(distances)
 
     def words(cluster: int) -> str:
-        if not groups.sizes[cluster]:
+        if not sizes[cluster]:
             return "no rows"
-        own = sums[cluster] / groups.sizes[cluster]
+        own = sums[cluster] / sizes[cluster]
         return number_trait("no single column stands out; mean distance to the centre", own, overall)
 
     return words
 
 
 def _examples(
-    groups: Groups, distances: np.ndarray, table_rows: np.ndarray | None
+    labels: np.ndarray, sizes: np.ndarray, distances: np.ndarray, table_rows: np.ndarray | None
 ) -> Iterator[tuple[list[Example], list[Example]]]:
-    """Each cluster's typical and unusual rows. No row is both."""
+    """Yield each cluster's typical and unusual rows. No row is both."""
     # NumPy sorts narrow integers by radix, in linear time.
-    order = np.argsort(groups.labels.astype(np.min_scalar_type(len(groups.sizes))), kind="stable")
+    order = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")
 
     def lowest(members: np.ndarray, keys: np.ndarray, count: int) -> list[Example]:
         places = np.argpartition(keys, count - 1)[:count] if count else np.empty(0, np.intp)
         chosen = members[places[np.lexsort((places, keys[places]))]]
         return [Example(int(i if table_rows is None else table_rows[i]), float(distances[i])) for i in chosen]
 
-    for members in np.split(order, np.cumsum(groups.sizes)[:-1]):
+    for members in np.split(order, np.cumsum(sizes)[:-1]):
         own = distances[members]
         typical = lowest(members, own, min(EXAMPLES, (len(members) + 1) // 2))
         unusual = lowest(members, -own, min(EXAMPLES, len(members) // 2))

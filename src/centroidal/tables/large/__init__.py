@@ -1,1 +1,0 @@
-"""The workflow for tables that are read in pieces. `passes` is the way in."""

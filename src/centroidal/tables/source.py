@@ -1,0 +1,147 @@
+"""A table as a sequence of chunks, which are kept while they fit in the memory budget, or else read again.
+
+The budget decides only that. Every pass sees the same chunks in the same order, so no result depends on it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import islice, repeat
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from centroidal.backends.memmap import budget_if_exceeded
+from centroidal.core.errors import InputError
+from centroidal.io.reading.chunks import FileChunks, check_alike, cut_table, read_ahead
+from centroidal.io.reading.files import Snapshot
+from centroidal.io.reading.read import read_table
+from centroidal.io.reading.spool import spool
+from centroidal.io.table import ChunkReader, ReadOptions, Table, as_table
+
+if TYPE_CHECKING:
+    from centroidal.tables.columns.values import ColumnValues
+
+T = TypeVar("T")
+#: What a kept cell takes beside its content: a reference to its text, and its value as a number.
+CELL_BYTES = 24
+
+
+class Chunk:
+    """Some rows of a table, with the values that have been parsed from them."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    @cached_property
+    def values(self) -> ColumnValues:
+        from centroidal.tables.columns.values import ColumnValues  # a matrix needs no Polars
+
+        return ColumnValues(self.table)
+
+
+class Source:
+    """The chunks of a frame, a matrix, or the files that a path stands for."""
+
+    def __init__(self, data: object, reading: ReadOptions | None = None, memory: str | None = None) -> None:
+        self.memory = memory
+        self.readers: Iterable[ChunkReader]
+        self.files: list[Path] = []
+        self.matrix: np.ndarray | None = None  # all the rows, if they lie in one array already
+        if isinstance(data, str | os.PathLike):
+            self.readers = FileChunks(data, reading)
+            self.files = self.readers.files
+        elif reading is not None:
+            raise InputError("`reading` is for files, and this data is already in memory. Leave it out.")
+        else:
+            table = as_table(data, with_index=True)
+            self.readers, self.matrix = cut_table(table), table.matrix
+        self.paths = [file.absolute() for file in self.files if str(file) != "-"]
+        self.snapshot = Snapshot(self.paths)
+        with self.snapshot.unchanged():
+            read_first = next(iter(self.readers), None)
+            if read_first is None:
+                raise InputError(f"{data} has no rows of data.")
+            self.first = read_first()
+            if len(self.files) == 1 and self.first.matrix is not None:
+                self.matrix = read_table(self.files[0]).matrix
+        self.name = str(data) if len(self.files) > 1 else self.first.name
+        self._kept, self._kept_bytes = [Chunk(self.first)], _footprint(self.first)
+        self._keeps_all = self.fits(0)
+        self._has_all = False
+
+    def fits(self, size: int) -> bool:
+        """Tell whether the budget has room for this many bytes beside the chunks that are kept."""
+        return budget_if_exceeded(self._kept_bytes + size, self.memory) is None
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Make one pass over the chunks. The first is always kept, as a pipe can be read only once."""
+        if self._has_all and self.first.matrix is None:  # a matrix may be mapped from its file
+            yield from self._kept
+            return
+        with self.snapshot.unchanged():
+            kept = list(self._kept)
+            yield from kept
+            is_whole = True
+            for table in read_ahead(islice(self.readers, len(kept), None)):
+                self.snapshot.check()
+                check_alike(table, self.first)
+                chunk = Chunk(table)
+                is_whole = self._keep(chunk)
+                yield chunk
+            self._has_all = is_whole
+
+    def _keep(self, chunk: Chunk) -> bool:
+        """Keep a chunk if the budget allows. If it does not, let go of the others too, and stream."""
+        self._keeps_all = self._keeps_all and self.fits(_footprint(chunk.table))
+        if self._keeps_all:
+            self._kept.append(chunk)
+            self._kept_bytes += _footprint(chunk.table)
+        else:
+            self._kept, self._kept_bytes = self._kept[:1], _footprint(self.first)
+        return self._keeps_all
+
+    def tables(self) -> Iterator[Table]:
+        return (chunk.table for chunk in self.chunks())
+
+    def map(self, function: Callable[..., T], *arguments: Iterable[object]) -> Iterator[T]:
+        """Call `function` on each chunk in order, with that chunk's item of each of the `arguments`."""
+        items = zip(*arguments, strict=True) if arguments else repeat(())
+        with self.snapshot.unchanged() if not self._has_all else contextlib.nullcontext():
+            for chunk in self.chunks():
+                yield function(chunk, *next(items))
+
+    def stack(self, function: Callable[[Chunk], tuple[np.ndarray, T]]) -> tuple[Any, list[T]]:
+        """Stack the rows that `function` makes of each chunk, and list what else it returns.
+
+        Rows that exceed the budget go to a temporary file, which is mapped.
+        """
+        if self.matrix is not None:
+            return self.matrix, [rest for _, rest in self.map(function)]
+        results = []
+
+        def blocks() -> Iterator[np.ndarray]:
+            for block, rest in self.map(function):
+                results.append(rest)
+                yield block
+
+        return spool(blocks(), self.name, self.fits), results
+
+    def map_rows(
+        self, function: Callable[[np.ndarray, np.ndarray], np.ndarray], stacked: Any, labels: np.ndarray
+    ) -> np.ndarray:
+        """Compute a number for each row that `stack` gave, from the row and its label."""
+        return function(stacked, labels)
+
+    def sample(self, stacked: Any) -> tuple[slice, np.ndarray]:
+        """Choose as many of the rows that `stack` gave as this process can reach cheaply: here, all."""
+        return slice(None), stacked
+
+
+def _footprint(table: Table) -> int:
+    """Estimate the memory that keeping a chunk takes. A matrix is only a view."""
+    return 0 if table.matrix is not None else table.nbytes + CELL_BYTES * len(table) * table.width
