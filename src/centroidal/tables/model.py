@@ -89,7 +89,8 @@ class Assignment:
         """Write the table with two more columns, `cluster` and `distance`."""
         self._protect_inputs(path)
         distances = self.distances.astype(np.float64, copy=False)
-        write_labelled(self.prepared.source.tables, path, self.labels, distances)
+        with self.prepared.source.guard():
+            write_labelled(self.prepared.source.tables, path, self.labels, distances)
 
     def _protect_inputs(self, output: str | Path) -> None:
         check_outputs([output], [*self.prepared.source.paths, self.model.path])

@@ -10,7 +10,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice, repeat
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -18,7 +17,7 @@ import numpy as np
 from centroidal.backends.memmap import budget_if_exceeded
 from centroidal.core.errors import InputError
 from centroidal.io.reading.chunks import FileChunks, check_alike, cut_table, read_ahead
-from centroidal.io.reading.files import Snapshot
+from centroidal.io.reading.files import Snapshot, files_of
 from centroidal.io.reading.read import read_table
 from centroidal.io.reading.spool import spool
 from centroidal.io.table import ChunkReader, ReadOptions, Table, as_table
@@ -50,19 +49,18 @@ class Source:
     def __init__(self, data: object, reading: ReadOptions | None = None, memory: str | None = None) -> None:
         self.memory = memory
         self.readers: Iterable[ChunkReader]
-        self.files: list[Path] = []
         self.matrix: np.ndarray | None = None  # all the rows, if they lie in one array already
-        if isinstance(data, str | os.PathLike):
-            self.readers = FileChunks(data, reading)
-            self.files = self.readers.files
-        elif reading is not None:
-            raise InputError("`reading` is for files, and this data is already in memory. Leave it out.")
-        else:
-            table = as_table(data, with_index=True)
-            self.readers, self.matrix = cut_table(table), table.matrix
+        self.files = files_of(data) if isinstance(data, str | os.PathLike) else []
         self.paths = [file.absolute() for file in self.files if str(file) != "-"]
         self.snapshot = Snapshot(self.paths)
         with self.snapshot.unchanged():
+            if isinstance(data, str | os.PathLike):
+                self.readers = FileChunks(data, reading)
+            elif reading is not None:
+                raise InputError("`reading` is for files, and this data is already in memory. Leave it out.")
+            else:
+                table = as_table(data, with_index=True)
+                self.readers, self.matrix = cut_table(table), table.matrix
             read_first = next(iter(self.readers), None)
             if read_first is None:
                 raise InputError(f"{data} has no rows of data.")
@@ -71,29 +69,33 @@ class Source:
                 self.matrix = read_table(self.files[0]).matrix
         self.name = str(data) if len(self.files) > 1 else self.first.name
         self._kept, self._kept_bytes = [Chunk(self.first)], _footprint(self.first)
-        self._keeps_all = self.fits(0)
+        # A matrix's chunks are only views, and one that is mapped holds its file open.
+        self._keeps_all = self.fits(0) and self.first.matrix is None
         self._has_all = False
 
     def fits(self, size: int) -> bool:
         """Tell whether the budget has room for this many bytes beside the chunks that are kept."""
         return budget_if_exceeded(self._kept_bytes + size, self.memory) is None
 
+    def guard(self) -> contextlib.AbstractContextManager[None]:
+        """Refuse a change to the files during a pass, unless all of their rows are in memory already."""
+        return contextlib.nullcontext() if self._has_all else self.snapshot.unchanged()
+
     def chunks(self) -> Iterator[Chunk]:
         """Make one pass over the chunks. The first is always kept, as a pipe can be read only once."""
-        if self._has_all and self.first.matrix is None:  # a matrix may be mapped from its file
-            yield from self._kept
-            return
-        with self.snapshot.unchanged():
-            kept = list(self._kept)
+        kept = list(self._kept)
+        if self._has_all:
             yield from kept
-            is_whole = True
+            return
+        with self.guard():
+            yield from kept
+            has_all = self.first.matrix is None
             for table in read_ahead(islice(self.readers, len(kept), None)):
-                self.snapshot.check()
                 check_alike(table, self.first)
                 chunk = Chunk(table)
-                is_whole = self._keep(chunk)
+                has_all = self._keep(chunk)
                 yield chunk
-            self._has_all = is_whole
+        self._has_all = has_all
 
     def _keep(self, chunk: Chunk) -> bool:
         """Keep a chunk if the budget allows. If it does not, let go of the others too, and stream."""
@@ -111,7 +113,7 @@ class Source:
     def map(self, function: Callable[..., T], *arguments: Iterable[object]) -> Iterator[T]:
         """Call `function` on each chunk in order, with that chunk's item of each of the `arguments`."""
         items = zip(*arguments, strict=True) if arguments else repeat(())
-        with self.snapshot.unchanged() if not self._has_all else contextlib.nullcontext():
+        with self.guard():
             for chunk in self.chunks():
                 yield function(chunk, *next(items))
 

@@ -26,10 +26,9 @@ class FileChunks:
     def __init__(
         self, source: str | os.PathLike[str], options: ReadOptions | None = None, size: int | None = None
     ) -> None:
-        self.files = files_of(source)
         self._by_file = [
             (_cut_file(path, options or ReadOptions(), size or CHUNK_BYTES), partitions_of(path, source))
-            for path in self.files
+            for path in files_of(source)
         ]
 
     def __iter__(self) -> Iterator[ChunkReader]:

@@ -81,9 +81,10 @@ class NumberReader:
 
     def _read_plain(self, cells: pl.Series) -> pl.Series | None:
         """The cheap path, one cast: for missing cells, and numbers with at most a decimal mark."""
-        votes = spelling.mark_votes(spelling.sample(cells))
         decimal: str | None = self.table.decimal
-        decimal = decimal or next((mark for mark in votes if votes[mark]), None)
+        if decimal is None:
+            votes = spelling.mark_votes(spelling.sample(cells))
+            decimal = next((mark for mark in votes if votes[mark]), None)
         if decimal != "." and cells.str.contains(".", literal=True).any():  # it may group thousands
             return None
         if cells.name in self.table.plain_numbers:

@@ -3,7 +3,6 @@
 import itertools
 import os
 import tempfile
-from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -26,16 +25,19 @@ def spool(blocks: Iterable[np.ndarray], source: str, fits: Callable[[int], bool]
     They stay in memory if there is only one, or while their bytes pass `fits`. The file goes when its
     matrix does.
     """
-    remaining, held, size = iter(blocks), deque[np.ndarray](), 0
-    for block in remaining:
-        held.append(block)
-        size += block.nbytes
-        if len(held) > 1 and not (fits and fits(size)):
-            released = (held.popleft() for _ in range(len(held)))
-            return _store(itertools.chain(released, remaining), source)
-    if not held:
+    remaining = iter(blocks)
+    matrix = next(remaining, None)
+    if matrix is None:
         raise InputError(f"{source} has no rows of data.")
-    return held[0] if len(held) == 1 else np.concatenate(held)
+    for number, block in enumerate(remaining):
+        if not (fits and fits(matrix.nbytes + block.nbytes)):
+            return _store(itertools.chain([matrix, block], remaining), source)
+        # Growing a copy of the first block in place spares holding every row twice.
+        rows = len(matrix)
+        matrix = np.array(matrix, np.result_type(matrix, block), order="C", copy=None if number else True)
+        matrix.resize((rows + len(block), block.shape[1]), refcheck=False)
+        matrix[rows:] = block
+    return matrix
 
 
 def _store(blocks: Iterable[np.ndarray], source: str) -> np.ndarray:

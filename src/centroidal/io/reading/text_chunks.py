@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 from centroidal.core.errors import InputError
 from centroidal.io.reading.delimited import (
@@ -27,6 +27,16 @@ from centroidal.io.table import ChunkReader, ReadOptions, Table
 
 #: A quoted cell may run on for this many bytes past a cut. More, and its quote is taken never to close.
 LONGEST_CELL = 2**24
+#: The search for the cuts reads this much at a time, which stays in the processor's cache.
+SCAN_BYTES = 2**18
+
+
+class Extent(NamedTuple):
+    """How far a chunk reaches, and its text if the reader must carry it."""
+
+    length: int
+    lines: int
+    parts: list[bytes]
 
 
 @dataclass(frozen=True)
@@ -38,10 +48,10 @@ class Top:
     table: Table
     options: ReadOptions
 
-    def read_below(self, lines_before: int, is_last: bool, text: bytes) -> Table:
-        """Read the records in `text`. Those that follow the top directly come with the top's own."""
+    def read_below(self, lines_before: int, is_last: bool, parts: list[bytes]) -> Table:
+        """Read the records in `parts`. Those that follow the top directly come with the top's own."""
         skipped = lines_before - self.text.count(b"\n")
-        table = read_delimited(self.text + text, str(self.path), self.options, skipped)
+        table = read_delimited(b"".join([self.text, *parts]), str(self.path), self.options, skipped)
         if table.cells.columns != self.table.cells.columns:
             raise InputError(
                 f"{self.path} has more columns after line {lines_before:,} than at its top. "
@@ -58,11 +68,11 @@ class Top:
     def read_range(self, lines_before: int, is_last: bool, start: int, length: int) -> Table:
         with self.path.open("rb") as file:
             file.seek(start)
-            return self.read_below(lines_before, is_last, file.read(length))
+            return self.read_below(lines_before, is_last, [file.read(length)])
 
 
 class TextChunks:
-    """The chunks of one file, as often as they are asked for. Its encoding is worked out once."""
+    """The chunks of one file, as often as they are asked for. What it takes a pass to find is kept."""
 
     def __init__(self, path: Path, options: ReadOptions, size: int) -> None:
         self.path, self.options, self.size = path, options, size
@@ -84,43 +94,51 @@ class TextChunks:
     def _encoding(self) -> Encoding:
         """The file's encoding, by its first lines that go beyond ASCII."""
         with self._open() as file:
-            block = file.read(max(self.size, SNIFF_BYTES))
-            lines = block[:SNIFF_BYTES]
-            while block and b"\0" not in lines:  # text with zero bytes has units of 2 or 4, and shows at once
-                more = file.read(self.size)
-                end = max(map(block.rfind, b"\r\n")) + 1 if more else len(block)  # so no character is cut
-                lines, block = block[:end] or lines, block[end:] + more
+            lines = file.read(SNIFF_BYTES)
+            if b"\0" not in lines:  # text with zero bytes has units of 2 or 4, and shows them at once
+                while lines.isascii() and (more := file.read(SNIFF_BYTES)):
+                    lines = more
                 if not lines.isascii():
-                    break
+                    lines += file.read(self.size)
+                    lines = lines[: max(map(lines.rfind, b"\r\n")) + 1] if file.read(1) else lines
         name = to_utf8(lines, str(self.path), self.options.encoding)[1]
         return Encoding.of(lines, name, self.options)
 
-    def __iter__(self) -> Iterator[ChunkReader]:
+    @cached_property
+    def _is_recoded(self) -> bool:
+        """Whether the text must be decoded before its lines can be found."""
+        with self._open() as file:
+            return self._encoding.is_wide or b"\n" not in file.read(SNIFF_BYTES)
+
+    @cached_property
+    def _readers(self) -> list[ChunkReader] | None:
+        """Readers that name their bytes. None if the file must be unpacked or recoded, so they carry them."""
         with self._open() as file:
             file.seek(max(self.size, SNIFF_BYTES))
-            if file.read(1):
-                file.seek(0)
-                with io.TextIOWrapper(file, self._encoding.name, newline="") as decoded:
-                    yield from self._cut(file, decoded)
-                return
-        yield partial(read_table, self.path, self.options)
+            if not file.read(1):
+                return [partial(read_table, self.path, self.options)]
+            if isinstance(file, gzip.GzipFile) or self._is_recoded:
+                return None
+        return list(self._read_through(is_carried=False))
 
-    def _cut(self, file: BinaryIO, decoded: TextIO) -> Iterator[ChunkReader]:
-        """Yield readers that name their bytes or, if the file must be unpacked or recoded, carry them."""
-        encoding = self._encoding.name
-        start = file.read(SNIFF_BYTES)
-        file.seek(0)
-        is_recoded = self._encoding.is_wide or b"\n" not in start
-        is_carried = is_recoded or isinstance(file, gzip.GzipFile)
+    def __iter__(self) -> Iterator[ChunkReader]:
+        return self._read_through(is_carried=True) if self._readers is None else iter(self._readers)
 
-        def read_lines(size: int) -> bytes:
-            if not is_recoded:
+    def _read_through(self, is_carried: bool) -> Iterator[ChunkReader]:
+        with self._open() as file, io.TextIOWrapper(file, self._encoding.name, newline="") as decoded:
+
+            def read_lines(size: int) -> bytes:
+                if self._is_recoded:
+                    return LONE_RETURN.sub(b"\n", (decoded.read(size) + decoded.readline()).encode())
                 return file.read(size) + file.readline()
-            return LONE_RETURN.sub(b"\n", (decoded.read(size) + decoded.readline()).encode())
 
+            yield from self._cut(read_lines, is_carried)
+
+    def _cut(self, read_lines: Callable[[int], bytes], is_carried: bool) -> Iterator[ChunkReader]:
+        encoding = "utf-8" if self._is_recoded else self._encoding.name
         top_lines = max(4 * TOP_ROWS, (self.options.header_row or 0) + TOP_ROWS)
         text = b"".join(read_lines(0) for _ in range(top_lines))
-        name, options = str(self.path), replace(self.options, encoding="utf-8" if is_recoded else encoding)
+        name, options = str(self.path), replace(self.options, encoding=encoding)
         separator = options.separator or find_separator(to_utf8(text, name, options.encoding)[0], name)
         text = finish_record(text, read_lines, separator)
         table = read_delimited(text, name, replace(options, separator=separator))
@@ -128,18 +146,26 @@ class TextChunks:
         options = replace(options, separator=separator, decimal=NumberReader(table).decimal)
         top = Top(self.path, text, table, options)
 
-        offset, lines = len(text), text.count(b"\n")
-        text, is_last = finish_record(read_lines(self.size), read_lines, separator), False
+        def scan_chunk() -> Extent:
+            parts, length, lines = [], 0, 0
+            while length < self.size and (text := read_lines(min(self.size, SCAN_BYTES))):
+                text = finish_record(text, read_lines, separator)
+                length, lines = length + len(text), lines + text.count(b"\n")
+                if is_carried:
+                    parts.append(text)
+            return Extent(length, lines, parts)
+
+        offset, lines, chunk, is_last = len(text), text.count(b"\n"), scan_chunk(), False
         while not is_last:
-            following = finish_record(read_lines(self.size), read_lines, separator)
+            following = scan_chunk()
             # A short end joins the chunk before it, so that a row of totals is never alone.
-            if is_last := len(following) < self.size / 2:
-                text += following
+            if is_last := following.length < self.size / 2:
+                chunk = Extent(chunk.length + following.length, chunk.lines, chunk.parts + following.parts)
             if is_carried:
-                yield partial(top.read_below, lines, is_last, text)
+                yield partial(top.read_below, lines, is_last, chunk.parts)
             else:
-                yield partial(top.read_range, lines, is_last, offset, len(text))
-            offset, lines, text = offset + len(text), lines + text.count(b"\n"), following
+                yield partial(top.read_range, lines, is_last, offset, chunk.length)
+            offset, lines, chunk = offset + chunk.length, lines + chunk.lines, following
 
 
 def finish_record(text: bytes, read_lines: Callable[[int], bytes], separator: str) -> bytes:
