@@ -64,7 +64,7 @@ def test_missing_cells_are_filled_and_empty_rows_left_out():
     assert prepared.features[:, 0].tolist() == [-1, 0, 1]
     assert prepared.features.flags.c_contiguous
     (chunk,) = prepared.source.chunks()
-    assert chunk.values.numbers("x").filter(prepared.mask).to_list() == [1, None, 3]
+    np.testing.assert_array_equal(chunk.values.numbers("x")[prepared.mask], [1, np.nan, 3])
     assert chunk.values.text("kind").filter(prepared.mask).to_list() == ["a", "a", "b"]
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-#: Enough rows to settle two principal axes, and as many points as a scatter plot can show.
+#: Enough rows to fix two principal axes, and as many points as a scatter plot can show.
 SAMPLE_ROWS = 4000
 #: Up to this many rows or columns, a full decomposition is quicker than an iterative one.
 FULL_DECOMPOSITION = 200

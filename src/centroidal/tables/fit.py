@@ -323,4 +323,6 @@ def _stop_warnings(fitted: Fitted, settings: Settings) -> list[str]:
     rounds = fitted.counts.get("n_iter", settings.max_iter)  # bisecting has no count: each split has its own
     if fitted.clustering.converged or settings.chosen_effort == "fast" or 1 <= rounds < settings.max_iter:
         return []
-    return [f"The centres were still moving at --max-iter {settings.max_iter}. Raise it to let them settle."]
+    return [
+        f"The centres were still moving at --max-iter {settings.max_iter}. Raise it to let them converge."
+    ]

@@ -16,7 +16,7 @@ EVIDENCE_CELLS = 20_000
 
 
 class NumberReader:
-    """Reads the number columns of one table. Its clear columns settle the decimal mark of unclear ones."""
+    """Reads the number columns of one table. Its clear columns decide the decimal mark of unclear ones."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
@@ -48,7 +48,7 @@ class NumberReader:
         if not values.is_finite().all():
             self._refuse(name, values.is_infinite(), "is infinite. Correct or empty the cell")
             values = values.fill_nan(None)
-        return values.rechunk()  # in one piece, NumPy sees it without a copy
+        return values.rechunk()  # in one buffer, NumPy sees it without a copy
 
     def blurs_integers(self, numbers: pl.Series, centres: np.ndarray | None = None) -> bool:
         """Whether a column that `read` gave was stored or typed as integers for which `rounding_matters`."""

@@ -103,21 +103,17 @@ def write_delimited(labelled: Labelled, file: BinaryIO, tabs: bool = False) -> N
 def write_parquet(labelled: Labelled, file: BinaryIO) -> None:
     """Write Parquet. A file cannot be added to, so several chunks are stored apart and streamed into one."""
     if len(labelled.first) == len(labelled.clusters):
-        file.write(_render_parquet(next(labelled.typed_frames())))
+        buffer = io.BytesIO()
+        next(labelled.typed_frames()).write_parquet(buffer)
+        file.write(buffer.getbuffer())
         return
     with tempfile.TemporaryDirectory(dir=spool_folder(), ignore_cleanup_errors=True) as folder:
         parts = []
         for number, frame in enumerate(labelled.typed_frames()):
-            path = Path(folder) / f"{number}.parquet"
-            path.write_bytes(_render_parquet(frame))
-            parts.append(pl.scan_parquet(path, glob=False))
+            path = Path(folder) / f"{number}.arrow"
+            frame.write_ipc(path)
+            parts.append(pl.scan_ipc(path, glob=False))
         pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(file)
-
-
-def _render_parquet(frame: pl.DataFrame) -> memoryview:
-    buffer = io.BytesIO()
-    frame.write_parquet(buffer)
-    return buffer.getbuffer()
 
 
 def write_json_lines(labelled: Labelled, file: BinaryIO) -> None:

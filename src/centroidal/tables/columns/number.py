@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from centroidal.core.checks import LARGEST_VALUE
+from centroidal.core.checks import LARGEST_VALUE, ROUNDED_INTEGERS
 from centroidal.core.errors import InputError
 from centroidal.tables.columns.base import Column, Encoded, no_values_error
 from centroidal.tables.columns.contrasts import (
@@ -102,7 +102,8 @@ class NumberColumn(Column):
 
     def gather(self, values: ColumnValues, weights: np.ndarray | None, summary: ColumnSummary) -> Moments:
         shift, unit = self._shift_and_unit(summary)
-        values.reader.check_integers(values.numbers(self.name))
+        if summary.is_blurred:
+            raise InputError(f"{values.table.name}, column {self.name!r} {ROUNDED_INTEGERS}")
         numbers, weights = values.filled_numbers(self.name, weights)
         if self.log_unit is not None:
             numbers = self.to_feature(numbers)
@@ -130,13 +131,15 @@ class NumberColumn(Column):
         return replace(column, mean=mean, scale=unit * deviation or 1.0) if scale else column
 
     def encode(self, values: ColumnValues, name: str) -> Encoded:
-        cells = values.numbers(name)
-        numbers = cells.fill_null(self.fill).to_numpy()
+        numbers = values.numbers(name)
+        missing = np.isnan(numbers)
+        if missing.any():
+            numbers = np.where(missing, self.fill, numbers)
         ends = np.array([numbers.min(initial=self.fill), numbers.max(initial=self.fill)])
         if (np.abs(self.to_feature(ends)) > LARGEST_VALUE).any():
             is_huge = np.abs(self.to_feature(numbers)) > LARGEST_VALUE
             values.refuse(name, is_huge, "the number is too large to square")
-        return Encoded(numbers[:, None], cells.is_not_null().to_numpy())
+        return Encoded(numbers[:, None], ~missing)
 
     @np.errstate(over="ignore")
     def to_feature(self, values: np.ndarray) -> np.ndarray:
@@ -157,10 +160,9 @@ class NumberColumn(Column):
     @np.errstate(over="ignore", invalid="ignore")
     def gather_by_cluster(self, values: ColumnValues, members: Membership) -> ClusterSums:
         """Sum the filled cells as they are: a centre also reflects the filling of gaps, and logarithms."""
-        cells = values.numbers(self.name)
-        numbers, labels, weights = cells.to_numpy()[members.rows], members.labels, members.weights
-        if cells.null_count():
-            filled = ~np.isnan(numbers)
+        numbers, labels, weights = values.numbers(self.name)[members.rows], members.labels, members.weights
+        filled = ~np.isnan(numbers)
+        if not filled.all():
             numbers, labels = numbers[filled], labels[filled]
             weights = None if weights is None else weights[filled]
         sums = np.bincount(labels, numbers if weights is None else numbers * weights, members.k)

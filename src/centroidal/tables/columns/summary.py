@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from centroidal.core.checks import LARGEST_EXACT_INTEGER
 from centroidal.core.errors import InputError
 from centroidal.io.reading import spelling
 from centroidal.io.reading.vectors import holds_vectors
@@ -187,14 +188,15 @@ def summarise(values: ColumnValues, name: str, weights: np.ndarray | None) -> Co
     if not summary.is_numeric:
         return summary
     try:
-        column = values.numbers(name)
+        numbers, weights = values.filled_numbers(name, weights)
     except InputError as error:
         return replace(summary, number_error=str(error))
-    numbers, weights = values.filled_numbers(name, weights)
     if not len(numbers):
         return summary
-    is_blurred = values.reader.blurs_integers(column)
-    return replace(summary, is_blurred=is_blurred, number_summary=NumberSummary.of(numbers, weights))
+    number_summary = NumberSummary.of(numbers, weights)
+    is_large = max(-number_summary.low, number_summary.high) >= LARGEST_EXACT_INTEGER
+    is_blurred = is_large and values.reader.blurs_integers(pl.Series(name, numbers))
+    return replace(summary, is_blurred=is_blurred, number_summary=number_summary)
 
 
 def _storage_of(cells: pl.Series) -> Literal["empty", "scalar", "vector", "time", "other"]:

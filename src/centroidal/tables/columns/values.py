@@ -58,25 +58,26 @@ class ColumnValues:
     def __init__(self, table: Table) -> None:
         self.table = without_totals(table)
         self.reader = NumberReader(self.table)
-        self._numbers: dict[str, pl.Series] = {}
+        self._numbers: dict[str, np.ndarray] = {}
         self._spellings: dict[str, Counter[str]] = {}
 
-    def numbers(self, name: str) -> pl.Series:
-        """Read a column as float64, null where missing."""
+    def numbers(self, name: str) -> np.ndarray:
+        """Read a column as float64, NaN where missing."""
         if name not in self._numbers:
-            self._numbers[name] = self.reader.read(name)
+            self._numbers[name] = self.reader.read(name).to_numpy()
         return self._numbers[name]
 
     def filled_numbers(self, name: str, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
         """Read the numbers of a column's filled cells, and select their weights."""
-        cells = self.numbers(name)
-        if weights is not None:
-            weights = weights[cells.is_not_null().to_numpy()]
-        return cells.drop_nulls().to_numpy(), weights
+        numbers = self.numbers(name)
+        filled = ~np.isnan(numbers)
+        if filled.all():
+            return numbers, weights
+        return numbers[filled], None if weights is None else weights[filled]
 
     def sign(self, name: str) -> str | None:
         """Give the currency or percent sign of a column that was read: "" for none, None if nothing tells."""
-        if name not in self._numbers or not (self._numbers[name] != 0).any():
+        if name not in self._numbers or not (np.abs(self._numbers[name]) > 0).any():
             return None
         return self.reader.signs.get(name, "")
 
@@ -111,7 +112,7 @@ class ColumnValues:
     def weights(self, name: str | None) -> np.ndarray | None:
         if name is None:
             return None
-        weights = self.numbers(name).to_numpy()
+        weights = self.numbers(name)
         self.refuse(name, ~(weights >= 0), "a weight must be a number, zero or more")
         return weights
 

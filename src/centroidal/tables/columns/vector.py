@@ -71,7 +71,7 @@ class MatrixColumn(Column):
 
     def encode(self, values: ColumnValues, name: str) -> Encoded:
         names = values.table.without_index().cells.columns
-        matrix = np.column_stack([values.numbers(name).to_numpy() for name in names])
+        matrix = np.column_stack([values.numbers(name) for name in names])
         check_matrix(matrix, self.width, values.table)
         return Encoded(matrix, np.ones(len(matrix), bool))
 
