@@ -83,7 +83,7 @@ def draw_speed(results: Results, path: Path) -> None:
         xticks=places,
         xticklabels=list(results),
         ylabel="time ÷ centroidal's",
-        title="25 rounds from the same start",
+        title="25 iterations from the same start",
     )
     axes.margins(y=0.1)
     axes.legend(frameon=False)

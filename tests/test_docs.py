@@ -176,16 +176,13 @@ def test_the_api_page_explains_each_parameter_and_attribute_of_an_estimator(name
     assert {key for key in vars(model) if not key.startswith("_")} <= set(explained)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in centroidal.__all__ if name not in ("cluster_table", "load", "ReadOptions")]
-)
+@pytest.mark.parametrize("name", centroidal.__all__)
 def test_a_public_name_documents_its_parameters_and_has_an_example_that_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     public = getattr(centroidal, name)
     text = inspect.getdoc(public)
-    assert all(
-        re.search(rf"^[\w, *]*\b{key}\b[\w, ]*( :|$)", text, re.MULTILINE) for key in parameters(public)
-    )
+    named = [key for key, (kind, _) in parameters(public).items() if kind != inspect.Parameter.VAR_KEYWORD]
+    assert [key for key in named if not re.search(rf"(?m)^[\w, ]*\b{key}\b[\w, ]* :", text)] == []
     results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, name, None, 0))
     assert (results.failed, results.attempted > 0) == (0, True)
 

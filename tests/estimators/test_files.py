@@ -1,5 +1,7 @@
 """A file gives what a frame of it would: no index among the features, named columns, and rows in order."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -108,3 +110,18 @@ def test_numbered_files_are_read_in_natural_order(tmp_path, source):
         (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
         np.save(tmp_path / "data" / name, rows)
     np.testing.assert_array_equal(read_matrix(source), ROWS)
+
+
+@pytest.mark.parametrize("kind", [KMeans, KMedians, MiniBatchKMeans, BisectingKMeans])
+def test_a_file_that_changes_during_a_fit_is_refused(tmp_path, kind):
+    path = tmp_path / "rows.npy"
+    np.save(path, np.random.default_rng(0).random((50, 2)))
+
+    def start(rows, count, random_state):
+        os.utime(path, ns=(0, 0))
+        return rows[:count]
+
+    model = kind(2, init=start, n_init=1)
+    with pytest.raises(ValueError, match=r"rows\.npy changed while it was in use"):
+        model.fit(path)
+    assert not hasattr(model, "cluster_centers_")

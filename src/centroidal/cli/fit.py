@@ -34,7 +34,7 @@ Init = Annotated[
     Option(metavar="START", help="k-means++ (the default), random, or a model file to start from."),
 ]
 Starts = Annotated[int | None, Option(min=1, metavar="N", help="Starts to run. The best is kept.")]
-MaxIter = Annotated[int | None, Option(min=1, metavar="N", help="The most rounds for each start.")]
+MaxIter = Annotated[int | None, Option(min=1, metavar="N", help="The most iterations of a start.")]
 Tol = Annotated[float | None, Option(min=0, metavar="X", help="Stop once the centres move this little.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Fit on this Dask cluster, or on a new one here: local.")

@@ -1,5 +1,6 @@
 """What all the estimators share: reading input, and using fitted centres."""
 
+import contextlib
 import functools
 import inspect
 import os
@@ -39,6 +40,15 @@ def list_checked_parameters(kind: type) -> list[str]:
     """Those that our own class takes too. A user's subclass may add others, or leave some out."""
     ours = next(base for base in kind.__mro__ if "_method" in vars(base))
     return [name for name in inspect.signature(kind).parameters if name in inspect.signature(ours).parameters]
+
+
+def refuse_changes(X: Any) -> contextlib.AbstractContextManager[None]:
+    """If X is a path, refuse the result of a block during which its files changed."""
+    if not isinstance(X, str | os.PathLike):
+        return contextlib.nullcontext()
+    from centroidal.io.reading.files import Snapshot, files_of
+
+    return Snapshot(files_of(X)).unchanged()
 
 
 def print_iteration(means: bool, number: int, latest: Iteration, weight_unit: float) -> None:
@@ -202,10 +212,11 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             print(line)
 
     def _fit_by_lloyd(self, X: Any, sample_weight: Any, **more: Any) -> Self:
-        rows = self._rows(X, reset=True)
-        settings = self._settings(rows, **more)
-        watch = functools.partial(print_iteration, not settings.medians) if self.verbose else None
-        found = fit(rows, settings, unwrap_dask(sample_weight), watch)
+        with refuse_changes(X):
+            rows = self._rows(X, reset=True)
+            settings = self._settings(rows, **more)
+            watch = functools.partial(print_iteration, not settings.medians) if self.verbose else None
+            found = fit(rows, settings, unwrap_dask(sample_weight), watch)
         self.n_iter_, self.history_ = found.iterations, found.history
         self._keep(found)
         return self
@@ -235,18 +246,21 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def predict(self, X: Any) -> np.ndarray:
         """The index of each row's nearest centre; the lowest, among equally near ones."""
-        rows, centres = self._new_rows(X)
-        return match_input_type(centres.nearest(rows), X)
+        with refuse_changes(X):
+            rows, centres = self._new_rows(X)
+            return match_input_type(centres.nearest(rows), X)
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's Euclidean distance to each centre, with the shape (n_samples, n_clusters)."""
-        rows, centres = self._new_rows(X)
-        return match_input_type(centres.distances(rows), X)
+        with refuse_changes(X):
+            rows, centres = self._new_rows(X)
+            return match_input_type(centres.distances(rows), X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""
-        rows, centres = self._new_rows(X)
-        return -centres.costs(rows, unwrap_dask(sample_weight))[0]
+        with refuse_changes(X):
+            rows, centres = self._new_rows(X)
+            return -centres.costs(rows, unwrap_dask(sample_weight))[0]
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model, without `labels_` or `history_`, to a file that `centroidal.load` reads."""

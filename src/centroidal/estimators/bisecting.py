@@ -6,7 +6,7 @@ import numpy as np
 
 from centroidal.core.methods import METHODS, TREE, NamedInit
 from centroidal.core.parameters import RandomStateLike
-from centroidal.estimators.base import Clusterer, InitFunction
+from centroidal.estimators.base import Clusterer, InitFunction, refuse_changes
 from centroidal.fitting.bisecting import Tree, fit_by_bisecting
 
 
@@ -95,15 +95,18 @@ class BisectingKMeans(Clusterer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Split the rows of X until there are `n_clusters` clusters."""
         self._check_parameters()
-        rows, by_size = self._rows(X, reset=True), self.bisecting_strategy == "largest_cluster"
-        found, self._tree = fit_by_bisecting(rows, self._settings(rows), by_size, sample_weight, self._say)
+        with refuse_changes(X):
+            rows, by_size = self._rows(X, reset=True), self.bisecting_strategy == "largest_cluster"
+            found, tree = fit_by_bisecting(rows, self._settings(rows), by_size, sample_weight, self._say)
+        self._tree = tree
         self._keep(found)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches, by taking the nearer of the two centres at each split."""
-        rows = self._new_rows(X)[0]
-        return self._tree.labels(rows, self.n_jobs)
+        with refuse_changes(X):
+            rows = self._new_rows(X)[0]
+            return self._tree.labels(rows, self.n_jobs)
 
     def _save_state(self) -> dict[str, np.ndarray]:
         return dict(zip(TREE, self._tree, strict=True))

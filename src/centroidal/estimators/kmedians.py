@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from centroidal.core.methods import METHODS, NamedInit
 from centroidal.core.parameters import RandomStateLike
-from centroidal.estimators.base import Clusterer, InitFunction
+from centroidal.estimators.base import Clusterer, InitFunction, refuse_changes
 
 
 class KMedians(Clusterer):
@@ -93,5 +93,6 @@ class KMedians(Clusterer):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of plain distances from the rows to their nearest centres."""
-        rows, centres = self._new_rows(X)
-        return -centres.costs(rows, sample_weight)[1]
+        with refuse_changes(X):
+            rows, centres = self._new_rows(X)
+            return -centres.costs(rows, sample_weight)[1]

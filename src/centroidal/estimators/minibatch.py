@@ -11,7 +11,7 @@ from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.methods import METHODS, STREAM, NamedInit
 from centroidal.core.parameters import RandomStateLike
-from centroidal.estimators.base import Clusterer, InitFunction
+from centroidal.estimators.base import Clusterer, InitFunction, refuse_changes
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.minibatch import Batching, Stream, fit_in_batches
 from centroidal.fitting.predict import Centres
@@ -126,11 +126,12 @@ class MiniBatchKMeans(Clusterer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X from random batches, then label them all."""
         self._check_parameters()
-        rows = self._rows(X, reset=True)
-        found, self._stream, self.n_iter_ = fit_in_batches(
-            rows, self._settings(rows), self._batching(), sample_weight, self._say
-        )
-        self.n_steps_ = self._stream.steps
+        with refuse_changes(X):
+            rows = self._rows(X, reset=True)
+            found, stream, passes = fit_in_batches(
+                rows, self._settings(rows), self._batching(), sample_weight, self._say
+            )
+        self._stream, self.n_iter_, self.n_steps_ = stream, passes, stream.steps
         self._keep(found)
         if not self.compute_labels:
             del self.labels_

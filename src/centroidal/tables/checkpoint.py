@@ -47,7 +47,7 @@ def free_name(model: Path, protected: Sequence[Path | None]) -> Path | None:
 
 
 class Checkpoint:
-    """Follows the rounds of all of a fit's starts, and saves the centres of the best now and then."""
+    """Follows the iterations of all of a fit's starts, and saves the centres of the best now and then."""
 
     def __init__(self, model: Path, protected: Sequence[Path | None]) -> None:
         """`protected` are the fit's inputs and its other outputs."""
@@ -57,11 +57,11 @@ class Checkpoint:
         self.best_cost = math.inf
 
     def begin(self, cost: Callable[[Iteration], float], as_model: Callable[[np.ndarray], Model]) -> None:
-        """`cost` is that of a round's updated centres, by the measure that chooses among the starts."""
+        """`cost` is that of an iteration's updated centres, by the measure that chooses among the starts."""
         self.cost, self.as_model, self.due = cost, as_model, time.monotonic() + CHECKPOINT_SECONDS
 
     def offer(self, number: int, latest: Iteration) -> None:
-        """Take in a round. Costs fall until a start ends or converges, so only such rounds are compared."""
+        """Take in an iteration. Costs fall until a start ends or converges, so only those are compared."""
         if self.latest is not None and (number == 0 or self.latest.converged):
             self.keep_if_best(self.latest)
         self.latest = latest

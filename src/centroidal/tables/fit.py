@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
 
 from centroidal.core.errors import InputError
+from centroidal.core.methods import Effort, MethodName, Metric, NamedInit
 from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.io.table import ReadOptions
@@ -127,12 +128,12 @@ class FitKeywords(TypedDict, total=False):
     """The further options of `cluster_table`."""
 
     seed: int
-    method: Literal["kmeans", "minibatch", "bisecting", "medians"]
-    effort: Literal["auto", "plain", "fast", "balanced", "best"]
-    metric: Literal["euclidean", "cosine"]
+    method: MethodName
+    effort: Effort
+    metric: Metric
     size_min: int | None
     size_max: int | None
-    init: Literal["k-means++", "random"] | str | Path | None
+    init: NamedInit | str | Path | None
     n_init: int | None
     max_iter: int | None
     tol: float | None
@@ -320,8 +321,8 @@ def _size_warnings(sizes: np.ndarray) -> list[str]:
 
 
 def _stop_warnings(fitted: Fitted, settings: Settings) -> list[str]:
-    rounds = fitted.counts.get("n_iter", settings.max_iter)  # bisecting has no count: each split has its own
-    if fitted.clustering.converged or settings.chosen_effort == "fast" or 1 <= rounds < settings.max_iter:
+    n_iter = fitted.counts.get("n_iter", settings.max_iter)  # bisecting has no count: each split has its own
+    if fitted.clustering.converged or settings.chosen_effort == "fast" or 1 <= n_iter < settings.max_iter:
         return []
     return [
         f"The centres were still moving at --max-iter {settings.max_iter}. Raise it to let them converge."
