@@ -90,8 +90,10 @@ def choose_k(
         Those that the rows are too few for are skipped. If 1 is among them, it is the answer
         when there are no clear clusters.
     random_state : int, RandomState, Generator or None, default=None
-    sample_weight, metric, n_jobs
-        As for `KMeans`.
+    sample_weight : array-like of shape (n_samples,), default=None
+    metric : {"euclidean", "cosine"}, default="euclidean"
+    n_jobs : int or None, default=None
+        These three are as for `KMeans`.
     progress : callable or None, default=None
         Called with the number of fits done and the number planned.
 
