@@ -86,6 +86,13 @@ def test_nearest_other_points(direct_work, problem):
     np.testing.assert_allclose(squares, expected[np.arange(len(points)), nearest], rtol=1e-12)
 
 
+def test_very_wide_points_find_their_twins_at_the_true_distance():
+    points = np.repeat(np.eye(150, 5000), 2, axis=0) + 1e-3 * np.random.default_rng(0).random((300, 5000))
+    nearest, squares = neighbours.find_near_other(points, 1)
+    np.testing.assert_array_equal(nearest, np.arange(300) ^ 1)
+    np.testing.assert_allclose(squares, np.square(points - points[nearest]).sum(axis=1))
+
+
 def test_matching_undoes_a_shuffle_and_is_always_an_order():
     rng = np.random.default_rng(0)
     given_centres, shuffle = rng.random((50, 3)), rng.permutation(50)

@@ -3,9 +3,13 @@
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
+from centroidal.core.stopping import squared_shifts
 
 #: Centres are measured pair by pair while count² × (columns + 32) is at most this. Above it, screening pays.
 DIRECT_WORK = 2**21
+#: Wider points, such as the centres of texts, are compared by count sketches. With two, it is rare that two
+#: columns fall together in both.
+WIDEST, SKETCHES, SKETCH_COLUMNS = 4096, 2, 256
 #: Matching ends after this many iterations. What is left by then is near to nothing that is free.
 MATCHING_PASSES = 8
 
@@ -32,6 +36,18 @@ def find_nearest_other(points: np.ndarray, n_jobs: int | None) -> tuple[np.ndarr
         nearest[own] = np.where(within_squares <= across_squares, within + own.start, across + other.start)
         squares[own] = np.minimum(within_squares, across_squares)
     return nearest, squares
+
+
+def find_near_other(points: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Like `find_nearest_other`, but very wide points are compared by a sketch. The distances stay exact."""
+    if points.shape[1] <= WIDEST:
+        return find_nearest_other(points, n_jobs)
+    from scipy.linalg import clarkson_woodruff_transform
+
+    rng, by_column = np.random.default_rng(0), np.ascontiguousarray(points.T)
+    sketch = np.vstack([clarkson_woodruff_transform(by_column, SKETCH_COLUMNS, rng) for _ in range(SKETCHES)])
+    nearest, _ = find_nearest_other(np.ascontiguousarray(sketch.T), n_jobs)
+    return nearest, squared_shifts(by_column.T, by_column.take(nearest, axis=1).T)
 
 
 def match_centres(given: np.ndarray, found: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -16,7 +16,7 @@ from centroidal.core.local_shard import LocalShard
 from centroidal.core.results import Totals
 from centroidal.core.update import can_refill, fill_empty_clusters
 from centroidal.search.cuts import find_cuts
-from centroidal.search.neighbours import find_nearest_other
+from centroidal.search.neighbours import find_near_other
 from centroidal.search.swaps import as_centres
 
 #: Cuts are made in batches, of gains within this factor of the best. The best cuts then get the cheapest
@@ -34,7 +34,7 @@ class Merge(NamedTuple):
 
 def list_merges(means: np.ndarray, weights: np.ndarray, n_jobs: int | None) -> deque[Merge]:
     """Each cluster with its nearest neighbour, the cheapest pair first."""
-    nearest, squares = find_nearest_other(means, n_jobs)
+    nearest, squares = find_near_other(means, n_jobs)
     prices = weights / (weights + weights[nearest]) * weights[nearest] * squares
     order = np.argsort(prices, kind="stable")
     return deque(map(Merge, prices[order].tolist(), nearest[order].tolist(), order.tolist()))
