@@ -47,7 +47,7 @@ def test_the_reported_change_in_cost_is_the_true_one(form, metric, columns):
 def test_a_heavy_row_does_not_leave_light_ones_without_a_mean(form, seed):
     rng = np.random.default_rng(seed)
     rows, weights = rng.random((40, 5)), 10 ** rng.uniform(-100, 0, 40)
-    centres = search_by_swaps(open_rows(form(rows), weights).shard, rows[:30], rng, 1e8, heat=0.05)
+    centres = search_by_swaps(open_rows(form(rows), weights).shard, rows[:30], rng, 1e8, temperature=0.05)
     assert (np.abs(centres - 0.5) < 1).all()
 
 
@@ -55,7 +55,9 @@ def test_a_descent_ends_when_rounding_feigns_gains():
     rng = np.random.default_rng(0)
     rows, weights = 1e6 + rng.integers(4, size=(400, 3)), 10 ** rng.uniform(-30, 0, 400)
     shard = open_rows(rows, weights, metric="cosine").shard
-    centres = search_by_swaps(shard, shard.gather(choose_seeds(shard, 50, rng)).rows, rng, 1e8, heat=0.05)
+    centres = search_by_swaps(
+        shard, shard.gather(choose_seeds(shard, 50, rng)).rows, rng, 1e8, temperature=0.05
+    )
     np.testing.assert_allclose(np.linalg.norm(centres, axis=1), np.ones(50))
 
 

@@ -47,7 +47,9 @@ def test_a_loop_that_subtracts(folder, dtype):
 
 
 def test_every_kernel_is_in_a_package_that_names_the_cache():
-    assert {name.split(".")[1] for name in find_kernels()} == set(jit.PACKAGES_WITH_KERNELS)
+    packages = tuple(f"centroidal.{path.replace('/', '.')}." for path in jit.PACKAGES_WITH_KERNELS)
+    assert [name for name in find_kernels() if not name.startswith(packages)] == []
+    assert all(any(name.startswith(package) for name in find_kernels()) for package in packages)
 
 
 @posix_only

@@ -56,7 +56,7 @@ def test_bounds_hold_on_awkward_rows(kind, columns):
     shard = shard_of(rows[:100]).shard
     ((centres, labels),) = labels_as_centres_move(shard, [rows[95:105]])
     assert_nearest(rows[:100], centres, labels)
-    distances = np.sqrt(oracle.squared_distances(rows[:100], centres)) * float(shard.frame.origin[-1])
+    distances = np.sqrt(oracle.squared_distances(rows[:100], centres)) * float(shard.shift_scale.origin[-1])
     _, upper, lower = map(tensor_to_numpy, shard.bounds[0])
     assert (upper >= distances.min(axis=1)).all()
     assert (lower[0] <= np.sort(distances)[:, 1]).all()
@@ -92,7 +92,7 @@ def test_groups_skip_work_and_follow_a_centre_that_jumps(columns):
     shard, screened = shard_of(rows).shard, []
     for centres, labels in labels_as_centres_move(shard, [start, nudged, jumped, nudged]):
         assert_nearest(rows, centres, labels)
-        screened.append(shard.labeller.tallies()[0])
+        screened.append(shard.labeller.stats()[0])
     assert shard.labeller.groups == 3
     assert screened[1] < screened[0] / 10
     assert screened[2] < screened[0] * 0.8
