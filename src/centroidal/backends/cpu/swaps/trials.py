@@ -11,7 +11,7 @@ import numpy as np
 from centroidal.backends.cpu.kernels.packing import Tile, pack_floats, pad
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
 from centroidal.backends.cpu.kernels.source import Source, locate, row_of, squared_distance, weight_of
-from centroidal.backends.cpu.simd.host import LANES, ROWS
+from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
@@ -31,6 +31,8 @@ from centroidal.backends.cpu.swaps.region import (
 END = -1
 #: Rounding can make moves back and forth all look like gains, so a descent also ends after this many passes.
 MOST_PASSES = 256
+#: The same on every processor, so that a search does as many trials on each.
+PRODUCTS_PER_CYCLE = 16
 
 
 @struct
@@ -204,7 +206,7 @@ def search(
             partition.unsettled[region.members[member]] = False
         rows = copy_out(source, shift_scale, partition, region, members, tile)
         per_move = (70 if len(source.factors) else 30) + columns  # directions take four square roots more
-        per_row = members * (columns + 4) / LANES
+        per_row = members * (columns + 4) / PRODUCTS_PER_CYCLE
         spent += 200 + count * (20 + columns / 2) + rows * (8 + columns / 2)
         if rows == 0:
             continue
