@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 from centroidal.core.errors import InputError
-from centroidal.io.table import ReadOptions
 from centroidal.tables.columns.plan import ColumnPlan
 from centroidal.tables.columns.selection import ColumnOptions
 from centroidal.tables.prepare import apply_plan, plan_columns
@@ -172,14 +171,3 @@ def test_a_matrix_needs_no_table_library():
 def test_numbers_with_units_are_not_set_aside_in_silence():
     prepared = prepare({"mass": [f"{size} kg" for size in SIZE], "size": SIZE})
     assert "'mass' was set aside" in prepared.notes[0]
-
-
-def test_a_currency_sign_in_a_guessed_code_page_is_not_set_aside(tmp_path):
-    lines = ["city,price,age", *(f"Łódź Wrocław Kraków,Ł{row}.50,{row % 7 * 9}" for row in range(40))]
-    (tmp_path / "prices.csv").write_bytes("\n".join(lines).encode("cp1250"))  # Ł is cp1252's £
-    with pytest.raises(InputError, match=r"column 'price', line 2.*--encoding"):
-        plan_columns(Source(tmp_path / "prices.csv"))
-    assert (
-        "price"
-        in plan_columns(Source(tmp_path / "prices.csv", ReadOptions(encoding="cp1252"))).plan.feature_names
-    )

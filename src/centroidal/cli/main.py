@@ -17,6 +17,7 @@ import typer
 from centroidal.cli import fit, lesson, predict, quantize, warmup
 from centroidal.cli.terminal import warn
 from centroidal.core.errors import InputError
+from centroidal.core.options import naming_flags
 
 # The shell's codes for a process ended by SIGINT and by SIGPIPE.
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -52,11 +53,13 @@ def show_version(asked: bool) -> None:
 
 @app.callback()
 def centroidal(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Find, explain and apply k-means clusters."""
+    context.with_resource(naming_flags())
 
 
 def fail(message: str) -> NoReturn:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -111,7 +112,7 @@ def read_ahead(readers: Iterable[ChunkReader]) -> Iterator[Table]:
         pending = None
         for reader in readers:
             ready = pending.result() if pending else None
-            pending = thread.submit(reader)
+            pending = thread.submit(copy_context().run, reader)
             if ready is not None:
                 yield ready
         if pending:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self
 
-from centroidal.core.errors import InputError
 from centroidal.io.table import YEARS, Table
 from centroidal.tables.columns.base import Column
 
@@ -160,12 +159,6 @@ class UnitColumn(TextColumn):
         return None
 
     def advise(self, summary: ColumnSummary, first: Table) -> str:
-        """Point the column out, or refuse it: a currency sign in the wrong code page looks like a unit."""
-        if summary.foreign_cell and first.dialect:
-            raise InputError(
-                f"{summary.foreign_cell} may hold a misread currency sign: the text was taken for "
-                f"{first.dialect.guessed_encoding or 'a code page'}. Give --encoding, such as cp1252."
-            )
         return (
             f"Column {self.name!r} was set aside: it holds numbers with a unit or an unknown sign. "
             "To use it, remove the unit."

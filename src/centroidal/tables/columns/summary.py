@@ -110,7 +110,6 @@ class ColumnSummary:
     is_blurred: bool = False  # whether float64 cannot tell its integers apart
     number_summary: NumberSummary | None = None
     number_error: str | None = None  # about the first cell that is no number
-    foreign_cell: str | None = None  # where a guessed encoding first gave a sign beyond ASCII, and the cell
 
     def merge(self, later: ColumnSummary) -> ColumnSummary:
         spellings = None
@@ -132,7 +131,6 @@ class ColumnSummary:
             is_blurred=self.is_blurred or later.is_blurred,
             number_summary=numbers,
             number_error=self.number_error or later.number_error,
-            foreign_cell=self.foreign_cell or later.foreign_cell,
         )
 
     @cached_property
@@ -244,9 +242,4 @@ def _summarise_text(summary: ColumnSummary, values: ColumnValues) -> ColumnSumma
     word = sample.filter(text.is_not_null() & ~is_number)[0]
     place = table.where(name, (cells == word).arg_true()[0])
     problem = "is not a number, unlike most of the column. Correct it, or leave the column out with --ignore"
-    summary = replace(summary, number_error=f"{place}: {word[:60]!r} {problem}.")
-    if table.dialect and table.dialect.guessed_encoding:
-        rows = cells.str.contains(r"[^\x00-\x7f]").arg_true()
-        if len(rows):
-            return replace(summary, foreign_cell=f"{table.where(name, rows[0])}: {cells[rows[0]]!r}")
-    return summary
+    return replace(summary, number_error=f"{place}: {word[:60]!r} {problem}.")

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,28 +9,14 @@ import polars as pl
 from centroidal.io.errors import parsing
 from centroidal.io.reading import spelling
 from centroidal.io.reading.numbers import NumberReader
+from centroidal.io.reading.totals import without_totals
 from centroidal.io.reading.vectors import read_vectors, refuse_cells
 from centroidal.io.table import Table
-
-TOTAL_LABEL = r"(?i)^\s*((grand|sub)\s?)?(totals?|sum|summe|gesamt|totale|totaal|合计|合計|итого)\s*:?\s*$"
 
 
 def category_key(text: pl.Series) -> pl.Series:
     """What the spellings of one category share: "Biscoe" and "BISCOE.", or 1 and 1.0."""
     return text.str.to_lowercase().str.strip_suffix(".").str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
-
-
-def without_totals(table: Table) -> Table:
-    """Cut off the last row of a file, if that alone is labelled as totals."""
-    if table.row_numbers is None or table.continues or len(table) < 3:
-        return table
-    texts = table.cells.select(pl.col(pl.String))
-    labelled = texts.tail(1).select(pl.all().str.contains(TOTAL_LABEL))
-    if not any(last[0] and texts[last.name].str.contains(TOTAL_LABEL).sum() == 1 for last in labelled):
-        return table
-    note = f"The totals in {table.row_label(len(table) - 1)} get no cluster."
-    stored = {name: numbers.head(-1) for name, numbers in table.stored_numbers.items()}
-    return replace(table, frame=table.cells.head(-1), stored_numbers=stored, notes=(*table.notes, note))
 
 
 def name_categories(spellings: Counter[str]) -> dict[str, str]:
@@ -56,7 +41,7 @@ class ColumnValues:
     """The columns of one chunk, each parsed at most once."""
 
     def __init__(self, table: Table) -> None:
-        self.table = without_totals(table)
+        self.table, self.is_data = without_totals(table)
         self.reader = NumberReader(self.table)
         self._numbers: dict[str, np.ndarray] = {}
         self._spellings: dict[str, Counter[str]] = {}
