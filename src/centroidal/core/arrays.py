@@ -5,9 +5,6 @@ from typing import Any
 
 import numpy as np
 
-#: NumPy is slow down short columns, so fewer rows than this are walked along, however they are stored.
-FEW_ROWS = 8
-
 
 def is_tensor(values: Any) -> bool:
     return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
@@ -36,7 +33,7 @@ def to_same_device(values: Any, other: Any) -> Any:
 def squared_lengths(rows: Any) -> Any:
     if not isinstance(rows, np.ndarray):
         return (rows * rows).sum(1)
-    return np.einsum("ij,ij->i", rows, rows, order="C" if len(rows) < FEW_ROWS else "K")
+    return np.einsum("ij,ij->i", rows, rows)
 
 
 def find_largest(values: np.ndarray, count: int) -> np.ndarray:

@@ -7,22 +7,11 @@ import numpy as np
 from centroidal.core.arrays import squared_lengths, tensor_to_numpy, to_same_device
 from centroidal.core.results import Totals
 
-#: Centres are compared this many values at a time, to stay in cache when they are very wide.
-BLOCK_VALUES = 2**16
-
 
 def squared_shifts(old: Any, new: Any) -> np.ndarray:
     if not isinstance(new, np.ndarray):
         return tensor_to_numpy(squared_lengths(new.double() - to_same_device(old, new)))
-    if new.size <= BLOCK_VALUES or min(new.shape) == 1:
-        return squared_lengths(np.subtract(new, old, dtype=np.float64))
-    if new.strides[0] > new.strides[1]:
-        half = len(new) // 2
-        return np.concatenate(
-            [squared_shifts(old[:half], new[:half]), squared_shifts(old[half:], new[half:])]
-        )
-    half = new.shape[1] // 2
-    return squared_shifts(old[:, :half], new[:, :half]) + squared_shifts(old[:, half:], new[:, half:])
+    return squared_lengths(np.subtract(new, old, dtype=np.float64))
 
 
 def is_small_for_each(shifts: np.ndarray, totals: Totals, tol: float) -> bool:

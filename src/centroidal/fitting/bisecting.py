@@ -22,9 +22,8 @@ from centroidal.search.budgets import pass_cycles
 from centroidal.search.starts import Init, draw_weighted_sample, initialise_centres
 from centroidal.search.swaps import search_by_swaps
 
-#: A split is searched for on about this many rows, or more while they have no more than this many values.
-#: Of a large cluster, it is one row in so many.
-SPLIT_ROWS, SPLIT_VALUES, SPLIT_THINNING = 1024, 200_000, 32
+#: A split is searched for on about this many rows.
+SPLIT_ROWS = 2048
 #: The search takes this many cycles, and this many passes' worth over the sample and over the cluster.
 SPLIT_CYCLES, SPLIT_PASSES, PART_PASSES = 3e4, 4, 8
 #: Rows with at most this share of their columns filled gather around single columns, as short texts do.
@@ -84,9 +83,7 @@ def make_leaf(shard: LocalShard) -> Leaf:
 
 def search_pair(part: LocalShard, leaf: Leaf, rng: np.random.Generator) -> np.ndarray:
     """Two good centres, in a fixed order."""
-    sample = draw_weighted_sample(
-        part, max(SPLIT_ROWS, SPLIT_VALUES // (part.columns + 16), part.rows // SPLIT_THINNING), rng
-    )
+    sample = draw_weighted_sample(part, SPLIT_ROWS, rng)
     cycles = SPLIT_CYCLES + SPLIT_PASSES * pass_cycles(sample, 2) + PART_PASSES * pass_cycles(part, 2)
     if not sample.is_sparse:
         _, mean, weight, wcss = leaf if sample is part else make_leaf(sample)

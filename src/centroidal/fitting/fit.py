@@ -109,7 +109,7 @@ def fit_once(
     limits = size_limits(settings, rows.rows) if settings.limited else None
     if not isinstance(init, str):  # checked here, as some efforts have no use for it
         init = initialise_centres(rows, init, settings.clusters, rng)
-    start = choose_start(rows, init, settings.clusters, effort, max_iter, rng)
+    start = choose_start(rows, init, settings.clusters, effort, rng)
     if effort == "fast":
         max_iter, tol = (
             min(max_iter, FAST.iterations(rows, settings.clusters)),
@@ -120,7 +120,9 @@ def fit_once(
         run = Restart(make_limited_shard(rows, *limits), settings, weight_unit, watch, None, numbering)
         return run.iterate(start.checked(rows), max_iter, tol)
     run = Restart(rows, settings, weight_unit, watch, start.check, numbering)
-    return run.label(start.centres) if start.final else run.iterate(start.centres, max_iter, tol)
+    if effort == "fast" and start.check:  # the sample's centres stand, and the rows need only labels
+        return run.label(start.centres)
+    return run.iterate(start.centres, max_iter, tol)
 
 
 def open_for_fit(matrix: Any, settings: Settings, sample_weight: Any) -> tuple[Any, float]:

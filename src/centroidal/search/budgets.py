@@ -6,10 +6,10 @@ from typing import NamedTuple
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
 
-#: A search stays in proportion to the fit: its two parts take at most so many passes over the sample.
-MOST_FLAT_PASSES, MOST_WHOLE_PASSES = 1000, 30
-#: With fewer cycles than this in a pass over the sample, set-up is most of a fit, and the search is halved.
-CHEAP_PASS = 1e5
+#: A search on a coreset takes at most so many passes over the sample, beside its fixed part.
+MOST_PASSES = 30
+#: That part shrinks for a sample whose pass takes fewer cycles than this, as there is less to find.
+SMALL_PASS = 5e4
 #: A stored value of a sparse row takes as long as this many of a dense one.
 SPARSE_VALUE_COST = 4
 
@@ -42,11 +42,8 @@ class SearchBudget(NamedTuple):
     def total(self, rows: LocalShard, sample: LocalShard, clusters: int) -> float:
         """`rows` are searched, and stand for the `sample`."""
         one_pass, whole_pass = pass_cycles(rows, clusters), pass_cycles(sample, clusters)
-        flat = min(
-            self.cycles * math.sqrt(clusters) / (2 if whole_pass <= CHEAP_PASS else 1),
-            MOST_FLAT_PASSES * whole_pass,
-        )
-        return min(flat + min(self.passes * one_pass, MOST_WHOLE_PASSES * whole_pass), self.most)
+        fixed = self.cycles * math.sqrt(clusters) * min(1, (whole_pass / SMALL_PASS) ** 0.25)
+        return min(fixed + min(self.passes * one_pass, MOST_PASSES * whole_pass), self.most)
 
 
 class EffortPlan(NamedTuple):
@@ -56,7 +53,7 @@ class EffortPlan(NamedTuple):
     hierarchy_from: int  # clusters beyond which coresets and seeds are found group by group
     most_iterations: int  # of Lloyd's, on the sample
     iteration_cycles: float  # they are fewer if so many float passes would take more than this
-    refinement: SearchBudget  # a second search, on the sample
+    second_search: SearchBudget  # on the sample
     least_gain: float  # the share of the cost that splitting and merging must save, to go on
 
     def groups(self, clusters: int) -> int:
@@ -75,7 +72,7 @@ FAST = EffortPlan(
     hierarchy_from=128,
     most_iterations=12,
     iteration_cycles=1.5e9,
-    refinement=SearchBudget(0, 0, 0),
+    second_search=SearchBudget(0, 0, 0),
     least_gain=1e-2,
 )
 #: Sized to come within about 0.1% of the best known costs, in less time than one plain start elsewhere.
@@ -86,6 +83,6 @@ BALANCED = EffortPlan(
     hierarchy_from=2048,
     most_iterations=20,
     iteration_cycles=2e11,
-    refinement=SearchBudget(0, 6, 1e9),
+    second_search=SearchBudget(0, 6, 1e9),
     least_gain=5e-4,
 )

@@ -9,7 +9,7 @@ from centroidal.backends.cpu.strategy import SMALL_BUDGET
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
-from centroidal.search.budgets import CHEAP_PASS, EffortPlan, pass_cycles
+from centroidal.search.budgets import EffortPlan, pass_cycles
 from centroidal.search.hierarchy import divide_into_groups
 from centroidal.search.split_merge import split_and_merge
 from centroidal.search.starts import Init, draw_weighted_sample, initialise_centres, is_seeded, is_small
@@ -21,7 +21,7 @@ CORESET_BYTES = 48
 MAIN_COLUMNS = 256
 #: Iterations between seeding and the search, and the tolerance of all iterations that only prepare for
 #: others.
-FIRST_ITERATIONS, ROUGH_TOLERANCE = 5, 1e-2
+FIRST_ITERATIONS, ROUGH_TOLERANCE = 2, 1e-2
 #: A search begins by labelling its rows across the groups' borders, which takes this many float passes from
 #: its budget. So it fades out as k grows, and is not begun where it could do nothing.
 SET_UP_PASSES = 0.25
@@ -93,9 +93,6 @@ def search_dense(
         )
         rows = join_rows(coresets) if size else sample
         centres = np.resize(np.concatenate(starts), (clusters, sample.columns))
-    elif seeded and pass_cycles(sample, clusters) <= CHEAP_PASS:
-        rows = build_coreset(sample, size, clusters, rng)  # the search's own descent is quicker than Lloyd's
-        centres = initialise_centres(rows, init, clusters, rng)
     else:
         rows, centres = start_on_coreset(sample, size, init, clusters, rng)
     cycles = plan.search.total(rows, sample, clusters)
