@@ -10,8 +10,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from centroidal.io.images import indexed_image
-from centroidal.lesson.canvas import HEIGHT, LIT, WIDTH
-from centroidal.lesson.recording import Frame, Run, Scene
+from centroidal.lesson.canvas import HEIGHT, HIGHLIGHT, WIDTH
+from centroidal.lesson.recording import LessonFrame, RecordedRun, Scene
 from centroidal.lesson.texts import Texts
 from centroidal.plotting.palette import INK, MUTED, RULE, colour_of, marker_of
 from centroidal.quantization.colours import quantize
@@ -42,7 +42,7 @@ def _pictures(scene: Scene, texts: Texts) -> Iterator[tuple[np.ndarray, int]]:
         yield _picture(scene, run, last, texts), LAST_FRAME_MILLISECONDS
 
 
-def _picture(scene: Scene, run: Run, index: int, texts: Texts) -> np.ndarray:
+def _picture(scene: Scene, run: RecordedRun, index: int, texts: Texts) -> np.ndarray:
     figure = Figure(INCHES, DOTS_PER_INCH, facecolor="white")
     canvas, plot = FigureCanvasAgg(figure), _box(figure, 0.015, 0.13, 0.575, 0.825)
     _draw_rows(plot, scene.points, run.frames[index])
@@ -72,18 +72,20 @@ def _write(
     figure.text(x, top, text, size=size, va="top", color=color, parse_math=False, **style)
 
 
-def _write_story(figure: Figure, run: Run, index: int, texts: Texts) -> None:
+def _write_story(figure: Figure, run: RecordedRun, index: int, texts: Texts) -> None:
     frame = run.frames[index]
-    verdict = f": {run.verdict}" if index == len(run.frames) - 1 else ""
-    _write(figure, SIDE, 0.955, run.name + verdict, 9.5, color=MUTED)
+    comparison = f": {run.comparison}" if index == len(run.frames) - 1 else ""
+    _write(figure, SIDE, 0.955, run.name + comparison, 9.5, color=MUTED)
     _write(figure, SIDE, 0.9, frame.title, 14, weight="bold")
     _write(figure, SIDE, 0.825, textwrap.fill(frame.caption, CAPTION_CHARACTERS), 9.5)
     for number, line in enumerate(texts.words["code"]):
-        lit = {"facecolor": LIT, "edgecolor": INK, "linewidth": 0.6} if number == frame.line else None
-        _write(figure, SIDE + 0.005, 0.655 - 0.068 * number, line, 8.3, family="monospace", bbox=lit)
+        highlight = (
+            {"facecolor": HIGHLIGHT, "edgecolor": INK, "linewidth": 0.6} if number == frame.line else None
+        )
+        _write(figure, SIDE + 0.005, 0.655 - 0.068 * number, line, 8.3, family="monospace", bbox=highlight)
 
 
-def _draw_rows(plot: Axes, points: np.ndarray, frame: Frame) -> None:
+def _draw_rows(plot: Axes, points: np.ndarray, frame: LessonFrame) -> None:
     plot.set(xlim=(0, WIDTH), ylim=(HEIGHT, 0), aspect="equal")
     if frame.step is None:
         plot.scatter(points[:, 0], points[:, 1], s=18, color=MUTED, alpha=0.7, linewidths=0)
@@ -98,7 +100,7 @@ def _draw_rows(plot: Axes, points: np.ndarray, frame: Frame) -> None:
     plot.scatter(x, y, s=70, facecolors="none", edgecolors=INK, zorder=2)
 
 
-def _draw_centres(plot: Axes, past: list[Frame]) -> None:
+def _draw_centres(plot: Axes, past: list[LessonFrame]) -> None:
     for cluster, trail in enumerate(np.stack([frame.centres for frame in past], axis=1)):
         colour, (x, y) = colour_of(cluster), trail[-1]
         plot.plot(*trail.T, "o--", color=INK, linewidth=1, markersize=3.5, markerfacecolor=colour)

@@ -7,9 +7,9 @@ from scipy.spatial import Voronoi
 
 WIDTH, HEIGHT, MARGIN = 800, 600, 44
 #: The colour behind the present line of pseudo-code.
-LIT = "#fff0b8"
+HIGHLIGHT = "#fff0b8"
 #: Sites that close every region, too far away to claim any part of the canvas.
-FENCE = 10.0 * WIDTH * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+FAR_CORNERS = 10.0 * WIDTH * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
 
 class Canvas(NamedTuple):
@@ -28,7 +28,7 @@ class Canvas(NamedTuple):
 
 def regions(centres: np.ndarray) -> list[np.ndarray]:
     """For each placed centre, the corners of the area that is nearest to it, in order."""
-    diagram = Voronoi(np.vstack([centres, FENCE]))
+    diagram = Voronoi(np.vstack([centres, FAR_CORNERS]))
     outlines = []
     for centre, region in zip(centres, diagram.point_region, strict=False):
         corners = diagram.vertices[diagram.regions[region]]

@@ -38,8 +38,8 @@ def outliers(k: int, each: int, rng: np.random.Generator) -> np.ndarray:
     return np.vstack([groups, _around(np.array([[25.0 + 2 * k, 12.0]]), 4, 1.5, rng)])
 
 
-def _around(places: np.ndarray, each: int, spread: float, rng: np.random.Generator) -> np.ndarray:
-    return rng.normal(np.repeat(places, each, axis=0), spread)
+def _around(places: np.ndarray, each: int, deviation: float, rng: np.random.Generator) -> np.ndarray:
+    return rng.normal(np.repeat(places, each, axis=0), deviation)
 
 
 EXAMPLES: dict[str, Callable[[int, int, np.random.Generator], np.ndarray]] = {

@@ -1,7 +1,7 @@
 // Replays recorded frames. Labels, centres, regions and costs all come ready from the recording.
 "use strict";
 
-const FRAME_MILLISECONDS = 1100; // time to see the centres glide and to glance at the lit line
+const FRAME_MILLISECONDS = 1100; // time to see the centres glide and to glance at the highlighted line
 const UNASSIGNED = "#8a93a0";
 const CURVE = { left: 76, right: 380, top: 20, bottom: 90 }; // within a curve's view box
 
@@ -148,7 +148,7 @@ function chooseScene(index) {
     one(".drawing", card).replaceChildren();
     drawPlot(one(".drawing", card), run.frames);
     one(".result", card).textContent = run.frames.at(-1).written.squares;
-    one(".verdict", card).textContent = run.verdict;
+    one(".comparison", card).textContent = run.comparison;
   });
   chooseRun(0);
 }

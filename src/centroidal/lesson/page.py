@@ -8,8 +8,8 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
-from centroidal.lesson.canvas import HEIGHT, LIT, WIDTH
-from centroidal.lesson.recording import Frame, Scene
+from centroidal.lesson.canvas import HEIGHT, HIGHLIGHT, WIDTH
+from centroidal.lesson.recording import LessonFrame, Scene
 from centroidal.lesson.texts import Texts
 from centroidal.plotting import palette
 
@@ -26,7 +26,7 @@ def render_page(scenes: list[Scene], texts: Texts) -> str:
         words=texts.words,
         scenes=scenes,
         palette=palette,
-        lit=LIT,
+        highlight=HIGHLIGHT,
         width=WIDTH,
         height=HEIGHT,
         recording={
@@ -55,13 +55,13 @@ def _scene(scene: Scene, texts: Texts) -> dict[str, Any]:
         "axes": scene.subject.axes,
         "points": scene.points.round(1).tolist(),
         "runs": [
-            {"verdict": run.verdict, "frames": [_frame(frame, texts) for frame in run.frames]}
+            {"comparison": run.comparison, "frames": [_frame(frame, texts) for frame in run.frames]}
             for run in scene.runs
         ],
     }
 
 
-def _frame(frame: Frame, texts: Texts) -> dict[str, Any]:
+def _frame(frame: LessonFrame, texts: Texts) -> dict[str, Any]:
     step = frame.step
     costs = {"squares": step.inertia, "mean": step.mean_distance} if step else {}
     return {

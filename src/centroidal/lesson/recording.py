@@ -13,14 +13,14 @@ from centroidal.lesson.texts import Texts
 #: Random starts tried, to find a poor one.
 TRIES = 20
 #: Bounds the size of the page. Runs on a thousand points rarely take half as many.
-MOST_ROUNDS = 100
+MOST_ITERATIONS = 100
 #: Costs that differ by a smaller share than this differ only by rounding.
 ROUNDING = 1e-9
 #: The lines of the pseudo-code.
 START, REPEAT, ASSIGN, UPDATE = range(4)
 
 
-class Frame(NamedTuple):
+class LessonFrame(NamedTuple):
     line: int
     title: str
     caption: str
@@ -31,22 +31,22 @@ class Frame(NamedTuple):
     rose: bool = False  # whether J did
 
 
-class Run(NamedTuple):
+class RecordedRun(NamedTuple):
     name: str
     about: str
-    verdict: str  # its last sum of squares, against the other runs'
-    frames: list[Frame]
+    comparison: str  # its last sum of squares, against the other runs'
+    frames: list[LessonFrame]
 
 
 class Scene(NamedTuple):
     subject: Subject
     points: np.ndarray  # on the canvas
-    runs: list[Run]
+    runs: list[RecordedRun]
 
 
 def three_runs(points: np.ndarray, k: int, seed: int) -> dict[str, list[Step]]:
     def run(init: NamedInit, seed: int, effort: Effort = "plain") -> list[Step]:
-        return list(steps(points, k, init, seed, effort=effort, max_iter=MOST_ROUNDS))
+        return list(steps(points, k, init, seed, effort=effort, max_iter=MOST_ITERATIONS))
 
     tries = (run("random", seed + attempt) for attempt in range(TRIES))
     return {
@@ -60,10 +60,10 @@ def record(subject: Subject, k: int, seed: int, texts: Texts) -> Scene:
     canvas, found = Canvas.around(subject.points), three_runs(subject.points, k, seed)
     lowest = min(run[-1].inertia for run in found.values())
     runs = [
-        Run(
+        RecordedRun(
             texts.say(f"names.{start}"),
             texts.say(f"about.{start}", tries=TRIES),
-            _verdict(run[-1].inertia, lowest, texts),
+            _compare_cost(run[-1].inertia, lowest, texts),
             _frames(start, run, canvas, texts),
         )
         for start, run in found.items()
@@ -71,23 +71,23 @@ def record(subject: Subject, k: int, seed: int, texts: Texts) -> Scene:
     return Scene(subject, canvas.place(subject.points), runs)
 
 
-def _verdict(inertia: float, lowest: float, texts: Texts) -> str:
+def _compare_cost(inertia: float, lowest: float, texts: Texts) -> str:
     if inertia <= lowest * (1 + ROUNDING):
         return texts.say("steps.lowest")
     percent = 100 * (inertia / lowest - 1) if lowest else np.inf
     return texts.say("steps.above", percent=float(f"{percent:.3g}"))
 
 
-def _frames(start: str, run: list[Step], canvas: Canvas, texts: Texts) -> list[Frame]:
+def _frames(start: str, run: list[Step], canvas: Canvas, texts: Texts) -> list[LessonFrame]:
     centres = canvas.place(run[0].centers)
     caption = texts.say(f"steps.{start}", k=len(centres))
-    frames = [Frame(START, texts.say("steps.start_title"), caption, centres, [], np.arange(0))]
+    frames = [LessonFrame(START, texts.say("steps.start_title"), caption, centres, [], np.arange(0))]
     for before, step in zip([run[0], *run], run, strict=False):
         centres = canvas.place(step.centers)
         rose = step.mean_distance > before.mean_distance * (1 + ROUNDING) and step.inertia < before.inertia
         sentences = [_event(step), *["rose"] * rose, *["cut"] * (step is run[-1] and not step.converged)]
         frames.append(
-            Frame(
+            LessonFrame(
                 REPEAT if step.converged else ASSIGN if step.kind == "assign" else UPDATE,
                 texts.say(f"steps.{'done' if step.converged else step.kind}_title", round=step.round),
                 " ".join(texts.say(f"steps.{key}", moved=step.moved) for key in sentences),

@@ -13,10 +13,10 @@ from centroidal.backends.cpu.simd.host import FEATURES
 TESTS = Path(__file__).parents[2]
 PROGRAM = """
 import numpy as np
-from centroidal.backends.cpu.kernels.measure import translate
+from centroidal.backends.cpu.kernels.measure import map_labels
 labels = np.array([0, 1], np.int32)
-translate(labels, np.array([7, 5], np.int32))
-print(labels.tolist(), sum(translate.stats.cache_hits.values()))
+map_labels(labels, np.array([7, 5], np.int32))
+print(labels.tolist(), sum(map_labels.stats.cache_hits.values()))
 """
 
 

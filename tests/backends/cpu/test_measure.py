@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from centroidal.backends.cpu.kernels.measure import part_in_two, translate
+from centroidal.backends.cpu.kernels.measure import map_labels, part_in_two
 
 
 @pytest.mark.parametrize("count", [0, 1, 3, 4, 5, 8, 63, 5000])
@@ -20,5 +20,5 @@ def test_labels_are_translated_in_place():
     rng = np.random.default_rng(0)
     labels, table = rng.integers(9, size=1001, dtype=np.int32), rng.permutation(9).astype(np.int32)
     expected = table[labels]
-    translate(labels, table)
+    map_labels(labels, table)
     np.testing.assert_array_equal(labels, expected)

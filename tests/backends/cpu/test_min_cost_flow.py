@@ -9,7 +9,7 @@ from scipy.sparse import eye, kron, vstack
 from centroidal import KMeans
 from centroidal.backends.cpu import limited
 from centroidal.backends.cpu.dense import DenseShard
-from centroidal.backends.cpu.kernels import min_cost_flow as transport
+from centroidal.backends.cpu.kernels import min_cost_flow
 
 TIES = ["one repeated", "several repeated", "few values", "grid", "all equal", "nearly equal", "none"]
 
@@ -61,10 +61,10 @@ def test_the_assignment_is_optimal(kind, limits, edges):
 @pytest.mark.parametrize("kind", TIES)
 def test_equal_rows_are_grouped(kind):
     rows = tied_rows(kind, 500, np.random.default_rng(0))
-    groups = limited.group_equal_rows(DenseShard(rows))
-    np.testing.assert_array_equal(groups.examples, np.sort(np.unique(rows, axis=0, return_index=True)[1]))
+    equal_rows = limited.group_equal_rows(DenseShard(rows))
+    np.testing.assert_array_equal(equal_rows.examples, np.sort(np.unique(rows, axis=0, return_index=True)[1]))
     np.testing.assert_array_equal(
-        rows[groups.members], np.repeat(rows[groups.examples], groups.counts, axis=0)
+        rows[equal_rows.members], np.repeat(rows[equal_rows.examples], equal_rows.counts, axis=0)
     )
 
 
@@ -72,12 +72,12 @@ def test_equal_rows_are_grouped(kind):
 def test_a_fit_comes_to_rest_after_little_work(kind, monkeypatch):
     relisted, label_rows = [], limited.LimitedShard.label_rows
 
-    def count_work(shard, market):
-        relisted.append(market.counters[transport.RELISTED])
-        label_rows(shard, market)
+    def count_work(shard, flow):
+        relisted.append(flow.counters[min_cost_flow.RELISTED])
+        label_rows(shard, flow)
 
     monkeypatch.setattr(limited.LimitedShard, "label_rows", count_work)
     rows = tied_rows(kind, 4000, np.random.default_rng(0))
     model = KMeans(20, size_min=200, size_max=200, random_state=0).fit(rows)
     assert model.converged_ and set(model.cluster_sizes_) == {200}
-    assert np.mean(relisted) < 4000 * 20  # which is the number of distances in one round
+    assert np.mean(relisted) < 4000 * 20  # which is the number of distances in one iteration

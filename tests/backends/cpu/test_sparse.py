@@ -19,7 +19,7 @@ def documents(count=600, words=400, seed=0):
 
 @quick
 @given(problem=problems(300))
-def test_every_round_agrees_with_the_oracle(problem):
+def test_every_iteration_agrees_with_the_oracle(problem):
     rows, weights, start = problem
     rows = rows * (np.random.default_rng(0).random(rows.shape) < 0.6)
     shard, unit_weight = open_rows(sparse.csr_array(rows), weights)
@@ -65,7 +65,7 @@ def test_rows_too_wide_to_make_dense():
     assert KMeans(3, effort="fast", random_state=0).fit(rows).cluster_sizes_.all()
 
 
-def test_gaps_skip_settled_rows():
+def test_hamerly_bounds_skip_settled_rows():
     rows, _ = blobs([[0, 0], [10, 0], [0, 10]], 100)
     shard = open_rows(sparse.csr_array(rows)).shard
     list(iterate_lloyd(shard, np.array([[1.0, 0], [9, 0], [0, 9]]), 5, 0))

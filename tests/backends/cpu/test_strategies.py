@@ -1,4 +1,4 @@
-"""Every strategy, forced on, gives the oracle's labels and sums in every round."""
+"""Every strategy, forced on, gives the oracle's labels and sums in every iteration."""
 
 import numpy as np
 import pytest
@@ -23,7 +23,7 @@ from centroidal.core.lloyd import iterate_lloyd
 
 ALWAYS_GROUPS, NEVER_GROUPS = 2.0, 0.0
 STRATEGIES = {
-    "gap": Strategy(),
+    "hamerly": Strategy(),
     "groups": Strategy(group_size=8, open_share=ALWAYS_GROUPS),
     "groups, scanned at once": Strategy(group_size=8, open_share=NEVER_GROUPS),
     "groups, mixed": Strategy(group_size=4),
@@ -43,7 +43,7 @@ each_strategy = pytest.mark.parametrize(
 needs_bytes = pytest.mark.skipif(not BYTE_PRODUCTS, reason="this processor screens with floats only")
 
 
-def check_rounds(rows, weights, start, strategy, count=8):
+def check_iterations(rows, weights, start, strategy, count=8):
     shard = DenseShard(rows, weights, strategy=strategy)
     for latest in iterate_lloyd(shard, start, count, 0):
         assert_nearest(rows, latest.centres, shard.labels())
@@ -54,15 +54,15 @@ def check_rounds(rows, weights, start, strategy, count=8):
 @each_strategy
 @quick
 @given(problem=problems())
-def test_every_round_agrees_with_the_oracle(strategy, problem):
-    check_rounds(*problem, strategy)
+def test_every_iteration_agrees_with_the_oracle(strategy, problem):
+    check_iterations(*problem, strategy)
 
 
 @each_strategy
 @pytest.mark.parametrize("kind", KINDS)
 def test_many_blocks_and_parts(strategy, kind):
     rows = awkward_rows(kind, 9001, 3, np.random.default_rng(1)).astype(np.float32)
-    check_rounds(rows, None, rows[:17], strategy, count=10)
+    check_iterations(rows, None, rows[:17], strategy, count=10)
 
 
 @each_strategy
@@ -100,7 +100,7 @@ def test_rows_midway_between_centres(strategy):
     rng = np.random.default_rng(0)
     centres = rng.standard_normal((100, 200))
     rows = (centres[rng.integers(100, size=500)] + centres[rng.integers(100, size=500)]) / 2
-    check_rounds(rows + 1e-9 * rng.standard_normal(rows.shape), None, centres, strategy, count=2)
+    check_iterations(rows + 1e-9 * rng.standard_normal(rows.shape), None, centres, strategy, count=2)
 
 
 @each_strategy
@@ -116,19 +116,19 @@ def test_unit_rows(strategy, kind, dtype):
 
 
 @pytest.mark.parametrize("order", [[0, 1], [1, 0]])
-def test_a_light_row_beside_a_heavy_one_keeps_its_spread(order):
+def test_a_light_row_beside_a_heavy_one_keeps_its_wcss(order):
     shard = DenseShard(np.array([[1.0], [4.0]])[order], np.array([1, 1e-40])[order])
     np.testing.assert_allclose(shard.assign(np.array([[9.0]])).wcss, [9e-40])
 
 
-@pytest.mark.parametrize("name", ["gap", "groups"])
+@pytest.mark.parametrize("name", ["hamerly", "groups"])
 def test_bounds_skip_most_of_the_work(name):
     rows, _ = blobs(np.random.default_rng(0).random((40, 2)) * 30, 300)
-    work = check_rounds(rows, None, rows[:40], STRATEGIES[name], count=15).labeller.work
+    work = check_iterations(rows, None, rows[:40], STRATEGIES[name], count=15).labeller.work
     assert work.scored < 0.2 * len(rows) * 40
 
 
-def test_a_far_centre_that_moves_does_not_spoil_the_gaps():
+def test_a_far_centre_that_moves_does_not_spoil_the_hamerly_bounds():
     rows, _ = blobs([[0, 0], [10, 0], [0, 10]], 1000)
     shard = DenseShard(rows, strategy=Strategy())
     for far in (1e3, 2e3):
@@ -143,4 +143,4 @@ def test_bytes_give_way_to_floats_when_too_coarse():
         (awkward_rows("two offsets", 4000, 64, rng), False),
         (rng.standard_normal((4000, 64)), True),
     ):
-        assert check_rounds(rows, None, rows[:64], None, count=2).labeller.strategy.quantised == stays
+        assert check_iterations(rows, None, rows[:64], None, count=2).labeller.strategy.quantised == stays

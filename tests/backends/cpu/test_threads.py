@@ -66,9 +66,9 @@ def test_fit_after_fork():
 def test_ctrl_c_cancels_the_workers():
     ended = threading.Event()
 
-    def job(tickets, _):
+    def job(counters, _):
         signal.raise_signal(signal.SIGINT)
-        while tickets[threads.COUNT]:
+        while counters[threads.COUNT]:
             ended.wait(0.001)
         ended.set()
 

@@ -83,7 +83,7 @@ def test_a_hierarchical_start(gpu, monkeypatch):
     assert model.inertia_ < cost(ROWS, START)
 
 
-@pytest.mark.skipif(REAL, reason="it reads the stand-in's record")
+@pytest.mark.skipif(REAL, reason="it reads the stand-in's log")
 def test_a_large_tensor_is_not_copied_to_the_host(gpu, monkeypatch):
     use_tall_tiles(monkeypatch)
     rows = blobs(9 * np.eye(3, 24), 9000)[0]

@@ -22,7 +22,7 @@ from centroidal.core.lloyd import iterate_lloyd
 torch = import_or_skip("torch")
 
 pytestmark = pytest.mark.usefixtures("gpu")
-on_stand_in = pytest.mark.skipif(REAL, reason="it reads the stand-in's record")
+on_stand_in = pytest.mark.skipif(REAL, reason="it reads the stand-in's log")
 
 
 def shard_of(rows, weights=None, metric="euclidean"):
@@ -32,14 +32,14 @@ def shard_of(rows, weights=None, metric="euclidean"):
 def labels_as_centres_move(shard, path):
     """The labels at each step, with bounds kept between steps and no sums."""
     for centres in path:
-        for _ in shard.passing(shard.doubles(centres), repeated=True):
+        for _ in shard.label_blocks(shard.to_doubles(centres), repeated=True):
             pass
         yield centres, shard.labels()
 
 
 @settings(quick, max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(problems(most_rows=200))
-def test_rounds_agree_with_the_oracle(problem):
+def test_iterations_agree_with_the_oracle(problem):
     rows, weights, start = problem
     shard, unit = shard_of(rows, weights)
     for latest in iterate_lloyd(shard, start[:6], 3, 0):
@@ -67,15 +67,15 @@ def test_scores_bound_every_distance_when_all_rounding_errs_one_way():
     from centroidal.backends.gpu.labeller import GpuLabeller
     from centroidal.backends.gpu.screen import USUAL_LENGTH, encode, make_shift_scale
 
-    frame = make_shift_scale(np.zeros(16), 1 / USUAL_LENGTH, cuda([0]).device)
+    shift_scale = make_shift_scale(np.zeros(16), 1 / USUAL_LENGTH, cuda([0]).device)
     for side in (1, -1):
         rows = (1 + (np.arange(2, 66)[:, None] * 8 + 0.499 * side) * 2.0**-10) * np.ones(16)
         centres = np.full((1, 16), 1 + (1 - 0.499 * side) * 2.0**-10)
         rows, centres = np.vstack([rows, -rows]), np.vstack([centres, centres])
-        labeller, source = GpuLabeller(cuda(centres), frame, False), shard_of(rows).shard.source(0)
+        labeller, source = GpuLabeller(cuda(centres), shift_scale, False), shard_of(rows).shard.source(0)
         labeller.move_to(cuda(centres))
         bounds = labeller.fresh_bounds(cuda(np.zeros(len(rows), np.int32)))
-        labeller.label(source, encode(source, len(rows), frame), bounds)
+        labeller.label(source, encode(source, len(rows), shift_scale), bounds)
         distances = np.linalg.norm(rows - centres[0], axis=1)
         assert (tensor_to_numpy(bounds.lower)[0] <= distances).all()
         assert (distances <= tensor_to_numpy(bounds.upper)).all()
@@ -126,7 +126,7 @@ def test_one_cluster_shared_among_programs():
 
 
 @on_stand_in
-def test_a_round_waits_three_times_and_fetches_no_centres(gpu):
+def test_an_iteration_waits_three_times_and_fetches_no_centres(gpu):
     rows = cuda(np.random.default_rng(0).random((300, 40)))
     steps = iterate_lloyd(shard_of(rows).shard, tensor_to_numpy(rows[:4]), 9, 0)
     next(steps)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from centroidal.backends.cpu import threads
-from centroidal.backends.cpu.kernels.bounds import HAMERLY, NEAREST, NOTHING, SCORES
+from centroidal.backends.cpu.kernels.bounds import HAMERLY, NO_BOUNDS, SCORES, UPPER_BOUND
 from centroidal.backends.cpu.kernels.measure import TASK_ROWS, distances_to_all, measure_rows
 from centroidal.backends.cpu.kernels.memory import aligned, as_doubles, round_up
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale, choose_shift_scale
-from centroidal.backends.cpu.kernels.source import NO_FLOATS, Source, describe
+from centroidal.backends.cpu.kernels.source import NO_FLOATS, RowSource, make_source
 from centroidal.backends.cpu.kernels.sums import Sums, make_sums, move_by_cluster, total_sums
 from centroidal.backends.cpu.labeller import Labeller
 from centroidal.backends.cpu.sampler import LocalSampler
@@ -50,7 +50,7 @@ class DenseShard(CpuShard):
         n_jobs: int | None = None,
         strategy: Strategy | None = None,
     ) -> None:
-        self.strategy, self.source = strategy, describe(matrix, subset, factors, weights)
+        self.strategy, self.source = strategy, make_source(matrix, subset, factors, weights)
         super().__init__(matrix, weights, subset=subset, factors=factors, n_jobs=n_jobs)
 
     def reset(self) -> None:
@@ -61,7 +61,7 @@ class DenseShard(CpuShard):
     def shift_scale(self) -> ShiftScale:
         return choose_shift_scale(self.source) or refuse_rows(self.matrix)
 
-    def spare(self) -> np.ndarray:
+    def buffer(self) -> np.ndarray:
         """Room for a kernel to convert one row."""
         return np.empty((1, self.columns))
 
@@ -75,7 +75,7 @@ class DenseShard(CpuShard):
             self.matrix, self.source, self.shift_scale, centres, strategy, kind, self.n_jobs
         )
 
-    def label(self, centres: np.ndarray, kind: int = NOTHING) -> None:
+    def label(self, centres: np.ndarray, kind: int = NO_BOUNDS) -> None:
         centres = as_doubles(centres)
         self.start_labeller(centres, kind)
         self.labeller.label(centres)
@@ -88,7 +88,7 @@ class DenseShard(CpuShard):
 
     def assign_once(self, centres: np.ndarray) -> Totals:
         self.reset()
-        return self.assign(centres, NOTHING)
+        return self.assign(centres, NO_BOUNDS)
 
     def assign(self, centres: np.ndarray, kind: int = HAMERLY) -> Totals:
         centres = as_doubles(centres)
@@ -105,7 +105,12 @@ class DenseShard(CpuShard):
         )
 
     def move(
-        self, source: Source, sums: Sums, before: np.ndarray, expected: int, after: np.ndarray | None = None
+        self,
+        source: RowSource,
+        sums: Sums,
+        before: np.ndarray,
+        expected: int,
+        after: np.ndarray | None = None,
     ) -> int:
         """Bring sums from the labels `before` to `after`, by default the present. Returns the rows moved."""
         cycles = expected * (20 + self.columns)
@@ -113,7 +118,7 @@ class DenseShard(CpuShard):
         arguments = (tasks, source, before, self.labels() if after is None else after, sums)
 
         def job(counters: np.ndarray) -> int:
-            return move_by_cluster(counters, *arguments, np.empty(TASK_ROWS + LANES, np.int32), self.spare())
+            return move_by_cluster(counters, *arguments, np.empty(TASK_ROWS + LANES, np.int32), self.buffer())
 
         return sum(self.run(job, tasks, cycles))
 
@@ -158,7 +163,7 @@ class DenseShard(CpuShard):
 
         def job(counters: np.ndarray) -> np.ndarray:
             sizes = np.zeros(len(centres), np.int64)
-            measure_rows(counters, *arguments, np.empty(TASK_ROWS), sizes, self.spare())
+            measure_rows(counters, *arguments, np.empty(TASK_ROWS), sizes, self.buffer())
             return sizes
 
         sizes = functools.reduce(np.add, self.run(job, costs.shape[1], self.rows * (8 + self.columns / 2)))
@@ -170,9 +175,9 @@ class DenseShard(CpuShard):
     def make_sampler(self, centres: np.ndarray, exact: bool) -> LocalSampler:
         if exact:
             return LocalSampler.from_exact_distances(self, centres)
-        self.label(centres, NEAREST)  # its upper bounds serve as the distances
+        self.label(centres, UPPER_BOUND)  # its upper bounds serve as the distances
         bounds = self.labeller.bounds
-        return LocalSampler(self, len(centres), bounds.labels, bounds.margins, self.shift_scale.scale)
+        return LocalSampler(self, len(centres), bounds.labels, bounds.by_row, self.shift_scale.scale)
 
     def start_swap_search(
         self, labels: np.ndarray, totals: Totals, rng: np.random.Generator, thorough: bool
@@ -199,7 +204,7 @@ class DenseShard(CpuShard):
         def job(counters: np.ndarray) -> bool:
             rows = np.zeros((task_rows, round_up(self.columns, DOUBLES)))
             return distances_to_all(
-                counters, self.source, panels, out, task_rows, rows, self.spare(), np.empty(LANES)
+                counters, self.source, panels, out, task_rows, rows, self.buffer(), np.empty(LANES)
             )
 
         cycles = self.rows * len(padded) * (1 + self.columns / DOUBLES)

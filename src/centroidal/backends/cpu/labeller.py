@@ -8,10 +8,10 @@ from centroidal.backends.cpu import threads
 from centroidal.backends.cpu.kernels.assign import TaskPlan, assign_rows
 from centroidal.backends.cpu.kernels.bounds import (
     HAMERLY,
-    NEAREST,
-    NOTHING,
+    NO_BOUNDS,
     REACHES,
     SCORES,
+    UPPER_BOUND,
     BlockScratch,
     Bounds,
     make_block,
@@ -23,7 +23,7 @@ from centroidal.backends.cpu.kernels.packing import Tile, code_words, make_tile
 from centroidal.backends.cpu.kernels.scoring import Problem, TileResult, make_tile_result
 from centroidal.backends.cpu.kernels.screen import Screen, fill_screen, make_screen
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
-from centroidal.backends.cpu.kernels.source import Source
+from centroidal.backends.cpu.kernels.source import RowSource
 from centroidal.backends.cpu.kernels.sums import Sums, make_sums
 from centroidal.backends.cpu.simd.host import ROWS, TAIL
 from centroidal.backends.cpu.strategy import (
@@ -51,7 +51,7 @@ class WorkCounts(NamedTuple):
     rechecked: int
 
 
-def make_problem(source: Source, shift_scale: ShiftScale, screen: Screen, centres: np.ndarray) -> Problem:
+def make_problem(source: RowSource, shift_scale: ShiftScale, screen: Screen, centres: np.ndarray) -> Problem:
     shifted, errors = np.zeros(len(shift_scale.origin), np.float32), np.empty(len(centres), np.float32)
     return Problem(
         source, shift_scale, screen, centres, fill_screen(centres, shift_scale, screen, shifted, errors)
@@ -64,14 +64,14 @@ class Labeller:
     def __init__(
         self,
         matrix: np.ndarray,
-        source: Source,
+        source: RowSource,
         shift_scale: ShiftScale,
         centres: np.ndarray,
         strategy: Strategy,
         kind: int,
         n_jobs: int | None,
     ) -> None:
-        """`kind` is NOTHING or NEAREST for a single pass, HAMERLY for many, and SCORES for seeding."""
+        """`kind` is NO_BOUNDS or UPPER_BOUND for a single pass, HAMERLY for many, and SCORES for seeding."""
         self.matrix, self.source, self.shift_scale, self.n_jobs = matrix, source, shift_scale, n_jobs
         clusters, size = len(centres), strategy.group_size
         groups = -(-clusters // size) if size else 0
@@ -84,10 +84,10 @@ class Labeller:
         by_reach = kind == HAMERLY and clusters**2 * ROWS_PER_PAIR <= source.rows
         self.labels = labels[: source.rows]
         self.bounds = Bounds(
-            NEAREST if groups else kind,
+            UPPER_BOUND if groups else kind,
             True,
             labels,
-            aligned((padded * (kind != NOTHING),), np.float32),
+            aligned((padded * (kind != NO_BOUNDS),), np.float32),
             aligned((clusters if kind == SCORES else groups, padded), np.float32),
             size,
             np.empty(clusters, np.float32),
@@ -96,9 +96,9 @@ class Labeller:
         )
         self.centres = centres
         self.work = WorkCounts(0, source.rows, source.rows * clusters, 0, 0)
-        self.adopt(strategy)
+        self.set_strategy(strategy)
 
-    def adopt(self, strategy: Strategy) -> None:
+    def set_strategy(self, strategy: Strategy) -> None:
         source, self.strategy = self.source, strategy
         self.screen = make_screen(self.order, source.columns, strategy.quantised)
         self.codes = (
@@ -111,7 +111,7 @@ class Labeller:
         self.scratch: dict[int, tuple[BlockScratch, Tile, TileResult]] = {}
 
     def use_floats(self) -> None:
-        self.adopt(self.strategy._replace(quantised=False, keep_codes=False))
+        self.set_strategy(self.strategy._replace(quantised=False, keep_codes=False))
 
     def scratch_for(self, thread: int) -> tuple[BlockScratch, Tile, TileResult]:
         if thread not in self.scratch:

@@ -13,7 +13,7 @@ from centroidal.backends.cpu.kernels.min_cost_flow import (
     PARCELS,
     RELISTED,
     FlowState,
-    balance,
+    augment,
     list_parcels,
 )
 from centroidal.backends.cpu.kernels.sums import make_sums
@@ -28,7 +28,7 @@ EDGES_PER_ROW = 2
 WIDENING, NARROWING = 3.0, 0.8
 
 
-class Groups(NamedTuple):
+class EqualRows(NamedTuple):
     """The sets of equal rows, in the order of their first rows."""
 
     examples: np.ndarray  # by group: its first row
@@ -36,7 +36,7 @@ class Groups(NamedTuple):
     members: np.ndarray  # all the rows, group after group
 
 
-def group_equal_rows(shard: DenseShard) -> Groups:
+def group_equal_rows(shard: DenseShard) -> EqualRows:
     """Sort the rows by a hash and compare neighbours, with no copy of them all.
 
     A collision can only leave equal rows in different groups, which costs time and nothing else.
@@ -54,7 +54,7 @@ def group_equal_rows(shard: DenseShard) -> Groups:
         is_first[places] = unequal.any(axis=1)
     first_equal = np.empty(shard.rows, np.int64)
     first_equal[order] = order[is_first][np.cumsum(is_first) - 1]
-    return Groups(*np.unique(first_equal, return_counts=True), np.argsort(first_equal, kind="stable"))
+    return EqualRows(*np.unique(first_equal, return_counts=True), np.argsort(first_equal, kind="stable"))
 
 
 class LimitedShard(DenseShard):
@@ -62,7 +62,7 @@ class LimitedShard(DenseShard):
         super().__init__(rows.matrix, subset=rows.subset, factors=rows.factors, n_jobs=rows.n_jobs)
         self.limits, self.unlimited = (smallest, largest), rows
         self.edges = EDGES_PER_ROW * self.rows + 2**16
-        self.groups = group_equal_rows(rows)
+        self.equal_rows = group_equal_rows(rows)
 
     def reset(self) -> None:
         super().reset()
@@ -109,24 +109,26 @@ class LimitedShard(DenseShard):
 
     def solve(self, centres: np.ndarray) -> None:
         clusters, (smallest, largest) = len(centres), self.limits
-        flow, groups = self.list_edges(centres), self.groups
+        flow, equal_rows = self.list_edges(centres), self.equal_rows
         quotas, premiums = flow.quotas, self.prices[:-1] - self.prices[-1]
-        sizes = np.bincount(flow.homes[: len(groups.counts)], groups.counts, clusters).astype(np.int64)
+        sizes = np.bincount(flow.labels[: len(equal_rows.counts)], equal_rows.counts, clusters).astype(
+            np.int64
+        )
         quotas[:] = np.select(
             [premiums > 0, premiums < 0], [largest, smallest], sizes.clip(smallest, largest)
         )
-        flow.surplus[:-1], flow.surplus[-1] = sizes - quotas, quotas.sum() - self.rows
+        flow.excess[:-1], flow.excess[-1] = sizes - quotas, quotas.sum() - self.rows
         crowded = flow.counters[EDGES] > self.edges // 2
         scratch = (
             np.empty(clusters + 1),
             np.empty((3, clusters + 1), np.int32),
             np.empty(clusters),
-            self.spare(),
+            self.buffer(),
         )
         balanced = False
         while not balanced:
-            balanced = balance(flow, self.source, centres, *scratch)
-        too_narrow = flow.counters[RELISTED] > len(groups.counts) and not crowded
+            balanced = augment(flow, self.source, centres, *scratch)
+        too_narrow = flow.counters[RELISTED] > len(equal_rows.counts) and not crowded
         self.window *= WIDENING if too_narrow else NARROWING
         self.prices -= self.prices[-1]
         self.prices[:-1][(smallest < quotas) & (quotas < largest)] = 0  # as they are, but for rounding
@@ -134,18 +136,18 @@ class LimitedShard(DenseShard):
 
     def list_edges(self, centres: np.ndarray) -> FlowState:
         """Start with each group of equal rows as one parcel, in the cluster where it pays least."""
-        clusters, examples = len(centres), self.groups.examples
-        homes, counts, parcel_examples = np.empty((3, self.rows), np.int32)
-        counts[: len(examples)], parcel_examples[: len(examples)] = self.groups.counts, examples
+        clusters, examples = len(centres), self.equal_rows.examples
+        labels, counts, parcel_examples = np.empty((3, self.rows), np.int32)
+        counts[: len(examples)], parcel_examples[: len(examples)] = self.equal_rows.counts, examples
         flow = FlowState(
             *self.limits,
             window=self.window,
-            homes=homes,
+            labels=labels,
             counts=counts,
             examples=parcel_examples,
             prices=self.prices,
             quotas=np.empty(clusters, np.int64),
-            surplus=np.empty(clusters + 1, np.int64),
+            excess=np.empty(clusters + 1, np.int64),
             roots=np.full((clusters, clusters), NONE, np.int32),
             reserve_costs=np.full((clusters, clusters), np.inf),
             reserve_parcels=np.full((clusters, clusters), NONE, np.int32),
@@ -162,10 +164,10 @@ class LimitedShard(DenseShard):
     def label_rows(self, flow: FlowState) -> None:
         """Equal rows take their clusters in rising order, so that none moves for nothing."""
         parcels = flow.counters[PARCELS]
-        homes, counts = flow.homes[:parcels], flow.counts[:parcels]
-        if len(self.groups.examples) == self.rows:
-            self.assigned[:] = homes
+        labels, counts = flow.labels[:parcels], flow.counts[:parcels]
+        if len(self.equal_rows.examples) == self.rows:
+            self.assigned[:] = labels
         else:
-            keys = flow.examples[:parcels].astype(np.int64) * len(flow.quotas) + homes
+            keys = flow.examples[:parcels].astype(np.int64) * len(flow.quotas) + labels
             order = np.argsort(keys, kind="stable")
-            self.assigned[self.groups.members] = np.repeat(homes[order], counts[order])
+            self.assigned[self.equal_rows.members] = np.repeat(labels[order], counts[order])

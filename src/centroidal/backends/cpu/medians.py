@@ -25,17 +25,17 @@ class MedianShard(DenseShard):
         totals = super().assign(centres, kind)
         distances = self.squared_distances_to_own(centres, self.labels())
         np.sqrt(distances, out=distances)
-        under = np.flatnonzero(distances == 0)
-        held = np.bincount(self.labels()[under], self.weights_of(under), len(centres))
-        distances[under] = np.inf
+        at_centre = np.flatnonzero(distances == 0)
+        resting_weights = np.bincount(self.labels()[at_centre], self.weights_of(at_centre), len(centres))
+        distances[at_centre] = np.inf
         pulls = np.divide(1 if self.weights is None else self.weights, distances, out=distances)
         sums = make_sums(centres, 1)
         self.move(self.source._replace(weights=pulls), sums, np.full(self.rows, -1, np.int32), self.rows)
         pull, closeness = sums.offsets[0, :, : self.columns], sums.stats[0, :, WEIGHT]
         strength = np.sqrt(np.einsum("ij,ij->i", pull, pull))
-        moving = strength > held
+        moving = strength > resting_weights
         steps = np.zeros(len(centres))
-        steps[moving] = (1 - held[moving] / strength[moving]) / closeness[moving]
+        steps[moving] = (1 - resting_weights[moving] / strength[moving]) / closeness[moving]
         # The harmonic mean distance is a radius that outliers do not inflate.
         radii = np.divide(totals.weights, closeness, out=np.zeros(len(centres)), where=closeness > 0)
         wcss = np.minimum(totals.wcss, np.maximum(totals.weights * radii**2, np.finfo(float).tiny))

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from centroidal.backends.cpu import threads
-from centroidal.backends.cpu.kernels.measure import translate
+from centroidal.backends.cpu.kernels.measure import map_labels
 from centroidal.core.local_shard import LocalShard
 
 T = TypeVar("T")
@@ -23,4 +23,4 @@ class CpuShard(LocalShard):
         return threads.run(run_job, tasks, cycles, self.n_jobs)
 
     def permute_labels(self, new_labels: np.ndarray) -> None:
-        translate(self.labels(), new_labels)
+        map_labels(self.labels(), new_labels)

@@ -60,7 +60,7 @@ class SparseShard(CpuShard):
 
     def reset(self) -> None:
         self.table: CentreTable | None = None
-        self.tabled: np.ndarray | None = None  # the centres that the table was made from
+        self.table_centres: np.ndarray | None = None  # the centres that the table was made from
         self.assigned = np.full(self.rows, -1, np.int32)
         self.hamerly_bounds = np.zeros(self.rows)
         self.active = self.rows
@@ -77,7 +77,7 @@ class SparseShard(CpuShard):
         return not (self.hamerly_bounds > 0).all()
 
     def relabel(self, centres: np.ndarray) -> None:
-        self.table, self.tabled = make_table(centres, self.table), centres
+        self.table, self.table_centres = make_table(centres, self.table), centres
         drifts = np.sqrt(self.table.norms[DRIFT, : len(centres)]) * (1 + 2.0**-20)
         arguments = (self.entries, self.table, drifts + drifts.max(), self.assigned, self.hamerly_bounds)
         slots = self.table.norms.shape[1]
@@ -107,7 +107,7 @@ class SparseShard(CpuShard):
     def measure_labels(
         self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray | None = None
     ) -> Costs:
-        table = self.table if centres is self.tabled else make_table(centres)
+        table = self.table if centres is self.table_centres else make_table(centres)
         squares, weights = np.empty(self.rows) if distances is None else distances, self.entries.weights
         self.each_row(
             lambda counters: kernels.own_distances(counters, self.entries, table, labels, squares), 1
@@ -171,12 +171,12 @@ class SparseShard(CpuShard):
         gains = sums**2 / np.maximum(masses, np.finfo(float).tiny) * (1 - masses / self.weight)
         cluster_of, labels = np.zeros(self.columns, np.int32), np.empty(self.rows, np.int32)
         cluster_of[find_largest(gains, clusters - 1)] = np.arange(1, clusters)
-        kernels.follow_strongest(self.entries, cluster_of, labels)
+        kernels.label_by_largest_entry(self.entries, cluster_of, labels)
         totals = self.totals(labels, clusters, 0)
         return totals.means if totals.counts.all() else None
 
     @functools.cached_property
-    def shrinking(self) -> float:
+    def score_scale(self) -> float:
         """Brings every squared distance into float32's range."""
         return 2.0**60 / max(float(self.entries.squares.max()), 2.0**-900)
 
@@ -185,8 +185,8 @@ class SparseShard(CpuShard):
 
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
         rows = self.own.astype(np.float64)
-        rows.data *= np.repeat(self.entries.factors * self.shrinking**0.5, np.diff(rows.indptr))
-        by_column, squares = rows.T.tocsr(), self.entries.squares * (self.shrinking * (1 - 2.0**-40))
+        rows.data *= np.repeat(self.entries.factors * self.score_scale**0.5, np.diff(rows.indptr))
+        by_column, squares = rows.T.tocsr(), self.entries.squares * (self.score_scale * (1 - 2.0**-40))
         scores = np.zeros((most, round_up(self.rows, ROWS)), np.float32)
 
         def score(indices: np.ndarray) -> np.ndarray:

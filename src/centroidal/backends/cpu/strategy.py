@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import round_up
 from centroidal.backends.cpu.kernels.packing import code_words
-from centroidal.backends.cpu.kernels.source import Source
+from centroidal.backends.cpu.kernels.source import RowSource
 from centroidal.backends.cpu.simd.host import BYTE_PRODUCTS, LANES, PANEL
 
 #: Bytes pay from this many columns. Past the upper limit their sums could overflow 32 bits.
@@ -43,7 +43,7 @@ class Strategy(NamedTuple):
 
 
 def choose_strategy(
-    source: Source, itemsize: int, clusters: int, repeated: bool, most_bytes: float = math.inf
+    source: RowSource, itemsize: int, clusters: int, repeated: bool, most_bytes: float = math.inf
 ) -> Strategy:
     """`repeated` says that more iterations will follow, which can repay codes and bounds."""
     rows, columns = source.rows, source.columns
@@ -65,7 +65,7 @@ def choose_strategy(
     return Strategy(quantised or keep_codes, keep_codes, size)
 
 
-def block_rows(source: Source, strategy: Strategy) -> int:
+def block_rows(source: RowSource, strategy: Strategy) -> int:
     row_bytes = 4 * code_words(source.columns) if strategy.quantised else 4 * source.columns
     wanted = min(BLOCK_BYTES // row_bytes, source.rows // FEWEST_BLOCKS)
     if strategy.group_size:  # enough to fill a few tiles for each group

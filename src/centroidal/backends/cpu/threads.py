@@ -83,23 +83,23 @@ class ThreadPool:
             result = None
             wait_for(self.counters, STARTED, started + 1, True)
 
-    def run(self, job: Job, tasks: int, threads: int, joins_in: bool) -> list[Any]:
-        helpers, counters = threads - joins_in, self.counters
-        for _ in range(self.size, helpers):
+    def run(self, job: Job, tasks: int, threads: int, caller_works: bool) -> list[Any]:
+        workers, counters = threads - caller_works, self.counters
+        for _ in range(self.size, workers):
             threading.Thread(target=self.serve, name="centroidal", daemon=True).start()
             self.size += 1
         counters[NEXT], counters[COUNT], counters[FINISHED] = 0, tasks, 0
-        for thread in range(joins_in, threads):
+        for thread in range(caller_works, threads):
             self.jobs.put((job, thread))
         results = []
-        if joins_in:
+        if caller_works:
             results.append(job(counters, 0))
             with contextlib.suppress(Empty):  # no task is left for a thread that has not begun
                 while not self.jobs.empty():
                     self.jobs.get_nowait()
-                    helpers -= 1
-            wait_for(counters, FINISHED, helpers, False)
-        while len(results) < helpers + joins_in:
+                    workers -= 1
+            wait_for(counters, FINISHED, workers, False)
+        while len(results) < workers + caller_works:
             with contextlib.suppress(Empty):  # a wait without end can miss Ctrl-C
                 results.append(self.results.get(timeout=0.1))
         for result in results:
@@ -107,7 +107,7 @@ class ThreadPool:
                 raise result
         return results
 
-    def dismiss(self) -> None:
+    def shut_down(self) -> None:
         self.counters[COUNT] = 0
         for _ in range(self.size):
             self.jobs.put(None)
@@ -127,18 +127,18 @@ if hasattr(os, "register_at_fork"):
 
 def run(job: Job, tasks: int, cycles: float, n_jobs: int | None) -> list[Any]:
     """Call `job(counters, thread)` on as many threads as the work is worth, and return what each gave."""
-    joins_in, threads = cycles < CYCLES_UNINTERRUPTED, min(tasks, int(cycles / CYCLES_PER_THREAD))
+    caller_works, threads = cycles < CYCLES_UNINTERRUPTED, min(tasks, int(cycles / CYCLES_PER_THREAD))
     threads = min(threads, count_threads(n_jobs)) if threads > 1 else 1
-    if threads == 1 and joins_in:
+    if threads == 1 and caller_works:
         return [job(np.array([0, tasks, 0], np.int64), 0)]
     try:
         pool = idle_pools.pop()
     except IndexError:
         pool = ThreadPool()
     try:
-        results = pool.run(job, tasks, threads, joins_in)
+        results = pool.run(job, tasks, threads, caller_works)
     except BaseException:
-        pool.dismiss()
+        pool.shut_down()
         raise
     idle_pools.append(pool)
     return results

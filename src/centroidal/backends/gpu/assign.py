@@ -36,7 +36,7 @@ class GpuBounds(NamedTuple):
     lower: torch.Tensor  # (groups, rows)
 
 
-class Lists(NamedTuple):
+class WorkLists(NamedTuple):
     """Scratch space for one pass. The first three are (groups, rows)."""
 
     rows: torch.Tensor  # those active in each group; later, in the first line, the close calls
@@ -53,9 +53,9 @@ def append(items: tl.tensor, length: tl.tensor, rows: tl.tensor, wanted: tl.tens
 
 
 @triton.jit(do_not_specialize=["count", "groups"])
-def open_groups(
+def filter_groups(
     bounds: GpuBounds,
-    lists: Lists,
+    lists: WorkLists,
     count: int,
     groups: int,
     drifts: tl.tensor,
@@ -68,19 +68,19 @@ def open_groups(
     A row that is listed at all is listed for its own centre's group.
     """
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
-    live = rows < count
-    labels = tl.maximum(tl.load(bounds.labels + rows, live, 0), 0)
-    upper = (tl.load(bounds.upper + rows, live, 0) + tl.load(drifts + labels)) * UP
-    tl.store(bounds.upper + rows, upper, live)
+    mask = rows < count
+    labels = tl.maximum(tl.load(bounds.labels + rows, mask, 0), 0)
+    upper = (tl.load(bounds.upper + rows, mask, 0) + tl.load(drifts + labels)) * UP
+    tl.store(bounds.upper + rows, upper, mask)
     needed = tl.zeros([ROWS], tl.int64)
     for group in range(groups):
         places = bounds.lower + group * count + rows
-        lower = (tl.load(places, live, 0) - tl.load(group_drifts + group)) * DOWN
-        tl.store(places, lower, live)
+        lower = (tl.load(places, mask, 0) - tl.load(group_drifts + group)) * DOWN
+        tl.store(places, lower, mask)
         needed |= (lower <= upper).to(tl.int64) << group
     needed |= (needed != 0).to(tl.int64) << tl.load(group_of + labels)
     for group in range(groups):
-        append(lists.rows + group * count, lists.lengths + group, rows, live & ((needed >> group) & 1 != 0))
+        append(lists.rows + group * count, lists.lengths + group, rows, mask & ((needed >> group) & 1 != 0))
 
 
 @triton.jit(do_not_specialize=["count", "size"])
@@ -89,7 +89,7 @@ def scan_groups(
     centres: Codes,
     shift_scale: GpuShiftScale,
     bounds: GpuBounds,
-    lists: Lists,
+    lists: WorkLists,
     count: int,
     size: int,
     WIDTH: tl.constexpr,
@@ -101,13 +101,13 @@ def scan_groups(
     group, start = tl.program_id(1), tl.program_id(0) * ROWS
     listed = tl.load(lists.lengths + group)
     if start < listed:
-        live = start + tl.arange(0, ROWS) < listed
-        rows = tl.load(lists.rows + group * count + start + tl.arange(0, ROWS), live, 0)
-        held, places = words_of(codes, rows, 0, WIDTH, STEP), tl.arange(0, SLOTS)
+        mask = start + tl.arange(0, ROWS) < listed
+        rows = tl.load(lists.rows + group * count + start + tl.arange(0, ROWS), mask, 0)
+        first_words, places = words_of(codes, rows, 0, WIDTH, STEP), tl.arange(0, SLOTS)
         least, second = tl.full([ROWS], FAR, tl.float32), tl.full([ROWS], FAR, tl.float32)
         best = tl.zeros([ROWS], tl.int32)
         for first in range(group * size, (group + 1) * size, SLOTS):
-            halves = half_scores(held, codes, rows, centres, first + places, shift_scale, WIDTH, STEP)
+            halves = half_scores(first_words, codes, rows, centres, first + places, shift_scale, WIDTH, STEP)
             marked = (halves.to(tl.int32, bitcast=True) & -SLOTS) | places[None, :]
             lowest = tl.min(marked.to(tl.float32, bitcast=True), 1)
             mark = lowest.to(tl.int32, bitcast=True)
@@ -116,9 +116,9 @@ def scan_groups(
             best = tl.where(lowest < least, first + (mark & (SLOTS - 1)), best)
             least = tl.minimum(least, lowest)
         norms, targets = tl.load(codes.norms + rows), group * count + rows
-        tl.store(bounds.lower + targets, lower_bound(least, norms, shift_scale), live)
-        tl.store(lists.runner_up + targets, lower_bound(second, norms, shift_scale), live)
-        tl.store(lists.best + targets, best, live)
+        tl.store(bounds.lower + targets, lower_bound(least, norms, shift_scale), mask)
+        tl.store(lists.runner_up + targets, lower_bound(second, norms, shift_scale), mask)
+        tl.store(lists.best + targets, best, mask)
 
 
 @triton.jit(do_not_specialize=["count", "groups"])
@@ -127,7 +127,7 @@ def decide(
     order: tl.tensor,
     shift_scale: GpuShiftScale,
     bounds: GpuBounds,
-    lists: Lists,
+    lists: WorkLists,
     count: int,
     groups: int,
     ROWS: tl.constexpr,
@@ -137,16 +137,16 @@ def decide(
     A group that was not scanned has a bound above the row's old upper one, so it cannot have the least.
     """
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
-    live = rows < count
+    mask = rows < count
     least, second = tl.full([ROWS], float("inf"), tl.float32), tl.full([ROWS], float("inf"), tl.float32)
     winner = rows
     for group in range(groups):
-        lower = tl.load(bounds.lower + group * count + rows, live, 0)
+        lower = tl.load(bounds.lower + group * count + rows, mask, 0)
         second = tl.minimum(second, tl.maximum(least, lower))
         winner = tl.where(lower < least, group * count + rows, winner)
         least = tl.minimum(least, lower)
-    before = tl.load(bounds.upper + rows, live, 0)
-    active = live & (least <= before)
+    before = tl.load(bounds.upper + rows, mask, 0)
+    active = mask & (least <= before)
     upper = upper_bound(least, tl.load(codes.norms + rows, active, 0), shift_scale)
     runner_up = tl.load(lists.runner_up + winner, active, 0)
     sure = active & (tl.minimum(second, runner_up) > upper)
@@ -157,7 +157,7 @@ def decide(
 
 
 @triton.jit
-def challenge(
+def update_winner(
     source: GpuSource,
     rows: tl.tensor,
     exact: tl.tensor,
@@ -168,12 +168,12 @@ def challenge(
 ) -> tl.tuple:
     """Measure one more centre for each row that has one. `leader` is (label, squared distance, tied)."""
     best, least, tied = leader
-    live = slots != NO_SLOT
-    labels = tl.load(order + slots, live, 0)
-    squares = squares_to(source, rows, live, exact, labels, COLUMNS)
-    level = live & (squares == least)
-    wins = (live & (squares < least)) | (level & (labels < best))
-    return tl.where(wins, labels, best), tl.where(wins, squares, least), tied | level.to(tl.int32)
+    mask = slots != NO_SLOT
+    labels = tl.load(order + slots, mask, 0)
+    squares = squares_to(source, rows, mask, exact, labels, COLUMNS)
+    equal = mask & (squares == least)
+    wins = (mask & (squares < least)) | (equal & (labels < best))
+    return tl.where(wins, labels, best), tl.where(wins, squares, least), tied | equal.to(tl.int32)
 
 
 @triton.jit(do_not_specialize=["clusters", "groups"])
@@ -185,7 +185,7 @@ def recheck(
     order: tl.tensor,
     shift_scale: GpuShiftScale,
     bounds: GpuBounds,
-    lists: Lists,
+    lists: WorkLists,
     clusters: int,
     groups: int,
     WIDTH: tl.constexpr,
@@ -201,9 +201,9 @@ def recheck(
     """
     start, listed = tl.program_id(0) * ROWS, tl.load(lists.lengths + groups)
     if start < listed:
-        live = start + tl.arange(0, ROWS) < listed
-        rows = tl.load(lists.rows + start + tl.arange(0, ROWS), live, 0)
-        held, norms = words_of(codes, rows, 0, WIDTH, STEP), tl.load(codes.norms + rows)
+        mask = start + tl.arange(0, ROWS) < listed
+        rows = tl.load(lists.rows + start + tl.arange(0, ROWS), mask, 0)
+        first_words, norms = words_of(codes, rows, 0, WIDTH, STEP), tl.load(codes.norms + rows)
         limits = (
             highest_score(tl.load(bounds.upper + rows), norms, shift_scale) - (1 - shift_scale.gamma) * norms
         ) / 2
@@ -211,20 +211,20 @@ def recheck(
         leader = (older, tl.full([ROWS], float("inf"), tl.float64), tl.zeros([ROWS], tl.int32))
         for first in range(0, clusters, SLOTS):
             slots = first + tl.arange(0, SLOTS)
-            halves = half_scores(held, codes, rows, centres, slots, shift_scale, WIDTH, STEP)
-            possible = (halves <= limits[:, None]) & live[:, None] & (slots < clusters)[None, :]
+            halves = half_scores(first_words, codes, rows, centres, slots, shift_scale, WIDTH, STEP)
+            possible = (halves <= limits[:, None]) & mask[:, None] & (slots < clusters)[None, :]
             candidates = tl.where(possible, slots[None, :], NO_SLOT)
             found = tl.min(candidates, 1)
             while tl.min(found, 0) != NO_SLOT:
                 if tl.min(tl.maximum(found, older), 0) != NO_SLOT:
-                    leader = challenge(source, rows, exact, order, older, leader, COLUMNS)
+                    leader = update_winner(source, rows, exact, order, older, leader, COLUMNS)
                     older = tl.full([ROWS], NO_SLOT, tl.int32)
                 older, newer = (
                     tl.where(found != NO_SLOT, newer, older),
                     tl.where(found != NO_SLOT, found, newer),
                 )
                 found = tl.min(tl.where(candidates > found[:, None], candidates, NO_SLOT), 1)
-        leader = challenge(source, rows, exact, order, older, leader, COLUMNS)
-        best, _, tied = challenge(source, rows, exact, order, newer, leader, COLUMNS)
-        tl.store(bounds.labels + rows, best, live)
+        leader = update_winner(source, rows, exact, order, older, leader, COLUMNS)
+        best, _, tied = update_winner(source, rows, exact, order, newer, leader, COLUMNS)
+        tl.store(bounds.labels + rows, best, mask)
         tl.atomic_add(lists.lengths + groups + 1, tl.sum(tied, 0), sem="relaxed")

@@ -36,7 +36,7 @@ def find_device(name: str | torch.device) -> torch.device:
     return torch.device("cuda", index)
 
 
-def room(device: torch.device) -> float:
+def usable_bytes(device: torch.device) -> float:
     """The bytes that a shard may keep there."""
     if device.type == "cpu":
         return math.inf
@@ -44,7 +44,7 @@ def room(device: torch.device) -> float:
     return FREE_SHARE * (torch.cuda.mem_get_info(device)[0] + cached)
 
 
-def moved_to(device: torch.device, values: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+def to_tensor(device: torch.device, values: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
     if isinstance(values, torch.Tensor):
         return values.to(device, dtype)
     native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))

@@ -11,13 +11,13 @@ from centroidal.backends.gpu.assign import (
     FAR,
     UP,
     GpuBounds,
-    Lists,
+    WorkLists,
     decide,
-    open_groups,
+    filter_groups,
     recheck,
     scan_groups,
 )
-from centroidal.backends.gpu.device import launch, moved_to
+from centroidal.backends.gpu.device import launch, to_tensor
 from centroidal.backends.gpu.matrix import GpuSource
 from centroidal.backends.gpu.screen import NARROW, STEP, Codes, GpuShiftScale, code_width, encode
 
@@ -52,9 +52,9 @@ class GpuLabeller:
             some_columns = centres[:, :: max(1, columns // GROUPING_COLUMNS)]
             order = group_centres(some_columns.cpu().numpy(), self.size)
         spare = self.groups * self.size - clusters
-        self.order = moved_to(self.device, np.pad(order, (0, spare), "edge"), torch.int64)
+        self.order = to_tensor(self.device, np.pad(order, (0, spare), "edge"), torch.int64)
         self.labels_of = self.order.int()
-        self.group_of = moved_to(self.device, np.argsort(order) // self.size, torch.int32)
+        self.group_of = to_tensor(self.device, np.argsort(order) // self.size, torch.int32)
         self.centres = centres
 
     def move_to(self, centres: torch.Tensor) -> None:
@@ -66,7 +66,7 @@ class GpuLabeller:
         by_slot = GpuSource(centres, self.order, None, None, columns, columns, 1)
         self.centres, self.codes = centres, encode(by_slot, len(self.order), self.shift_scale)
         self.codes.norms[len(centres) :].fill_(FAR.value)
-        self.work: list[torch.Tensor] = []  # each block's `Lists.lengths`
+        self.work: list[torch.Tensor] = []  # each block's `WorkLists.lengths`
 
     def fresh_bounds(self, labels: torch.Tensor) -> GpuBounds:
         """Bounds that rule out nothing."""
@@ -76,7 +76,7 @@ class GpuLabeller:
     def label(self, source: GpuSource, codes: Codes, bounds: GpuBounds) -> None:
         count, groups, width = len(bounds.labels), self.groups, codes.words.shape[1]
         rows, best = (bounds.labels.new_empty((groups, count)) for _ in range(2))
-        lists = Lists(rows, best, torch.empty_like(bounds.lower), rows.new_zeros(groups + 2))
+        lists = WorkLists(rows, best, torch.empty_like(bounds.lower), rows.new_zeros(groups + 2))
         widths = {"WIDTH": width, "STEP": width if width <= NARROW else STEP}
 
         def run(
@@ -90,7 +90,7 @@ class GpuLabeller:
             NARROW_SCAN if width <= NARROW else WIDE_SCAN,
         )
         run(
-            open_groups,
+            filter_groups,
             BOUNDS_TILE,
             bounds,
             lists,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from centroidal.backends.gpu.device import moved_to
+from centroidal.backends.gpu.device import to_tensor
 from centroidal.core.arrays import tensor_to_numpy
 from centroidal.core.errors import InputError
 
@@ -47,7 +47,7 @@ class DeviceMatrix:
 
     def pick(self, rows: slice | np.ndarray) -> Any:
         if isinstance(self.values, torch.Tensor) and isinstance(rows, np.ndarray):
-            return self.values[moved_to(self.values.device, rows)]
+            return self.values[to_tensor(self.values.device, rows)]
         return self.values[rows]
 
     def source(
@@ -55,7 +55,9 @@ class DeviceMatrix:
     ) -> GpuSource:
         """Rows that are on the device are read in place, and others are sent there."""
         in_place = self.resident and isinstance(rows, np.ndarray)
-        values = self.values if in_place else moved_to(self.device, self.pick(rows))
+        values = self.values if in_place else to_tensor(self.device, self.pick(rows))
         extras = (rows if in_place else None, factors, weights)
-        subset, scales, masses = (None if extra is None else moved_to(self.device, extra) for extra in extras)
+        subset, scales, masses = (
+            None if extra is None else to_tensor(self.device, extra) for extra in extras
+        )
         return GpuSource(values, subset, scales, masses, self.shape[1], values.stride(0), values.stride(1))

@@ -1,6 +1,6 @@
 """Reading rows, and their distances from direct differences in float64.
 
-A kernel's `rows` are row numbers within one block, and `live` masks those past its end.
+A kernel's `rows` are row numbers within one block, and `mask` masks those past its end.
 """
 
 import torch
@@ -22,18 +22,18 @@ def tile_shape(columns: int) -> dict[str, int]:
 
 
 @triton.jit
-def read(source: GpuSource, rows: tl.tensor, live: tl.tensor, columns: tl.tensor) -> tl.tensor:
+def read(source: GpuSource, rows: tl.tensor, mask: tl.tensor, columns: tl.tensor) -> tl.tensor:
     """A (rows, columns) tile in float64, with zeros past the edges."""
     stored = rows.to(tl.int64)
     if source.subset is not None:
-        stored = tl.load(source.subset + rows, live, 0)
+        stored = tl.load(source.subset + rows, mask, 0)
     places = stored[:, None] * source.row_step + columns.to(tl.int64)[None, :] * source.column_step
-    values = tl.load(source.matrix + places, live[:, None] & (columns < source.columns)[None, :], 0)
+    values = tl.load(source.matrix + places, mask[:, None] & (columns < source.columns)[None, :], 0)
     if values.dtype.primitive_bitwidth < 32:
         values = values.to(tl.float32)
     values = values.to(tl.float64)
     if source.factors is not None:
-        values *= tl.load(source.factors + rows, live, 0)[:, None]
+        values *= tl.load(source.factors + rows, mask, 0)[:, None]
     return values
 
 
@@ -41,7 +41,7 @@ def read(source: GpuSource, rows: tl.tensor, live: tl.tensor, columns: tl.tensor
 def squares_to(
     source: GpuSource,
     rows: tl.tensor,
-    live: tl.tensor,
+    mask: tl.tensor,
     centres: tl.tensor,
     labels: tl.tensor,
     COLUMNS: tl.constexpr,
@@ -51,8 +51,8 @@ def squares_to(
     starts = centres + labels.to(tl.int64) * source.columns
     for first in range(0, source.columns, COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
-        inside = live[:, None] & (columns < source.columns)[None, :]
-        steps = read(source, rows, live, columns) - tl.load(starts[:, None] + columns[None, :], inside, 0)
+        inside = mask[:, None] & (columns < source.columns)[None, :]
+        steps = read(source, rows, mask, columns) - tl.load(starts[:, None] + columns[None, :], inside, 0)
         squares += steps * steps
     return tl.sum(squares, 1)
 
@@ -68,9 +68,9 @@ def measure_own(
     COLUMNS: tl.constexpr,
 ) -> None:
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
-    live = rows < count
-    own = tl.load(labels + rows, live, 0)
-    tl.store(out + rows, squares_to(source, rows, live, centres, own, COLUMNS), live)
+    mask = rows < count
+    own = tl.load(labels + rows, mask, 0)
+    tl.store(out + rows, squares_to(source, rows, mask, centres, own, COLUMNS), mask)
 
 
 @triton.jit(do_not_specialize=["count", "clusters"])
@@ -86,14 +86,14 @@ def measure_all(
     across = tl.cdiv(clusters, CENTRES)
     rows = tl.program_id(0) // across * ROWS + tl.arange(0, ROWS)
     centres = tl.program_id(0) % across * CENTRES + tl.arange(0, CENTRES)
-    live, real = rows < count, centres < clusters
+    mask, real = rows < count, centres < clusters
     squares, places = tl.zeros([ROWS, CENTRES], tl.float64), by_column + centres
     for column in range(source.columns):
-        steps = read(source, rows, live, column + tl.arange(0, 1)) - tl.load(places, real, 0)[None, :]
+        steps = read(source, rows, mask, column + tl.arange(0, 1)) - tl.load(places, real, 0)[None, :]
         squares += steps * steps
         places += clusters
     targets = out + rows.to(tl.int64)[:, None] * clusters + centres[None, :]
-    tl.store(targets, tl.sqrt(squares), live[:, None] & real[None, :])
+    tl.store(targets, tl.sqrt(squares), mask[:, None] & real[None, :])
 
 
 def squared_distances_to_own(source: GpuSource, centres: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:

@@ -1,6 +1,6 @@
 """Screening on tensor cores: float16 codes, and scores that bound each distance from both sides.
 
-A row is shifted and scaled, clamped to ±REACH, and rounded to its code x. So is a centre,
+A row is shifted and scaled, clamped to ±LARGEST_CODE, and rounded to its code x. So is a centre,
 to c. Let X = ‖x‖², C = ‖c‖², and D = ‖x − c‖.
 
 **Scores.** Products of codes are exact. Tensor cores add them in float32 and may truncate, which costs at
@@ -15,7 +15,8 @@ As C ≤ 2X + 2D², the right side needs nothing of the centre: D² ≤ (score +
 flushed to zero. As ‖c‖ ≤ ‖x‖ + D, the true distance is within ρD + blur of D, where blur = 2ρ‖x‖ + 2σ.
 
 **Clamping** brings no two points farther apart, so lower bounds always hold. Upper bounds hold if neither
-point was clamped, which is sure while ‖x‖ + D < REACH. Past that there is none, and every centre is measured.
+point was clamped, which is sure while ‖x‖ + D < LARGEST_CODE. Past that there is none, and every centre is
+measured.
 """
 
 import math
@@ -26,7 +27,7 @@ import torch
 import triton
 import triton.language as tl
 
-from centroidal.backends.gpu.device import launch, moved_to
+from centroidal.backends.gpu.device import launch, to_tensor
 from centroidal.backends.gpu.matrix import GpuSource
 from centroidal.backends.gpu.measure import read, tile_shape
 from centroidal.core.checks import LARGEST_VALUE
@@ -34,7 +35,7 @@ from centroidal.core.checks import LARGEST_VALUE
 #: float16's roundoff. The extra hundredth covers the float32 arithmetic of the bounds themselves.
 RHO = tl.constexpr(1.01 * 2.0**-11)
 #: The largest value of a code, and the smallest but zero.
-REACH, SMALLEST = tl.constexpr(65_000.0), tl.constexpr(2.0**-14)
+LARGEST_CODE, SMALLEST = tl.constexpr(65_000.0), tl.constexpr(2.0**-14)
 LARGEST = tl.constexpr(LARGEST_VALUE)
 #: The length of a usual row's code: far above SMALLEST, and with room for rows 4,000 times as far out.
 USUAL_LENGTH = 16
@@ -46,7 +47,7 @@ class GpuShiftScale(NamedTuple):
     origin: torch.Tensor  # float64, followed by the scale, as a kernel's own numbers are float32
     gamma: float
     sigma: float
-    reach: float
+    limit: float
 
 
 class Codes(NamedTuple):
@@ -64,8 +65,8 @@ def make_shift_scale(origin: np.ndarray, scale: float, device: torch.device) -> 
     """`scale` brings the rows' usual distance from the origin to about 1."""
     gamma = code_width(len(origin)) * 2.0**-22 + 2.0**-14
     sigma = 1.01 * SMALLEST.value * math.sqrt(len(origin))
-    reach = REACH.value if gamma < 1 / 8 else 0.0
-    return GpuShiftScale(moved_to(device, np.append(origin, scale * USUAL_LENGTH)), gamma, sigma, reach)
+    limit = LARGEST_CODE.value if gamma < 1 / 8 else 0.0
+    return GpuShiftScale(to_tensor(device, np.append(origin, scale * USUAL_LENGTH)), gamma, sigma, limit)
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -79,20 +80,22 @@ def encode_rows(
     COLUMNS: tl.constexpr,
 ) -> None:
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
-    live, scale = rows < count, tl.load(shift_scale.origin + source.columns)
+    mask, scale = rows < count, tl.load(shift_scale.origin + source.columns)
     squares = tl.zeros([ROWS, COLUMNS], tl.float64)
     for first in range(0, WIDTH, COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
-        values = read(source, rows, live, columns)
+        values = read(source, rows, mask, columns)
         shifted = (
             values - tl.load(shift_scale.origin + columns, columns < source.columns, 0)[None, :]
         ) * scale
-        clamped = tl.where(shifted > REACH, REACH, tl.where(shifted < -REACH, -REACH, shifted))
+        clamped = tl.where(
+            shifted > LARGEST_CODE, LARGEST_CODE, tl.where(shifted < -LARGEST_CODE, -LARGEST_CODE, shifted)
+        )
         words = tl.where(tl.abs(clamped) < SMALLEST, 0, clamped).to(tl.float32).to(tl.float16)
-        tl.store(codes.words + rows.to(tl.int64)[:, None] * WIDTH + columns[None, :], words, live[:, None])
+        tl.store(codes.words + rows.to(tl.int64)[:, None] * WIDTH + columns[None, :], words, mask[:, None])
         exact = words.to(tl.float32).to(tl.float64)
         squares += tl.where(tl.abs(values) <= LARGEST, exact * exact, float("nan"))
-    tl.store(codes.norms + rows, tl.sum(squares, 1), live)
+    tl.store(codes.norms + rows, tl.sum(squares, 1), mask)
 
 
 def encode(source: GpuSource, count: int, shift_scale: GpuShiftScale) -> Codes:
@@ -114,7 +117,7 @@ def words_of(codes: Codes, rows: tl.tensor, first: int, WIDTH: tl.constexpr, STE
 
 @triton.jit
 def half_scores(
-    held: tl.tensor,
+    first_words: tl.tensor,
     codes: Codes,
     rows: tl.tensor,
     centres: Codes,
@@ -123,9 +126,9 @@ def half_scores(
     WIDTH: tl.constexpr,
     STEP: tl.constexpr,
 ) -> tl.tensor:
-    """(1 − γ)C/2 − x·c for each row and slot. `held` is the rows' first STEP columns."""
+    """(1 − γ)C/2 − x·c for each row and slot. `first_words` is the rows' first STEP columns."""
     if WIDTH == STEP:
-        products = tl.dot(held, tl.trans(words_of(centres, slots, 0, WIDTH, STEP)))
+        products = tl.dot(first_words, tl.trans(words_of(centres, slots, 0, WIDTH, STEP)))
     else:
         products = tl.zeros([rows.shape[0], slots.shape[0]], tl.float32)
         for first in range(0, WIDTH, STEP):
@@ -135,7 +138,7 @@ def half_scores(
 
 
 @triton.jit
-def blur(norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
+def code_error(norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
     return 2 * RHO * tl.sqrt(norms) + 2 * shift_scale.sigma
 
 
@@ -143,13 +146,13 @@ def blur(norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
 def lower_bound(halves: tl.tensor, norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
     """Of the distance that has these half scores."""
     scores = tl.maximum((1 - shift_scale.gamma) * norms + 2 * halves, 0)
-    return tl.maximum((1 - RHO) * tl.sqrt(scores) - blur(norms, shift_scale), 0)
+    return tl.maximum((1 - RHO) * tl.sqrt(scores) - code_error(norms, shift_scale), 0)
 
 
 @triton.jit
 def highest_score(lower: tl.tensor, norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
     """The highest score whose lower bound is no more than this."""
-    root = (lower + blur(norms, shift_scale)) / (1 - RHO)
+    root = (lower + code_error(norms, shift_scale)) / (1 - RHO)
     return root * root
 
 
@@ -159,5 +162,5 @@ def upper_bound(lower: tl.tensor, norms: tl.tensor, shift_scale: GpuShiftScale) 
     squares = (highest_score(lower, norms, shift_scale) + 6 * shift_scale.gamma * norms) / (
         1 - 4 * shift_scale.gamma
     )
-    upper = (1 + RHO) * tl.sqrt(tl.abs(squares)) + blur(norms, shift_scale)
-    return tl.where(tl.sqrt(norms) + upper < shift_scale.reach, upper, float("inf"))
+    upper = (1 + RHO) * tl.sqrt(tl.abs(squares)) + code_error(norms, shift_scale)
+    return tl.where(tl.sqrt(norms) + upper < shift_scale.limit, upper, float("inf"))

@@ -14,7 +14,7 @@ from centroidal.backends.cpu.kernels.shift_scale import ORIGIN_ROWS, choose_shif
 from centroidal.backends.cpu.sampler import LocalSampler
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.gpu.assign import GpuBounds
-from centroidal.backends.gpu.device import moved_to, room
+from centroidal.backends.gpu.device import to_tensor, usable_bytes
 from centroidal.backends.gpu.labeller import GpuLabeller, most_groups
 from centroidal.backends.gpu.matrix import DeviceMatrix, GpuSource
 from centroidal.backends.gpu.measure import distances_to_all, squared_distances_to_own
@@ -54,14 +54,14 @@ class GpuShard(LocalShard):
         step = max(1, min(BLOCK_ROWS, BLOCK_BYTES // max(row_bytes, code_bytes + 4 * bound_bytes)))
         self.starts = range(0, self.rows, step)
         needed = self.rows * (row_bytes * (not matrix.resident) + code_bytes + bound_bytes + 24)
-        self.kept = needed <= (matrix.budget or room(self.device))
+        self.fits_on_gpu = needed <= (matrix.budget or usable_bytes(self.device))
         self.sources: dict[int, GpuSource] = {}
         self.codes: dict[int, Codes] = {}
 
     def reset(self) -> None:
         self.labeller: Any = None
         self.sums: Any = None
-        self.present: Any = None  # the labels, on the GPU if the rows are kept there
+        self.assigned: Any = None  # the labels, on the GPU if the rows are kept there
         self.host_labels: np.ndarray | None = None
         self.bounds: dict[int, GpuBounds] = {}
 
@@ -74,7 +74,7 @@ class GpuShard(LocalShard):
         block = self.block(start)
         extras = (None if values is None else values[block] for values in (self.factors, self.weights))
         source = self.matrix.source(block if self.subset is None else self.subset[block], *extras)
-        return self.sources.setdefault(start, source) if self.kept else source
+        return self.sources.setdefault(start, source) if self.fits_on_gpu else source
 
     def encoded(self, start: int, source: GpuSource) -> Codes:
         if start in self.codes:
@@ -82,10 +82,10 @@ class GpuShard(LocalShard):
         codes = encode(source, self.block(start).stop - start, self.shift_scale)
         if codes.norms.isnan().any():
             refuse_rows(self.matrix)
-        return self.codes.setdefault(start, codes) if self.kept else codes
+        return self.codes.setdefault(start, codes) if self.fits_on_gpu else codes
 
     @functools.cached_property
-    def placing(self) -> tuple[np.ndarray, float]:
+    def origin_and_scale(self) -> tuple[np.ndarray, float]:
         """The origin and the scale of the bulk of the rows."""
         count = min(self.rows, 16 * ORIGIN_ROWS, max(16, 2**18 // self.columns))
         some = DenseShard(self.gather(np.arange(count) * self.rows // count).rows)
@@ -94,22 +94,24 @@ class GpuShard(LocalShard):
 
     @functools.cached_property
     def shift_scale(self) -> GpuShiftScale:
-        return make_shift_scale(*self.placing, self.device)
+        return make_shift_scale(*self.origin_and_scale, self.device)
 
-    def doubles(self, centres: Any) -> torch.Tensor:
-        return moved_to(self.device, centres, torch.float64).contiguous()
+    def to_doubles(self, centres: Any) -> torch.Tensor:
+        return to_tensor(self.device, centres, torch.float64).contiguous()
 
-    def passing(self, centres: torch.Tensor, repeated: bool) -> Iterator[tuple[GpuSource, Any, torch.Tensor]]:
+    def label_blocks(
+        self, centres: torch.Tensor, repeated: bool
+    ) -> Iterator[tuple[GpuSource, Any, torch.Tensor]]:
         """Label each block. Yields its rows, and their labels before (None at first) and after."""
-        fresh, keep, self.host_labels = self.labeller is None, repeated and self.kept, None
+        fresh, keep, self.host_labels = self.labeller is None, repeated and self.fits_on_gpu, None
         if fresh:
             self.labeller = GpuLabeller(centres, self.shift_scale, keep)
-            self.present = torch.zeros(
-                self.rows, dtype=torch.int32, device=self.device if self.kept else "cpu"
+            self.assigned = torch.zeros(
+                self.rows, dtype=torch.int32, device=self.device if self.fits_on_gpu else "cpu"
             )
         self.labeller.move_to(centres)
         for start in self.starts:
-            source, labels = self.source(start), self.present[self.block(start)]
+            source, labels = self.source(start), self.assigned[self.block(start)]
             bounds = self.bounds.get(start) or self.labeller.fresh_bounds(labels.to(self.device))
             before = None if fresh else bounds.labels.clone()
             self.labeller.label(source, self.encoded(start, source), bounds)
@@ -120,7 +122,7 @@ class GpuShard(LocalShard):
 
     def label(self, centres: Any) -> None:
         self.reset()
-        for _ in self.passing(self.doubles(centres), repeated=False):
+        for _ in self.label_blocks(self.to_doubles(centres), repeated=False):
             pass
 
     def assign_once(self, centres: Any) -> Totals:
@@ -130,11 +132,11 @@ class GpuShard(LocalShard):
 
     def assign(self, centres: Any, repeated: bool = True) -> Totals:
         """The means stay on the GPU, and the next centres may come from there."""
-        centres, moved = self.doubles(centres), 0
+        centres, moved = self.to_doubles(centres), 0
         if self.sums is None:
             self.reset()
             self.sums = make_sums(centres, self.rows)
-        for source, before, after in self.passing(centres, repeated):
+        for source, before, after in self.label_blocks(centres, repeated):
             if before is None:
                 movers = torch.arange(len(after), device=self.device)
                 move_rows(source, self.sums, movers, None, after)
@@ -152,39 +154,42 @@ class GpuShard(LocalShard):
     def sum_afresh(self, stale: np.ndarray) -> None:
         """Sum some clusters again, around new anchors."""
         members, anchors = self.choose_anchors(stale)
-        mask = moved_to(self.device, stale)
-        self.sums.anchors[mask] = self.doubles(anchors)
+        mask = to_tensor(self.device, stale)
+        self.sums.anchors[mask] = self.to_doubles(anchors)
         for sums in (self.sums.offsets, self.sums.stats):
             sums.masked_fill_(mask[:, None, None], 0)
         for start, own in zip(
             self.starts, np.split(members, members.searchsorted(self.starts[1:])), strict=True
         ):
             if len(own):
-                rows, labels = moved_to(self.device, own - start), moved_to(self.device, self.labels()[own])
+                rows, labels = to_tensor(self.device, own - start), to_tensor(self.device, self.labels()[own])
                 move_rows(self.source(start), self.sums, rows, None, labels)
 
     def permute_labels(self, new_labels: np.ndarray) -> None:
-        self.present, self.host_labels = moved_to(self.present.device, new_labels)[self.present.long()], None
+        self.assigned, self.host_labels = (
+            to_tensor(self.assigned.device, new_labels)[self.assigned.long()],
+            None,
+        )
 
     def labels(self) -> np.ndarray:
         if self.host_labels is None:
-            self.host_labels = self.present.to("cpu", copy=True).numpy()
+            self.host_labels = self.assigned.to("cpu", copy=True).numpy()
         return self.host_labels
 
     def labels_on_device(self) -> Any:
-        return self.present.to(self.device) if self.matrix.resident else self.labels()
+        return self.assigned.to(self.device) if self.matrix.resident else self.labels()
 
     def ties_possible(self) -> bool:
         return self.labeller.stats()[2] > 0  # bounds never skip a tied row
 
     def measure(self, centres: Any) -> Costs:
-        return self.measure_labels(centres, self.present)
+        return self.measure_labels(centres, self.assigned)
 
     def measure_labels(self, centres: Any, labels: Any, distances: np.ndarray | None = None) -> Costs:
-        centres = self.doubles(centres)
+        centres = self.to_doubles(centres)
         costs, sizes = centres.new_zeros(2), centres.new_zeros(len(centres), dtype=torch.int64)
         for start in self.starts:
-            source, own = self.source(start), moved_to(self.device, labels[self.block(start)])
+            source, own = self.source(start), to_tensor(self.device, labels[self.block(start)])
             squares = squared_distances_to_own(source, centres, own)
             both = torch.stack([squares, squares.sqrt()])
             costs += (both if source.weights is None else both * source.weights).sum(1)
@@ -203,7 +208,7 @@ class GpuShard(LocalShard):
 
     def distances(self, centres: Any, dtype: DTypeLike, home: torch.device) -> torch.Tensor:
         """From each row to each centre, in the memory of `home`."""
-        centres = self.doubles(centres)
+        centres = self.to_doubles(centres)
         out = torch.empty((self.rows, len(centres)), dtype=getattr(torch, np.dtype(dtype).name), device=home)
         for start in self.starts:
             source, part = self.source(start), out[self.block(start)]
@@ -223,7 +228,7 @@ class GpuShard(LocalShard):
         def score(indices: np.ndarray) -> np.ndarray:
             distances = self.distances(self.gather(indices).rows, np.float64, self.device)
             scores = aligned((len(indices), round_up(self.rows, ROWS)), np.float32)
-            squares = (distances * self.placing[1]).clamp(max=FARTHEST).square().float()
+            squares = (distances * self.origin_and_scale[1]).clamp(max=FARTHEST).square().float()
             scores[:, : self.rows] = tensor_to_numpy(squares.T.contiguous())
             return scores
 

@@ -43,13 +43,13 @@ def make_sums(centres: torch.Tensor, rows: int) -> GpuSums:
 
 
 @triton.jit
-def signed_weights(source: GpuSource, moves: Moves, at: tl.tensor, live: tl.tensor) -> tl.tuple:
+def signed_weights(source: GpuSource, moves: Moves, at: tl.tensor, mask: tl.tensor) -> tl.tuple:
     """Some movers' rows, and their weights, negative for those that leave."""
-    entries = tl.load(moves.rows + at, live, 0)
+    entries = tl.load(moves.rows + at, mask, 0)
     rows, weights = tl.where(entries < 0, ~entries, entries), tl.where(entries < 0, -1, 1).to(tl.float64)
     if source.weights is not None:
-        weights *= tl.load(source.weights + rows, live, 0)
-    return rows, tl.where(live, weights, 0)
+        weights *= tl.load(source.weights + rows, mask, 0)
+    return rows, tl.where(mask, weights, 0)
 
 
 @triton.jit(do_not_specialize=["parts"])
@@ -67,9 +67,9 @@ def add_movers(
             anchor = tl.load(sums.anchors + cluster * source.columns + columns, inside, 0)
             total = tl.zeros([ROWS, COLUMNS], tl.float64)
             for at in range(start, end, parts * ROWS):
-                live = at + tl.arange(0, ROWS) < end
-                rows, weights = signed_weights(source, moves, at + tl.arange(0, ROWS), live)
-                offsets = read(source, rows, live, columns) - anchor[None, :]
+                mask = at + tl.arange(0, ROWS) < end
+                rows, weights = signed_weights(source, moves, at + tl.arange(0, ROWS), mask)
+                offsets = read(source, rows, mask, columns) - anchor[None, :]
                 total += offsets * weights[:, None]
                 costs = tl.sum(offsets * offsets, 1) * weights
                 squares, passed = squares + costs, passed + tl.abs(costs)

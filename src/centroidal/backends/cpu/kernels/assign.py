@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.bounds import BlockScratch, Bounds, loosen
+from centroidal.backends.cpu.kernels.bounds import BlockScratch, Bounds, update_bounds
 from centroidal.backends.cpu.kernels.full_scan import scan_all
 from centroidal.backends.cpu.kernels.group_scan import scan_groups
 from centroidal.backends.cpu.kernels.packing import Tile, encode, pad
@@ -47,7 +47,7 @@ def assign_rows(
             if cancelled(counters):
                 break
             count = minimum(size, stop - start)
-            active, pairs = loosen(bounds, start, count, block)
+            active, pairs = update_bounds(bounds, start, count, block)
             pad(block.active, active)
             codes = section(plan.codes, start, count) if len(plan.codes) else block.codes
             if problem.screen.quantised and not plan.encoded:
@@ -68,6 +68,6 @@ def assign_rows(
             if len(sums.offsets):
                 after = section(bounds.labels, start, count)
                 moved += move_rows(
-                    source, start, block.before, after, sums, task, (0, clusters), block.active, tile.spare
+                    source, start, block.before, after, sums, task, (0, clusters), block.active, tile.buffer
                 )
     return moved, all_active, scored, result.ties[0], rechecked

@@ -35,9 +35,9 @@ from centroidal.backends.cpu.simd.vectors import (
     store,
 )
 
-#: What `Bounds.margins` holds for each row.
-NOTHING = 0
-NEAREST = 1  # at least the distance to its centre; with `lower`, this is the strategy of groups
+#: What `Bounds.by_row` holds for each row.
+NO_BOUNDS = 0
+UPPER_BOUND = 1  # at least the distance to its centre; with `lower`, this is the strategy of groups
 HAMERLY = 2  # at most how much farther the second-nearest centre is than its own
 SCORES = 3  # nothing, and no labels are kept either; `lower` gets each centre's score
 
@@ -51,11 +51,11 @@ class Bounds(NamedTuple):
     kind: int
     fresh: bool  # whether nothing is known yet
     labels: np.ndarray
-    margins: np.ndarray
+    by_row: np.ndarray
     lower: np.ndarray  # (groups, rows): at most the distance to any centre of the group but the row's own
     group_size: int  # in slots
     drifts: np.ndarray  # how far each centre moved in the last update
-    losses: np.ndarray  # what that takes from a Hamerly bound: by centre and reach, or by centre alone
+    decrements: np.ndarray  # what that takes from a Hamerly bound: by centre and reach, or by centre alone
     group_drifts: np.ndarray
 
 
@@ -83,13 +83,13 @@ def make_block(rows: int, code_words: int) -> BlockScratch:
 
 
 @inline
-def reach_of(distance: Any) -> Any:
+def bin_reaches(distance: Any) -> Any:
     """Which of REACHES bins, two to each doubling, a vector of distances is on."""
     return minimum(maximum((reinterpret(distance, np.int32) >> 22) - LOWEST_REACH, 0), REACHES - 1)
 
 
 @inline
-def with_reaches(hamerly_bounds: Any, reaches: Any) -> Any:
+def pack_reaches(hamerly_bounds: Any, reaches: Any) -> Any:
     """Round bounds down, and keep the reaches in their lowest bits. Those too small for that go negative."""
     lowered = reinterpret(hamerly_bounds * (1 - 2.0**-16) - 2.0**-100, np.int32)
     return reinterpret((lowered & -REACHES) | reaches, np.float32)
@@ -97,64 +97,69 @@ def with_reaches(hamerly_bounds: Any, reaches: Any) -> Any:
 
 @inline
 def make_hamerly_bound(upper: Any, lower: Any) -> Any:
-    return with_reaches(minimum(lower - upper, 2.0**100), reach_of((lower + upper) * UP))
+    return pack_reaches(minimum(lower - upper, 2.0**100), bin_reaches((lower + upper) * UP))
 
 
 @kernel
 def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.ndarray, bounds: Bounds) -> None:
-    drifts, losses, (clusters, columns), greatest = bounds.drifts, bounds.losses, new.shape, np.float32(0)
+    drifts, decrements, (clusters, columns), greatest = (
+        bounds.drifts,
+        bounds.decrements,
+        new.shape,
+        np.float32(0),
+    )
     for slot in range(clusters):
         centre = order[slot]
         squared = squared_distance(row_of(new, centre, columns), old, centre, columns)
         drifts[centre] = drift = np.float32(np.sqrt(squared) * scale * UP + 2.0**-100)
         greatest = maximum(greatest, drift)
-        if bounds.kind == NEAREST:
+        if bounds.kind == UPPER_BOUND:
             group = slot // bounds.group_size
             bounds.group_drifts[group] = (
                 maximum(bounds.group_drifts[group], drift) if slot % bounds.group_size else drift
             )
     if bounds.kind != HAMERLY:
         return
-    by_reach = len(losses) > clusters
+    by_reach = len(decrements) > clusters
     for centre in range(clusters):
         own = drifts[centre]
         if not by_reach:
-            losses[centre] = (own + greatest) * UP
+            decrements[centre] = (own + greatest) * UP
             continue
         for at in range(0, REACHES, LANES):
-            store(losses, centre * REACHES + at, splat(own, LANES))
+            store(decrements, centre * REACHES + at, splat(own, LANES))
         for other in range(clusters):
             if drifts[other] > own:
                 apart = np.sqrt(squared_distance(row_of(new, centre, columns), new, other, columns))
-                entry = centre * REACHES + extract(reach_of(splat(np.float32(apart * scale * DOWN), 1)), 0)
-                losses[entry] = maximum(losses[entry], drifts[other])
+                entry = centre * REACHES + extract(bin_reaches(splat(np.float32(apart * scale * DOWN), 1)), 0)
+                decrements[entry] = maximum(decrements[entry], drifts[other])
         worst = own
         for entry in range(centre * REACHES, (centre + 1) * REACHES):
-            worst = maximum(worst, losses[entry])
-            losses[entry] = (own + worst) * UP
+            worst = maximum(worst, decrements[entry])
+            decrements[entry] = (own + worst) * UP
 
 
 @helper
-def loosen(bounds: Bounds, start: int, count: int, block: BlockScratch) -> tuple[int, int]:
+def update_bounds(bounds: Bounds, start: int, count: int, block: BlockScratch) -> tuple[int, int]:
     """Bring a block's bounds up to date, and list its active rows.
 
     Returns their number, and how many pairs of a row and a group the bounds leave open.
     """
-    active, pairs, margins, lower = 0, 0, bounds.margins, bounds.lower
+    active, pairs, by_row, lower = 0, 0, bounds.by_row, bounds.lower
     for r in range(0, count, LANES):
         labels = load(bounds.labels, start + r, LANES)
         store(block.before, r, labels)
         if bounds.fresh:
             active = append(block.active, active, r, labels == labels, count)
         elif bounds.kind == HAMERLY:
-            hamerly_bounds = load(margins, start + r, LANES)
+            hamerly_bounds = load(by_row, start + r, LANES)
             reaches = reinterpret(hamerly_bounds, np.int32) & (REACHES - 1)
-            entries = labels * REACHES + reaches if len(bounds.losses) > len(bounds.drifts) else labels
-            hamerly_bounds = with_reaches(hamerly_bounds - gather(bounds.losses, entries), reaches)
-            store(margins, start + r, hamerly_bounds)
+            entries = labels * REACHES + reaches if len(bounds.decrements) > len(bounds.drifts) else labels
+            hamerly_bounds = pack_reaches(hamerly_bounds - gather(bounds.decrements, entries), reaches)
+            store(by_row, start + r, hamerly_bounds)
             active = append(block.active, active, r, ~(hamerly_bounds > 0), count)
         else:
-            store(margins, start + r, (load(margins, start + r, LANES) + gather(bounds.drifts, labels)) * UP)
+            store(by_row, start + r, (load(by_row, start + r, LANES) + gather(bounds.drifts, labels)) * UP)
             store(block.rival, r, splat(np.float32(np.inf), LANES))
     if bounds.fresh or bounds.kind == HAMERLY:
         return active, 0
@@ -164,9 +169,9 @@ def loosen(bounds: Bounds, start: int, count: int, block: BlockScratch) -> tuple
             least = maximum((load(lower, (group, start + r), LANES) - drift) * DOWN, 0)
             store(lower, (group, start + r), least)
             store(block.rival, r, minimum(least, load(block.rival, r, LANES)))
-            pairs += count_bits(bits(least <= load(margins, start + r, LANES)))
+            pairs += count_bits(bits(least <= load(by_row, start + r, LANES)))
     for r in range(0, count, LANES):
         active = append(
-            block.active, active, r, load(block.rival, r, LANES) <= load(margins, start + r, LANES), count
+            block.active, active, r, load(block.rival, r, LANES) <= load(by_row, start + r, LANES), count
         )
     return active, pairs

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.source import Source, describe, locate, read, squared_distance
+from centroidal.backends.cpu.kernels.source import RowSource, make_source, read, read_row, squared_distance
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import kernel
 from centroidal.backends.cpu.simd.vectors import store
@@ -21,33 +21,33 @@ def is_small(rows: int, clusters: int, columns: int) -> bool:
 
 @kernel
 def measure_every_pair(
-    rows: Source, centres: Source, labels: np.ndarray, spare: np.ndarray
+    rows: RowSource, centres: RowSource, labels: np.ndarray, buffer: np.ndarray
 ) -> tuple[bool, bool]:
     """Returns whether no distance was too large, and whether a row had two that may have underflowed.
 
-    `spare` has two rows, padded to whole vectors.
+    `buffer` has two rows, padded to whole vectors.
     """
-    columns, spoilt, underflow = rows.columns, False, False
+    columns, not_finite, underflow = rows.columns, False, False
     for index in range(rows.rows):
-        row, least, label = locate(rows, index, spare, 1), np.inf, 0
+        row, least, label = read_row(rows, index, buffer, 1), np.inf, 0
         for t in range(0, columns, DOUBLES):
-            store(spare, (0, t), read(row, t, DOUBLES, columns - t))
+            store(buffer, (0, t), read(row, t, DOUBLES, columns - t))
         for centre in range(centres.rows):
-            square = squared_distance(locate(centres, centre, spare, 1), spare, 0, columns)
-            spoilt |= not square <= LARGEST_SQUARE
+            square = squared_distance(read_row(centres, centre, buffer, 1), buffer, 0, columns)
+            not_finite |= not square <= LARGEST_SQUARE
             underflow |= (square < SMALLEST_SQUARE) & (least < SMALLEST_SQUARE)
             if square < least:
                 least, label = square, centre
         labels[index] = label
-    return not spoilt, underflow
+    return not not_finite, underflow
 
 
 def label_directly(rows: np.ndarray, centres: np.ndarray) -> np.ndarray | None:
     """None if some value is not a real number that can be squared."""
     if not all(matrix.dtype.kind in "biuf" and matrix.itemsize <= 8 for matrix in (rows, centres)):
         return None
-    labels, spare = np.empty(len(rows), np.int32), np.empty((2, rows.shape[1] + DOUBLES))
-    usable, underflow = measure_every_pair(describe(rows), describe(centres), labels, spare)
+    labels, buffer = np.empty(len(rows), np.int32), np.empty((2, rows.shape[1] + DOUBLES))
+    usable, underflow = measure_every_pair(make_source(rows), make_source(centres), labels, buffer)
     if underflow:
         check_scale(centres)
     return labels if usable else None

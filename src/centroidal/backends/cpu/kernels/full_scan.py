@@ -8,11 +8,11 @@ from centroidal.backends.cpu.kernels.bounds import HAMERLY, SCORES, BlockScratch
 from centroidal.backends.cpu.kernels.packing import Tile
 from centroidal.backends.cpu.kernels.scoring import (
     BEST,
-    CEILING,
     SECOND,
+    UPPER,
     Problem,
     TileResult,
-    lanes_below,
+    first_lanes,
     recheck,
     score_tile,
     square_above,
@@ -56,15 +56,15 @@ def scan_all(
     order, rechecks, lanes = problem.screen.order, 0, block.best
     slots = (0, len(order))
     # The processor fetches narrow, closely spaced rows ahead by itself.
-    requesting = problem.source.columns > QUAD or 4 * active < len(block.exact)
+    prefetching = problem.source.columns > QUAD or 4 * active < len(block.exact)
     for at in range(0, active, ROWS):
-        score_tile(problem, codes, start, block.active, at, active * requesting, slots, tile, result)
+        score_tile(problem, codes, start, block.active, at, active * prefetching, slots, tile, result)
         # Scores need only be right to within a factor of 2. Labels need a winner.
         if bounds.kind == SCORES:
             beyond = load(result.squares, (BEST, 0), ROWS) * 2
         else:
             beyond = load(result.squares, (SECOND, 0), ROWS)
-        unsure = lanes_below(active - at) & ~bits(beyond > load(result.squares, (CEILING, 0), ROWS))
+        unsure = first_lanes(active - at) & ~bits(beyond > load(result.squares, (UPPER, 0), ROWS))
         if unsure:
             for lane in range(ROWS):
                 block.exact[block.active[at + lane]], block.winners[block.active[at + lane]] = np.inf, 0
@@ -80,7 +80,7 @@ def scan_all(
             if block.exact[r] == np.inf:
                 return NOT_FINITE
             result.slots[lane] = block.winners[r]
-            result.squares[CEILING, lane] = square_above(problem.shift_scale, block.exact[r])
+            result.squares[UPPER, lane] = square_above(problem.shift_scale, block.exact[r])
         if bounds.kind == SCORES:
             for slot in range(len(problem.centres)):
                 store(bounds.lower, (slot, start + at), maximum(load(tile.scores, (slot, 0), ROWS), 0))
@@ -88,11 +88,11 @@ def scan_all(
         count = minimum(ROWS, active - at)
         for lane in range(count):
             bounds.labels[start + block.active[at + lane]] = order[result.slots[lane]]
-        margins = root_above(load(result.squares, (CEILING, 0), ROWS))
+        by_row = root_above(load(result.squares, (UPPER, 0), ROWS))
         if bounds.kind == HAMERLY:
-            margins = make_hamerly_bound(margins, root_below(load(result.squares, (SECOND, 0), ROWS)))
+            by_row = make_hamerly_bound(by_row, root_below(load(result.squares, (SECOND, 0), ROWS)))
         if bounds.kind:
-            scatter(bounds.margins, start, block.active, at, count, margins, lanes)
+            scatter(bounds.by_row, start, block.active, at, count, by_row, lanes)
         if len(bounds.lower):
             for lane in range(count):
                 tile.scores[result.slots[lane], lane] = np.inf

@@ -12,11 +12,11 @@ from centroidal.backends.cpu.kernels.full_scan import NOT_FINITE
 from centroidal.backends.cpu.kernels.packing import Tile, append, pad
 from centroidal.backends.cpu.kernels.scoring import (
     BEST,
-    CEILING,
     SECOND,
+    UPPER,
     Problem,
     TileResult,
-    lanes_below,
+    first_lanes,
     recheck,
     score_tile,
     square_above,
@@ -31,12 +31,12 @@ SETTLED = NO_GROUP = -1
 
 
 @inline
-def pick(sweep: int, group: int, lower: np.ndarray, start: int, count: int, block: BlockScratch) -> int:
+def pick_rows(phase: int, group: int, lower: np.ndarray, start: int, count: int, block: BlockScratch) -> int:
     """List the rows that need a group in this sweep, and return how many."""
     picked = 0
     for r in range(0, count, LANES):
         wanted = load(block.homes, r, LANES) == group
-        if sweep != OWN:
+        if phase != OWN:
             wanted = ~wanted & (load(lower, (group, start + r), LANES) <= load(block.upper, r, LANES))
         picked = append(block.picked, picked, r, wanted, count)
     pad(block.picked, picked)
@@ -44,12 +44,12 @@ def pick(sweep: int, group: int, lower: np.ndarray, start: int, count: int, bloc
 
 
 @inline
-def challenge(sweep: int, r: int, result: TileResult, lane: int, block: BlockScratch) -> None:
+def update_winner(phase: int, r: int, result: TileResult, lane: int, block: BlockScratch) -> None:
     """Weigh one group's best centre, now as distances, against a row's winner so far."""
-    upper = result.squares[CEILING, lane]
+    upper = result.squares[UPPER, lane]
     best, second = result.squares[BEST, lane], result.squares[SECOND, lane]
-    if sweep == OWN or upper < block.upper[r]:
-        block.rival[r] = second if sweep == OWN else minimum(block.rival[r], minimum(block.best[r], second))
+    if phase == OWN or upper < block.upper[r]:
+        block.rival[r] = second if phase == OWN else minimum(block.rival[r], minimum(block.best[r], second))
         block.upper[r], block.best[r], block.inner[r] = upper, best, second
         block.winners[r] = result.slots[lane]
     else:
@@ -78,17 +78,17 @@ def scan_groups(
     for at in range(active):
         r = block.active[at]
         block.homes[r] = np.uint32(slot_of[block.before[r]]) // np.uint32(size)
-    for sweep in range(3):
+    for phase in range(3):
         for group in range(len(lower)):
             slots = (group * size, minimum((group + 1) * size, len(order)))
-            picked = pick(sweep, group, lower, start, count, block)
+            picked = pick_rows(phase, group, lower, start, count, block)
             scored += picked * size
             for at in range(0, picked, ROWS):
                 score_tile(problem, codes, start, block.picked, at, picked, slots, tile, result)
-                if sweep == CLOSE_CALLS:
+                if phase == CLOSE_CALLS:
                     limit = gather(block.upper, load(block.picked, at, ROWS))
-                    store(squares, (CEILING, 0), limit * limit * UP)
-                    lanes = lanes_below(picked - at)
+                    store(squares, (UPPER, 0), limit * limit * UP)
+                    lanes = first_lanes(picked - at)
                     rechecks += recheck(
                         problem,
                         lanes,
@@ -101,31 +101,31 @@ def scan_groups(
                         block.exact,
                         block.winners,
                     )
-                store(squares, (CEILING, 0), root_above(load(squares, (CEILING, 0), ROWS)))
+                store(squares, (UPPER, 0), root_above(load(squares, (UPPER, 0), ROWS)))
                 store(squares, (BEST, 0), root_below(load(squares, (BEST, 0), ROWS)))
                 store(squares, (SECOND, 0), root_below(load(squares, (SECOND, 0), ROWS)))
                 for lane in range(minimum(ROWS, picked - at)):
                     row = block.picked[at + lane]
                     lower[group, start + row] = squares[BEST, lane]
-                    if sweep == CLOSE_CALLS:
+                    if phase == CLOSE_CALLS:
                         if slots[0] <= block.winners[row] < slots[1]:
                             block.inner[row] = squares[SECOND, lane]
-                    elif sweep == OWN or squares[BEST, lane] <= block.upper[row]:
-                        challenge(sweep, row, result, lane, block)
-        if sweep == OWN:
+                    elif phase == OWN or squares[BEST, lane] <= block.upper[row]:
+                        update_winner(phase, row, result, lane, block)
+        if phase == OWN:
             continue
         for at in range(active):
             r = block.active[at]
             if block.upper[r] == SETTLED:
                 continue
-            if sweep == CLOSE_CALLS:
+            if phase == CLOSE_CALLS:
                 if block.exact[r] == np.inf:
                     return NOT_FINITE, scored
                 block.upper[r] = np.sqrt(square_above(problem.shift_scale, block.exact[r])) * UP
             elif not block.rival[r] > block.upper[r]:
                 block.homes[r], block.exact[r], block.winners[r] = NO_GROUP, np.inf, 0
                 continue
-            bounds.labels[start + r], bounds.margins[start + r] = order[block.winners[r]], block.upper[r]
+            bounds.labels[start + r], bounds.by_row[start + r] = order[block.winners[r]], block.upper[r]
             lower[np.uint32(block.winners[r]) // np.uint32(size), start + r] = block.inner[r]
             block.upper[r] = SETTLED
     return rechecks, scored

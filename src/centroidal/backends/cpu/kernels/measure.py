@@ -3,7 +3,7 @@
 import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import LOOKAHEAD
-from centroidal.backends.cpu.kernels.source import Source, locate, read, request, squared_distance
+from centroidal.backends.cpu.kernels.source import RowSource, prefetch_row, read, read_row, squared_distance
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import kernel
 from centroidal.backends.cpu.simd.tasks import claimed
@@ -18,14 +18,14 @@ TASK_ROWS = 2048
 @kernel
 def measure_rows(
     counters: np.ndarray,
-    source: Source,
+    source: RowSource,
     centres: np.ndarray,
     labels: np.ndarray,
     costs: np.ndarray,
     distances: np.ndarray,
     scratch: np.ndarray,
     sizes: np.ndarray,
-    spare: np.ndarray,
+    buffer: np.ndarray,
 ) -> None:
     """Put each task's weighted sums of squared and of plain distances in `costs`.
 
@@ -38,9 +38,9 @@ def measure_rows(
         out = section(distances, start, count) if len(distances) else section(scratch, 0, count)
         for r in range(count):
             if source.columns > LANES:
-                request(source, start + minimum(r + LOOKAHEAD, count - 1))
+                prefetch_row(source, start + minimum(r + LOOKAHEAD, count - 1))
             label = labels[start + r]
-            out[r] = squared_distance(locate(source, start + r, spare, 0), centres, label, source.columns)
+            out[r] = squared_distance(read_row(source, start + r, buffer, 0), centres, label, source.columns)
             sizes[label] += 1
         squares = roots = splat(0.0, DOUBLES)
         for r in range(0, count, DOUBLES):
@@ -54,12 +54,12 @@ def measure_rows(
 @kernel
 def distances_to_all(
     counters: np.ndarray,
-    source: Source,
+    source: RowSource,
     panels: np.ndarray,
     out: np.ndarray,
     task_rows: int,
     rows: np.ndarray,
-    spare: np.ndarray,
+    buffer: np.ndarray,
     lanes: np.ndarray,
 ) -> bool:
     """Euclidean distances from each row to each centre. Returns whether all are finite.
@@ -67,12 +67,12 @@ def distances_to_all(
     Here the centres are the tiles, `panels` of (columns, LANES), so that results come out along a row.
     `rows` is space for the rows of a task, in float64.
     """
-    clusters, columns, spoilt = out.shape[1], source.columns, splat(0.0, LANES)
+    clusters, columns, not_finite = out.shape[1], source.columns, splat(0.0, LANES)
     for task in claimed(counters):
         start = task * task_rows
         count = minimum(task_rows, source.rows - start)
         for r in range(count):
-            row = locate(source, start + r, spare, 0)
+            row = read_row(source, start + r, buffer, 0)
             for t in range(0, columns, DOUBLES):
                 store(rows, (r, t), read(row, t, DOUBLES, columns - t))
         for panel in range(len(panels)):
@@ -80,16 +80,16 @@ def distances_to_all(
             for r in range(0, count, TAIL):
                 squares = squared_differences(panels[panel], rows, r, columns)
                 for c in range(minimum(TAIL, count - r)):
-                    spoilt = fma(squares[c], 0, spoilt)
+                    not_finite = fma(squares[c], 0, not_finite)
                     store(lanes, 0, sqrt(squares[c]))
                     results = section(out, start + r + c, 1)[0]
                     for lane in range(minimum(LANES, clusters - first)):
                         results[first + lane] = lanes[lane]
-    return total(spoilt) == 0
+    return total(not_finite) == 0
 
 
 @kernel
-def translate(labels: np.ndarray, table: np.ndarray) -> None:
+def map_labels(labels: np.ndarray, table: np.ndarray) -> None:
     """`labels[:] = table[labels]`, with no copy."""
     own, new = section(labels, 0, len(labels)), section(table, 0, len(table))
     for row in range(len(own)):

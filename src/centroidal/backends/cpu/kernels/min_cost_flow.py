@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.source import Source, locate, squared_distance
+from centroidal.backends.cpu.kernels.source import RowSource, read_row, squared_distance
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
@@ -29,7 +29,7 @@ NONE = -1
 EDGES, PARCELS, RELISTED = range(3)
 #: A pair that is listed again gets this many edges, and one more for every so many of its cluster's rows.
 FEWEST_EDGES, ROWS_PER_EDGE = 16, 8
-#: `balance` returns after about this many operations, so that Ctrl-C is seen.
+#: `augment` returns after about this many operations, so that Ctrl-C is seen.
 WORK_PER_CALL = 2**24
 
 
@@ -38,12 +38,12 @@ class FlowState(NamedTuple):
     smallest: int
     largest: int
     window: float  # parcels that are within this of preferring another cluster go on the heaps
-    homes: np.ndarray  # by parcel: its cluster
+    labels: np.ndarray  # by parcel: its cluster
     counts: np.ndarray  # by parcel: how many rows it holds
     examples: np.ndarray  # by parcel: a row that they all equal
     prices: np.ndarray  # of the clusters, then the sink
     quotas: np.ndarray
-    surplus: np.ndarray  # rows above the quota; for the sink, the quotas' total above the rows
+    excess: np.ndarray  # rows above the quota; for the sink, the quotas' total above the rows
     roots: np.ndarray  # (clusters, clusters): skew heaps of edges
     reserve_costs: np.ndarray  # (clusters, clusters): the cheapest edge that is on no heap
     reserve_parcels: np.ndarray
@@ -85,12 +85,12 @@ def reserve(flow: FlowState, old: int, new: int, cost: float, parcel: int) -> No
 
 
 @helper
-def offer(flow: FlowState, parcel: int, distances: np.ndarray, moved: bool) -> None:
+def list_edges_of(flow: FlowState, parcel: int, distances: np.ndarray, moved: bool) -> None:
     """List a parcel's edges, given its squared distance to each centre.
 
     One that has `moved` also joins the heaps that are in use, as in reserve it would hide their edges.
     """
-    home = flow.homes[parcel]
+    home = flow.labels[parcel]
     for other in range(len(distances)):
         cost = distances[other] - distances[home]
         if cost < flow.reserve_costs[home, other] and other != home:
@@ -111,24 +111,24 @@ def list_parcels(flow: FlowState, start: int, distances: np.ndarray) -> None:
         for cluster in range(distances.shape[1]):
             if distances[r, cluster] + flow.prices[cluster] < least:
                 best, least = cluster, distances[r, cluster] + flow.prices[cluster]
-        flow.homes[start + r] = best
-        offer(flow, start + r, distances[r], False)
+        flow.labels[start + r] = best
+        list_edges_of(flow, start + r, distances[r], False)
 
 
 @inline
-def cheapest(flow: FlowState, old: int, new: int) -> tuple[float, int]:
+def cheapest_edge(flow: FlowState, old: int, new: int) -> tuple[float, int]:
     """The cost of the edge between two nodes, and the parcel that it moves: NONE if the cost is a bound."""
     sink = len(flow.quotas)
     if old == sink or new == sink:
         has_room = flow.quotas[new] > flow.smallest if old == sink else flow.quotas[old] < flow.largest
         return 0.0 if has_room else np.inf, NONE
     top = int(flow.roots[old, new])
-    while top != NONE and flow.homes[flow.links[top, 2]] != old:
+    while top != NONE and flow.labels[flow.links[top, 2]] != old:
         flow.roots[old, new] = top = meld(flow, flow.links[top, 0], flow.links[top, 1])
     if top != NONE and flow.costs[top] <= flow.reserve_costs[old, new]:
         return flow.costs[top], int(flow.links[top, 2])
     parcel = int(flow.reserve_parcels[old, new])
-    at_home = parcel != NONE and flow.homes[parcel] == old
+    at_home = parcel != NONE and flow.labels[parcel] == old
     return flow.reserve_costs[old, new], parcel if at_home else NONE
 
 
@@ -138,7 +138,7 @@ def empty_heaps(flow: FlowState) -> None:
     for old in range(len(flow.quotas)):
         for new in range(len(flow.quotas)):
             if flow.roots[old, new] != NONE:
-                cost, parcel = cheapest(flow, old, new)
+                cost, parcel = cheapest_edge(flow, old, new)
                 flow.reserve_costs[old, new], flow.reserve_parcels[old, new] = cost, parcel
                 flow.roots[old, new] = NONE
     flow.counters[EDGES] = 0
@@ -146,30 +146,30 @@ def empty_heaps(flow: FlowState) -> None:
 
 @helper
 def list_pair(
-    flow: FlowState, source: Source, centres: np.ndarray, old: int, new: int, spare: np.ndarray
+    flow: FlowState, source: RowSource, centres: np.ndarray, old: int, new: int, buffer: np.ndarray
 ) -> None:
     """Make a pair's heap afresh, from the parcels of cluster `old` that are cheapest to move to `new`."""
-    wanted = FEWEST_EDGES + (flow.quotas[old] + flow.surplus[old]) // ROWS_PER_EDGE
+    wanted = FEWEST_EDGES + (flow.quotas[old] + flow.excess[old]) // ROWS_PER_EDGE
     if flow.counters[EDGES] + wanted > len(flow.costs):
         empty_heaps(flow)
     first = flow.counters[EDGES]
     end, limit = first, minimum(first + wanted, len(flow.costs))
     flow.reserve_costs[old, new], flow.reserve_parcels[old, new] = np.inf, NONE
-    dearest = NONE  # the root of a heap of those chosen so far, by their negated costs
+    costliest = NONE  # the root of a heap of those chosen so far, by their negated costs
     for parcel in range(flow.counters[PARCELS]):
-        if flow.homes[parcel] != old:
+        if flow.labels[parcel] != old:
             continue
         flow.counters[RELISTED] += 1
-        row = locate(source, flow.examples[parcel], spare, 0)
+        row = read_row(source, flow.examples[parcel], buffer, 0)
         cost = squared_distance(row, centres, new, source.columns)
         cost -= squared_distance(row, centres, old, source.columns)
         if end < limit:
-            dearest = push(flow, dearest, end, -cost, parcel)
+            costliest = push(flow, costliest, end, -cost, parcel)
             end += 1
-        elif dearest != NONE and cost < -flow.costs[dearest]:
-            reserve(flow, old, new, -flow.costs[dearest], flow.links[dearest, 2])
-            others = meld(flow, flow.links[dearest, 0], flow.links[dearest, 1])
-            dearest = push(flow, others, dearest, -cost, parcel)
+        elif costliest != NONE and cost < -flow.costs[costliest]:
+            reserve(flow, old, new, -flow.costs[costliest], flow.links[costliest, 2])
+            others = meld(flow, flow.links[costliest, 0], flow.links[costliest, 1])
+            costliest = push(flow, others, costliest, -cost, parcel)
         else:
             reserve(flow, old, new, cost, parcel)
     root = NONE
@@ -186,18 +186,18 @@ def shortest_path(flow: FlowState, lengths: np.ndarray, path: np.ndarray) -> int
     """
     nodes = len(flow.prices)
     for node in range(nodes):
-        lengths[node], path[0, node], path[2, node] = 0 if flow.surplus[node] > 0 else np.inf, NONE, False
+        lengths[node], path[0, node], path[2, node] = 0 if flow.excess[node] > 0 else np.inf, NONE, False
     while True:
         here, least = NONE, np.inf
         for node in range(nodes):
             if not path[2, node] and lengths[node] < least:
                 here, least = node, lengths[node]
-        if here == NONE or flow.surplus[here] < 0:
+        if here == NONE or flow.excess[here] < 0:
             break
         path[2, here] = True
         for node in range(nodes):
             if not path[2, node] and lengths[node] > least:
-                cost, parcel = cheapest(flow, here, node)
+                cost, parcel = cheapest_edge(flow, here, node)
                 length = least + maximum(cost + flow.prices[node] - flow.prices[here], 0)
                 if length < lengths[node]:
                     lengths[node], path[0, node], path[1, node] = length, here, parcel
@@ -219,7 +219,7 @@ def capacity(flow: FlowState, old: int, new: int, parcel: int) -> int:
 
 
 @inline
-def take(flow: FlowState, parcel: int, count: int) -> int:
+def split_parcel(flow: FlowState, parcel: int, count: int) -> int:
     """A parcel of this many of another's rows: itself, or a part that is split off."""
     if count == flow.counts[parcel]:
         return parcel
@@ -231,14 +231,14 @@ def take(flow: FlowState, parcel: int, count: int) -> int:
 
 
 @kernel
-def balance(
+def augment(
     flow: FlowState,
-    source: Source,
+    source: RowSource,
     centres: np.ndarray,
     lengths: np.ndarray,
     path: np.ndarray,
     distances: np.ndarray,
-    spare: np.ndarray,
+    buffer: np.ndarray,
 ) -> bool:
     """Move rows along shortest paths for a while. Returns whether all is balanced."""
     sink, work = len(centres), 0
@@ -247,20 +247,20 @@ def balance(
         if end == NONE:
             return True
         work += sink * (sink + source.columns)
-        node, count = end, -flow.surplus[end]
+        node, count = end, -flow.excess[end]
         while path[0, node] != NONE:
             previous = int(path[0, node])
             room = capacity(flow, previous, node, path[1, node])
             if room == 0:
-                list_pair(flow, source, centres, previous, node, spare)
-                size = flow.quotas[previous] + flow.surplus[previous]
+                list_pair(flow, source, centres, previous, node, buffer)
+                size = flow.quotas[previous] + flow.excess[previous]
                 work += flow.counters[PARCELS] + size * source.columns
             node, count = previous, minimum(count, room)
-        count = minimum(count, flow.surplus[node])
+        count = minimum(count, flow.excess[node])
         if count == 0:
             continue
-        flow.surplus[node] -= count
-        flow.surplus[end] += count
+        flow.excess[node] -= count
+        flow.excess[end] += count
         node = end
         while path[0, node] != NONE:
             previous = int(path[0, node])
@@ -269,10 +269,10 @@ def balance(
             elif previous == sink:
                 flow.quotas[node] -= count
             else:
-                parcel = take(flow, path[1, node], count)
-                flow.homes[parcel], row = node, locate(source, flow.examples[parcel], spare, 0)
+                parcel = split_parcel(flow, path[1, node], count)
+                flow.labels[parcel], row = node, read_row(source, flow.examples[parcel], buffer, 0)
                 for cluster in range(sink):
                     distances[cluster] = squared_distance(row, centres, cluster, source.columns)
-                offer(flow, parcel, distances, True)
+                list_edges_of(flow, parcel, distances, True)
             node = previous
     return False

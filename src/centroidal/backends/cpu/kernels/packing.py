@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
-from centroidal.backends.cpu.kernels.screen import CODE_BIAS, WILD_ROW, quantise, unit_for
+from centroidal.backends.cpu.kernels.screen import CODE_BIAS, HUGE_ROW, quantise, unit_for
 from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
-from centroidal.backends.cpu.kernels.source import Source, locate, request
+from centroidal.backends.cpu.kernels.source import RowSource, prefetch_row, read_row
 from centroidal.backends.cpu.simd.host import LANES, ROW_CODE, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
-from centroidal.backends.cpu.simd.tiles import FETCH, QUAD, tick, transposed
+from centroidal.backends.cpu.simd.tiles import FETCH, QUAD, prefetch_next, transposed
 from centroidal.backends.cpu.simd.vectors import (
     address_of,
     bits,
@@ -39,10 +39,10 @@ class Tile(NamedTuple):
     words: np.ndarray  # (words + QUAD, ROWS)
     scores: np.ndarray  # (slots, ROWS)
     close: np.ndarray  # slots that are close calls, each with its lanes as bits
-    wanted: np.ndarray  # the addresses that the next tile will read
+    prefetches: np.ndarray  # the addresses that the next tile will read
     addresses: np.ndarray  # of each lane's row
     factors: np.ndarray
-    spare: np.ndarray  # rows that had to be converted
+    buffer: np.ndarray  # rows that had to be converted
     shifted: np.ndarray
 
 
@@ -51,11 +51,11 @@ def code_words(columns: int) -> int:
     return round_up(columns, COLUMN_PADDING) // 4 + QUAD
 
 
-def make_tile(source: Source, slots: int, quantised: bool) -> Tile:
+def make_tile(source: RowSource, slots: int, quantised: bool) -> Tile:
     columns = round_up(source.columns, COLUMN_PADDING)
     words = code_words(source.columns) if quantised else round_up(source.columns, QUAD) + QUAD
     both = aligned((words + slots, ROWS), np.float32)
-    spare = np.empty((ROWS if source.converter else 1, columns))
+    buffer = np.empty((ROWS if source.converter else 1, columns))
     return Tile(
         both[:words],
         both[words:],
@@ -63,7 +63,7 @@ def make_tile(source: Source, slots: int, quantised: bool) -> Tile:
         np.zeros(ROWS * (8 * columns // FETCH + 3), np.int64),
         np.empty(ROWS, np.int64),
         np.ones(ROWS),
-        spare,
+        buffer,
         np.zeros(columns, np.float32),
     )
 
@@ -86,7 +86,7 @@ def pad(picked: np.ndarray, count: int) -> None:
 
 @helper
 def encode(
-    source: Source,
+    source: RowSource,
     shift_scale: ShiftScale,
     tile: Tile,
     start: int,
@@ -97,13 +97,13 @@ def encode(
     """Write the codes of rows `start + picked[:count]` to `codes[picked[:count]]`."""
     end = codes.shape[1]
     for at in range(count):
-        request(source, start + picked[minimum(at + LOOKAHEAD, count - 1)])
+        prefetch_row(source, start + picked[minimum(at + LOOKAHEAD, count - 1)])
         r = picked[at]
         squares, peak = shift_row(
-            locate(source, start + r, tile.spare, 0), source.columns, shift_scale, tile.shifted
+            read_row(source, start + r, tile.buffer, 0), source.columns, shift_scale, tile.shifted
         )
         unit, error = unit_for(peak, ROW_CODE), np.float32(0)
-        if squares < WILD_ROW:
+        if squares < HUGE_ROW:
             error = quantise(tile.shifted, source.columns, unit, CODE_BIAS, codes, r)[0]
         codes[r, end - SQUARES], codes[r, end - UNIT], codes[r, end - ERROR] = squares, unit, error
 
@@ -122,15 +122,15 @@ def pack_codes(codes: np.ndarray, picked: np.ndarray, at: int, tile: Tile) -> No
 
 
 @inline
-def tick_twice(wanted: np.ndarray, position: int, pace: int) -> int:
-    tick(wanted, position)
-    tick(wanted, position + pace)
+def prefetch_twice(prefetches: np.ndarray, position: int, pace: int) -> int:
+    prefetch_next(prefetches, position)
+    prefetch_next(prefetches, position + pace)
     return position + 2 * pace
 
 
 @inline
 def pack_floats(
-    source: Source,
+    source: RowSource,
     shift_scale: ShiftScale,
     start: int,
     picked: np.ndarray,
@@ -143,7 +143,7 @@ def pack_floats(
     position = 0
     if source.converter or len(source.subset) or len(source.factors):
         for lane in range(ROWS):
-            row = locate(source, start + picked[at + lane], tile.spare, lane)
+            row = read_row(source, start + picked[at + lane], tile.buffer, lane)
             tile.addresses[lane], tile.factors[lane] = row.address, row.factor
     else:
         for lane in range(ROWS):
@@ -154,7 +154,7 @@ def pack_floats(
         if source.single:
             single_factors = convert(factors, np.float32)
             for t in range(0, source.columns, QUAD):
-                position = tick_twice(tile.wanted, position, pace)
+                position = prefetch_twice(tile.prefetches, position, pace)
                 singles = transposed(tile.addresses, first, t, source.columns - t, np.float32)
                 for c in range(QUAD):
                     values = (
@@ -164,7 +164,7 @@ def pack_floats(
                     squares = fma(values, values, squares)
         else:
             for t in range(0, source.columns, QUAD):
-                position = tick_twice(tile.wanted, position, pace)
+                position = prefetch_twice(tile.prefetches, position, pace)
                 doubles = transposed(tile.addresses, first, t, source.columns - t, np.float64)
                 for c in range(QUAD):
                     values = convert(

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import ERROR, SQUARES, UNIT, Tile, pack_codes, pack_floats
-from centroidal.backends.cpu.kernels.screen import DOWN, UP, WILD_SCORE, Screen, ceiling, make_row_terms
+from centroidal.backends.cpu.kernels.screen import DOWN, HUGE_SCORE, UP, Screen, make_row_terms, upper_bound
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
 from centroidal.backends.cpu.kernels.source import (
     CACHE_LINE,
     Row,
-    Source,
-    locate,
-    request,
+    RowSource,
+    prefetch_row,
+    read_row,
+    row_address,
     squared_distance,
-    stored_at,
 )
 from centroidal.backends.cpu.simd.host import PANEL, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
@@ -34,14 +34,14 @@ from centroidal.backends.cpu.simd.vectors import (
 )
 
 #: The rows of `TileResult.squares`.
-CEILING, BEST, SECOND = 0, 1, 2
+UPPER, BEST, SECOND = 0, 1, 2
 
 
 @struct
 class Problem(NamedTuple):
     """Everything that stays the same while the rows are labelled once."""
 
-    source: Source
+    source: RowSource
     shift_scale: ShiftScale
     screen: Screen
     centres: np.ndarray  # float64, in their own order
@@ -52,7 +52,7 @@ class Problem(NamedTuple):
 class TileResult(NamedTuple):
     """What is known of each lane of a tile, as squared distances after the shift and scale."""
 
-    squares: np.ndarray  # at most CEILING to the centre in `slots`; at least BEST to any, SECOND to any other
+    squares: np.ndarray  # at most UPPER to the centre in `slots`; at least BEST to any, SECOND to any other
     slots: np.ndarray
     ties: np.ndarray  # set once a row is exactly as near to two centres
 
@@ -78,20 +78,20 @@ def score_tile(
     Meanwhile the next tile's rows, as far as `picked[:count]` goes, are requested from memory.
     """
     source, shift_scale, screen = problem.source, problem.shift_scale, problem.screen
-    entries, packing_ticks = 0, 0 if screen.quantised else 4 * ((source.columns + QUAD - 1) >> 2)
+    entries, packing_steps = 0, 0 if screen.quantised else 4 * ((source.columns + QUAD - 1) >> 2)
     size = 4 * codes.shape[1] if screen.quantised else source.columns * source.step * (source.step <= 8)
     for ahead in range(at + ROWS, minimum(at + 2 * ROWS, count)):
         address = (
             address_of(codes, (picked[ahead], 0), codes.shape[1])
             if screen.quantised
-            else stored_at(source, start + picked[ahead])
+            else row_address(source, start + picked[ahead])
         )
         line = address & -CACHE_LINE
         while line < address + size:
-            tile.wanted[entries] = line
+            tile.prefetches[entries] = line
             entries, line = entries + 1, line + FETCH
     panels = (slots[1] - slots[0] + PANEL - 1) // PANEL
-    pace = np.int64((entries << PACE_BITS) / (packing_ticks + screen.steps * panels))
+    pace = np.int64((entries << PACE_BITS) / (packing_steps + screen.steps * panels))
     if screen.quantised:
         pack_codes(codes, picked, at, tile)
     else:
@@ -102,17 +102,24 @@ def score_tile(
         shift_scale, squares, unit, load(tile.words, (end - ERROR, 0), ROWS), problem.ratio
     )
     best, slot, second = scan(
-        tile.words, terms, screen, slots[0], slots[1], tile.scores, tile.wanted, (packing_ticks * pace, pace)
+        tile.words,
+        terms,
+        screen,
+        slots[0],
+        slots[1],
+        tile.scores,
+        tile.prefetches,
+        (packing_steps * pace, pace),
     )
     trusted = terms.slack < np.inf
-    store(result.squares, (CEILING, 0), ceiling(shift_scale, screen, terms, best, slot))
+    store(result.squares, (UPPER, 0), upper_bound(shift_scale, screen, terms, best, slot))
     store(result.squares, (BEST, 0), where(trusted, best, 0))
     store(result.squares, (SECOND, 0), where(trusted, second, 0))
     store(result.slots, 0, slot)
 
 
 @inline
-def lanes_below(count: int) -> int:
+def first_lanes(count: int) -> int:
     return (1 << minimum(count, ROWS)) - 1
 
 
@@ -135,7 +142,7 @@ def recheck(
     exact: np.ndarray,
     winners: np.ndarray,
 ) -> int:
-    """Measure exactly every centre that scored no more than the CEILING of one of the given lanes.
+    """Measure exactly every centre that scored no more than the UPPER of one of the given lanes.
 
     The row's least squared distance in `exact`, and its slot in `winners`, are improved. The scores,
     BEST and SECOND are tightened. Returns the number of distances measured.
@@ -145,10 +152,10 @@ def recheck(
     while left:
         lane = lowest_bit(left)
         left &= left - 1
-        request(source, start + picked[at + lane])
-        row = locate(source, start + picked[at + lane], tile.spare, lane if source.converter else 0)
+        prefetch_row(source, start + picked[at + lane])
+        row = read_row(source, start + picked[at + lane], tile.buffer, lane if source.converter else 0)
         tile.addresses[lane], tile.factors[lane] = row.address, row.factor
-    limit, close, measured = load(result.squares, (CEILING, 0), ROWS), 0, 0
+    limit, close, measured = load(result.squares, (UPPER, 0), ROWS), 0, 0
     best = second = splat(np.float32(np.inf), ROWS)
     # This loop is free of branches, and runs while the rows arrive.
     for slot in range(slots[0], minimum(slots[1], len(problem.centres))):
@@ -172,7 +179,7 @@ def recheck(
             if distance == exact[r]:
                 wins, result.ties[0] = order[slot] < order[winners[r]], 1
             exact[r], winners[r] = minimum(distance, exact[r]), winners[r] + wins * (slot - winners[r])
-            tile.scores[slot, lane] = score = np.float32(minimum(distance * scale * scale * DOWN, WILD_SCORE))
+            tile.scores[slot, lane] = score = np.float32(minimum(distance * scale * scale * DOWN, HUGE_SCORE))
             squares[SECOND, lane] = minimum(squares[SECOND, lane], maximum(squares[BEST, lane], score))
             squares[BEST, lane] = minimum(squares[BEST, lane], score)
             measured += 1

@@ -44,7 +44,7 @@ from centroidal.backends.cpu.simd.vectors import (
 )
 
 #: Squared norms past which a row or a centre is out of float32's reach, and such a centre's score.
-WILD_ROW, WILD_CENTRE, WILD_SCORE = 2.0**100, 2.0**110, 2.0**108
+HUGE_ROW, HUGE_CENTRE, HUGE_SCORE = 2.0**100, 2.0**110, 2.0**108
 #: Factors that push a bound past the few roundings that made it.
 UP, DOWN = 1 + 2.0**-21, 1 - 2.0**-21
 #: Keeps the product of two units from underflowing.
@@ -120,8 +120,8 @@ def fill_screen(
         centre = row_of(centres, screen.order[slot], columns)
         squares, peak = shift_row(centre, columns, shift_scale, shifted)
         screen.norms[slot], screen.sizes[slot] = squares * (1 - shift_scale.gamma), np.sqrt(squares)
-        if not squares < WILD_CENTRE:
-            screen.norms[slot], screen.sizes[slot], peak = WILD_SCORE, 0, np.float32(0)
+        if not squares < HUGE_CENTRE:
+            screen.norms[slot], screen.sizes[slot], peak = HUGE_SCORE, 0, np.float32(0)
             for t in range(len(shifted)):
                 shifted[t] = 0
         if screen.quantised:
@@ -142,18 +142,18 @@ def fill_screen(
 @inline
 def make_row_terms(shift_scale: ShiftScale, squares: Any, unit: Any, error: Any, ratio: float) -> RowTerms:
     quantisation_error = fma(sqrt(squares) + error, ratio, error) * (2 + 4 * shift_scale.gamma)
-    slack = where(squares < WILD_ROW, fma(squares, 7 * shift_scale.gamma, 2 * shift_scale.floor), np.inf)
+    slack = where(squares < HUGE_ROW, fma(squares, 7 * shift_scale.gamma, 2 * shift_scale.floor), np.inf)
     return RowTerms(squares * (1 - shift_scale.gamma) - shift_scale.floor, slack, unit, quantisation_error)
 
 
 @inline
-def ceiling(shift_scale: ShiftScale, screen: Screen, terms: RowTerms, score: Any, slot: Any) -> Any:
+def upper_bound(shift_scale: ShiftScale, screen: Screen, terms: RowTerms, score: Any, slot: Any) -> Any:
     """The most that the squared distances behind these scores can be."""
     most = score + terms.slack
     if screen.quantised:
         most = fma(terms.quantisation_error * 2, gather(screen.sizes, slot), most)
     most *= shift_scale.growth
-    return where((most < WILD_SCORE / 2) & (most >= 0), most, np.inf)
+    return where((most < HUGE_SCORE / 2) & (most >= 0), most, np.inf)
 
 
 @inline

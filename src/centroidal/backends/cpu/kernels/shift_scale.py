@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import round_up
-from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, read_lanes, squared_distance
+from centroidal.backends.cpu.kernels.source import (
+    Row,
+    RowSource,
+    read,
+    read_lanes,
+    read_row,
+    squared_distance,
+)
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, kernel
 from centroidal.backends.cpu.simd.structs import struct
@@ -47,7 +54,7 @@ class ShiftScale(NamedTuple):
 
 
 @kernel
-def trimmed_mean(source: Source, distances: np.ndarray, mean: np.ndarray, spare: np.ndarray) -> float:
+def trimmed_mean(source: RowSource, distances: np.ndarray, mean: np.ndarray, buffer: np.ndarray) -> float:
     """Put the mean of evenly spaced rows, less outliers, in `mean[0]`. Returns their mean squared radius."""
     count, limit, variance = len(distances), np.inf, 0.0
     for _ in range(TRIMMINGS):
@@ -55,7 +62,7 @@ def trimmed_mean(source: Source, distances: np.ndarray, mean: np.ndarray, spare:
         for at in range(count):
             if distances[at] <= limit:
                 kept += 1
-                row = locate(source, at * source.rows // count, spare, 0)
+                row = read_row(source, at * source.rows // count, buffer, 0)
                 for t in range(0, source.columns, DOUBLES):
                     so_far = load(mean, (0, t), DOUBLES) * minimum(kept - 1, 1)
                     offset = read(row, t, DOUBLES, source.columns - t) - so_far
@@ -63,7 +70,7 @@ def trimmed_mean(source: Source, distances: np.ndarray, mean: np.ndarray, spare:
         squares, farthest = 0.0, 0.0
         for at in range(count):
             if distances[at] <= limit:
-                row = locate(source, at * source.rows // count, spare, 0)
+                row = read_row(source, at * source.rows // count, buffer, 0)
                 distances[at] = squared_distance(row, mean, 0, source.columns)
                 squares += distances[at]
                 farthest = maximum(farthest, distances[at])
@@ -77,15 +84,15 @@ def trimmed_mean(source: Source, distances: np.ndarray, mean: np.ndarray, spare:
     return variance
 
 
-def choose_shift_scale(source: Source) -> ShiftScale | None:
+def choose_shift_scale(source: RowSource) -> ShiftScale | None:
     """Choose them from some of the rows; None if those are not finite, or overflow when squared."""
     mean = np.zeros((1, round_up(source.columns, COLUMN_PADDING)))
     count = min(source.rows, ORIGIN_ROWS, 16 + source.rows // 16)
     variance = trimmed_mean(source, np.zeros(count), mean, np.empty_like(mean))
     if not math.isfinite(variance):
         return None
-    reach = 100 if source.single else 500  # the scale must itself be finite in the rows' type
-    scale = 2.0 ** min(reach, max(-reach, -math.frexp(variance)[1] // 2))
+    limit = 100 if source.single else 500  # the scale must itself be finite in the rows' type
+    scale = 2.0 ** min(limit, max(-limit, -math.frexp(variance)[1] // 2))
     single_origin = mean[0].astype(np.float32) if source.single else np.empty(0, np.float32)
     gamma = (3 * source.columns + 32) * ROUNDOFF * 1.125
     floor = 2.0**-70

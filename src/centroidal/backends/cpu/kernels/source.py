@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from centroidal.backends.cpu.simd.codegen import F32, F64, Code, Definition, Vector, primitive
+from centroidal.backends.cpu.simd.codegen import F32, F64, Builder, Definition, VectorType, primitive
 from centroidal.backends.cpu.simd.converters import CONVERTER, converter_for, fits_float32
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import inline
@@ -21,7 +21,7 @@ NO_FLOATS, NO_INDICES = np.empty(0), np.empty(0, np.int64)
 
 
 @struct
-class Source(NamedTuple):
+class RowSource(NamedTuple):
     """Where the rows are. Whoever holds one keeps its matrix alive. Empty arrays mean "none"."""
 
     address: int
@@ -51,13 +51,13 @@ def start_of(array: Any) -> int:
     )
 
 
-def describe(
+def make_source(
     matrix: np.ndarray,
     subset: np.ndarray | None = None,
     factors: np.ndarray | None = None,
     weights: np.ndarray | None = None,
-) -> Source:
-    return Source(
+) -> RowSource:
+    return RowSource(
         start_of(matrix),
         matrix.strides[0],
         matrix.strides[1],
@@ -73,7 +73,7 @@ def describe(
 
 @primitive
 def call_converter(*arguments: Any) -> Definition:
-    def emit(code: Code, converter: Any, *values: Any) -> None:
+    def emit(code: Builder, converter: Any, *values: Any) -> None:
         code.call(code.inttoptr(converter, CONVERTER.as_pointer()), values)
 
     return types.none, emit
@@ -84,7 +84,7 @@ def read(row: Any, column: Any, count: Any, valid: Any = None) -> Definition:
     """`count` of a row's values in float64. With `valid`, zeros follow the first that many."""
     lanes = count.literal_value
 
-    def emit(code: Code, fields: Any, at: Any, _: Any, first: Any = None) -> Any:
+    def emit(code: Builder, fields: Any, at: Any, _: Any, first: Any = None) -> Any:
         address, single, factor = code.unpack(fields)
 
         def values(element: Any) -> Any:
@@ -97,15 +97,15 @@ def read(row: Any, column: Any, count: Any, valid: Any = None) -> Definition:
         )
         return code.fmul(doubles, code.splat(factor, lanes))
 
-    return Vector(types.float64, lanes), emit
+    return VectorType(types.float64, lanes), emit
 
 
 @primitive
 def read_lanes(address: Any, dtype: Any, column: Any, valid: Any) -> Definition:
     """LANES values of a row as they are stored; zeros follow the first `valid`."""
-    vector = Vector(dtype.instance_type, LANES)
+    vector = VectorType(dtype.instance_type, LANES)
 
-    def emit(code: Code, start: Any, _: Any, at: Any, first: Any) -> Any:
+    def emit(code: Builder, start: Any, _: Any, at: Any, first: Any) -> Any:
         kind = code.context.get_value_type(vector)
         pointer = code.gep(code.inttoptr(start, kind.element.as_pointer()), [at])
         whole = code.icmp_signed(">=", first, first.type(LANES))
@@ -123,30 +123,30 @@ def row_of(matrix: np.ndarray, index: int, columns: int) -> Row:
 
 
 @inline
-def stored_at(source: Source, index: int) -> int:
+def row_address(source: RowSource, index: int) -> int:
     return source.address + source.stride * (source.subset[index] if len(source.subset) else index)
 
 
 @inline
-def locate(source: Source, index: int, spare: np.ndarray, slot: int) -> Row:
-    """A row where it lies or, if it needs converting, in `spare[slot]`."""
-    address = stored_at(source, index)
+def read_row(source: RowSource, index: int, buffer: np.ndarray, slot: int) -> Row:
+    """A row where it lies or, if it needs converting, in `buffer[slot]`."""
+    address = row_address(source, index)
     if source.converter:
-        copy = address_of(spare, (slot, 0), source.columns)
+        copy = address_of(buffer, (slot, 0), source.columns)
         call_converter(source.converter, address, source.step, source.columns, copy)
         address = copy
     return Row(address, source.single, source.factors[index] if len(source.factors) else 1.0)
 
 
 @inline
-def weight_of(source: Source, index: int) -> float:
+def weight_of(source: RowSource, index: int) -> float:
     return source.weights[index] if len(source.weights) else 1.0
 
 
 @inline
-def request(source: Source, index: int) -> None:
+def prefetch_row(source: RowSource, index: int) -> None:
     """Start fetching a row that is about to be read."""
-    address = stored_at(source, index)
+    address = row_address(source, index)
     line = address & -CACHE_LINE
     while source.step <= 8 and line < address + source.columns * source.step:
         prefetch(line)

@@ -134,7 +134,7 @@ def exact_distance(rows: SparseRows, row: int, table: CentreTable, centre: int) 
 
 
 @inline
-def rounding_of(rows: SparseRows, row: int) -> float:
+def error_factor(rows: SparseRows, row: int) -> float:
     """γ: X + C − 2x·c is within γ(X + C) of the squared distance, as each entry rounds X and x·c once."""
     return (rows.starts[row + 1] - rows.starts[row] + 16) * 2.0**-51
 
@@ -144,7 +144,7 @@ def assign_sparse(
     counters: np.ndarray,
     rows: SparseRows,
     table: CentreTable,
-    losses: np.ndarray,
+    decrements: np.ndarray,
     labels: np.ndarray,
     hamerly_bounds: np.ndarray,
     scores: np.ndarray,
@@ -153,18 +153,24 @@ def assign_sparse(
     active, clusters = 0, table.values.shape[1]
     for task in claimed(counters):
         for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(labels))):
-            hamerly_bounds[row] = (hamerly_bounds[row] - losses[maximum(labels[row], 0)]) * (1 - 2.0**-50)
+            hamerly_bounds[row] = (hamerly_bounds[row] - decrements[maximum(labels[row], 0)]) * (1 - 2.0**-50)
             if hamerly_bounds[row] > 0:
                 continue
             active += 1
             dot_products(rows, row, table.values, scores)
-            gamma, ceilings = rounding_of(rows, row), splat(np.inf, DOUBLES)
+            gamma, upper_bounds = error_factor(rows, row), splat(np.inf, DOUBLES)
             for at in range(0, clusters, DOUBLES):
                 norms = load(table.norms, (HIGH, at), DOUBLES) + load(table.norms, (LOW, at), DOUBLES)
                 norms, products = norms + rows.squares[row], load(scores, at, DOUBLES) * -2
-                ceilings = minimum(fma(norms, 1 + gamma, products), ceilings)
+                upper_bounds = minimum(fma(norms, 1 + gamma, products), upper_bounds)
                 store(scores, at, fma(norms, 1 - gamma, products))
-            limit, others, best, second, label = smallest(ceilings), splat(np.inf, DOUBLES), np.inf, np.inf, 0
+            limit, others, best, second, label = (
+                smallest(upper_bounds),
+                splat(np.inf, DOUBLES),
+                np.inf,
+                np.inf,
+                0,
+            )
             for at in range(0, clusters, DOUBLES):
                 some = load(scores, at, DOUBLES)
                 others, close = minimum(where(some > limit, some, np.inf), others), bits(some <= limit)
@@ -257,7 +263,7 @@ def add_up_columns(rows: SparseRows, masses: np.ndarray, sums: np.ndarray, squar
 
 
 @kernel
-def follow_strongest(rows: SparseRows, cluster_of: np.ndarray, labels: np.ndarray) -> None:
+def label_by_largest_entry(rows: SparseRows, cluster_of: np.ndarray, labels: np.ndarray) -> None:
     """Label each row by its largest entry in a column that has a cluster, or with 0."""
     for row in range(len(labels)):
         labels[row], strongest = 0, -1.0

@@ -11,7 +11,7 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.packing import LOOKAHEAD, append
-from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, request, weight_of
+from centroidal.backends.cpu.kernels.source import Row, RowSource, prefetch_row, read, read_row, weight_of
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
@@ -59,7 +59,7 @@ def add_row(row: Row, columns: int, weight: float, sums: Sums, part: int, cluste
 
 @helper
 def move_rows(
-    source: Source,
+    source: RowSource,
     start: int,
     before: np.ndarray,
     after: np.ndarray,
@@ -67,7 +67,7 @@ def move_rows(
     part: int,
     clusters: tuple[int, int],
     movers: np.ndarray,
-    spare: np.ndarray,
+    buffer: np.ndarray,
 ) -> int:
     """Update a range of clusters for the rows from `start` that moved. Returns how many joined one."""
     count, joined, (low, high) = 0, 0, clusters
@@ -77,9 +77,9 @@ def move_rows(
         count = append(movers, count, r, (old != new) & ours, len(after))
     for at in range(count):
         if source.columns > DOUBLES:
-            request(source, start + movers[minimum(at + LOOKAHEAD, count - 1)])
+            prefetch_row(source, start + movers[minimum(at + LOOKAHEAD, count - 1)])
         r = movers[at]
-        row, weight = locate(source, start + r, spare, 0), weight_of(source, start + r)
+        row, weight = read_row(source, start + r, buffer, 0), weight_of(source, start + r)
         if low <= before[r] < high:
             add_row(row, source.columns, -weight, sums, part, before[r])
         if low <= after[r] < high:
@@ -92,12 +92,12 @@ def move_rows(
 def move_by_cluster(
     counters: np.ndarray,
     tasks: int,
-    source: Source,
+    source: RowSource,
     before: np.ndarray,
     after: np.ndarray,
     sums: Sums,
     movers: np.ndarray,
-    spare: np.ndarray,
+    buffer: np.ndarray,
 ) -> int:
     """Each task updates its own clusters, in the order of the rows, so one set of sums serves all threads."""
     joined, count, size = 0, len(sums.anchors), len(movers) - LANES
@@ -107,7 +107,7 @@ def move_by_cluster(
             if not cancelled(counters):
                 rows = minimum(size, source.rows - start)
                 old, new = section(before, start, rows), section(after, start, rows)
-                joined += move_rows(source, start, old, new, sums, 0, clusters, movers, spare)
+                joined += move_rows(source, start, old, new, sums, 0, clusters, movers, buffer)
     return joined
 
 
@@ -134,8 +134,10 @@ def total_sums(sums: Sums, means: np.ndarray, totals: np.ndarray) -> int:
             store(means, (cluster, t), load(sums.anchors, (cluster, t), DOUBLES) + shift)
             shifts = fma(shift, shift, shifts)
         wcss = squares - weight * total(shifts) if count else 0.0
-        worn = count > 0 and not (squares_passed <= STALE * wcss < np.inf and weight_passed <= STALE * weight)
+        is_stale = count > 0 and not (
+            squares_passed <= STALE * wcss < np.inf and weight_passed <= STALE * weight
+        )
         totals[0, cluster], totals[1, cluster] = weight, count
-        totals[2, cluster], totals[3, cluster] = wcss, worn
-        stale += worn
+        totals[2, cluster], totals[3, cluster] = wcss, is_stale
+        stale += is_stale
     return stale

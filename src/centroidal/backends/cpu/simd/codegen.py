@@ -13,21 +13,21 @@ from numba.extending import lower_builtin, models, register_model
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
 F32, F64 = ir.FloatType(), ir.DoubleType()
 
-#: A primitive's result type, and the function that emits its code from a `Code` and the argument values.
+#: A primitive's result type, and the function that emits its code from a `Builder` and the argument values.
 Definition = tuple[Any, Callable[..., Any]]
 
 
-class Vector(types.Type):
+class VectorType(types.Type):
     """`count` values of one type, held in as many registers as they need."""
 
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
-        super().__init__(f"Vector({dtype}, {count})")
+        super().__init__(f"VectorType({dtype}, {count})")
 
 
-@register_model(Vector)
+@register_model(VectorType)
 class VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: Any, vector: VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
@@ -56,7 +56,7 @@ class ViewModel(models.PrimitiveModel):
         super().__init__(manager, view, ir.LiteralStructType([pointer, *[I64] * view.ndim]))
 
 
-class Layout(NamedTuple):
+class ArrayParts(NamedTuple):
     data: Any
     shape: list[Any]
 
@@ -66,7 +66,7 @@ def suffix(kind: Any) -> str:
     return f"v{kind.count}{suffix(kind.element)}" if isinstance(kind, ir.VectorType) else kind.intrinsic_name
 
 
-class Code:
+class Builder:
     """An IR builder, with the operations that the primitives share."""
 
     def __init__(self, context: Any, builder: Any) -> None:
@@ -102,19 +102,19 @@ class Code:
             self.shuffle(vector, vector, range(at, at + count)) for at in range(0, vector.type.count, count)
         ]
 
-    def widen(self, value: Any, kind: Any, vector: Vector) -> Any:
+    def widen(self, value: Any, kind: Any, vector: VectorType) -> Any:
         """A vector as it is, or a scalar cast and copied to every lane."""
-        if isinstance(kind, Vector):
+        if isinstance(kind, VectorType):
             return value
         return self.splat(self.context.cast(self.builder, value, kind, vector.dtype), vector.count)
 
-    def array(self, kind: Any, value: Any) -> Layout:
+    def array(self, kind: Any, value: Any) -> ArrayParts:
         """Take apart a view or a C-ordered array."""
         if isinstance(kind, ArrayView):
             data, *shape = self.unpack(value)
-            return Layout(data, shape)
+            return ArrayParts(data, shape)
         position = self.context.data_model_manager[kind].get_field_position
-        return Layout(
+        return ArrayParts(
             self.extract_value(value, position("data")),
             self.unpack(self.extract_value(value, position("shape"))),
         )
@@ -199,7 +199,7 @@ def register(name: Any, define: Callable[..., Definition | None], *patterns: tup
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         definition: Any = define(*signature.args)
-        result = definition[1](Code(context, builder), *values)
+        result = definition[1](Builder(context, builder), *values)
         return context.get_dummy_value() if result is None else result
 
     templates.infer_global(name, types.Function(Template))

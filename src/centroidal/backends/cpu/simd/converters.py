@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from centroidal.backends.cpu.simd.codegen import F32, F64, I32, I64, Code
+from centroidal.backends.cpu.simd.codegen import F32, F64, I32, I64, Builder
 
 #: (address of the row, bytes between its values, columns, address to write to)
 CONVERTER = ir.FunctionType(ir.VoidType(), [I64] * 4)
@@ -25,7 +25,7 @@ def fits_float32(dtype: np.dtype) -> bool:
     return bool(np.can_cast(dtype, np.float32))
 
 
-def half_to_float(code: Code, raw: Any) -> Any:
+def half_to_float(code: Builder, raw: Any) -> Any:
     """Widen a float16 by its bits, as older processors have no instruction for it."""
     magnitude = code.shl(code.and_(code.zext(raw, I32), I32(0x7FFF)), I32(13))
     rebased = code.add(magnitude, I32(112 << 23))  # the exponent's bias goes from 15 to 127
@@ -37,7 +37,7 @@ def half_to_float(code: Code, raw: Any) -> Any:
     return code.select(code.icmp_signed("<", raw, raw.type(0)), code.fneg(value), value)
 
 
-def to_float(code: Code, raw: Any, dtype: np.dtype, target: Any) -> Any:
+def to_float(code: Builder, raw: Any, dtype: np.dtype, target: Any) -> Any:
     if not dtype.isnative:
         raw = code.bswap(raw)
     if dtype.kind == "f":
@@ -55,7 +55,7 @@ def build(dtype: np.dtype, adjacent: bool) -> tuple[int, Any]:
         library = cpu_target.target_context.codegen().create_library(name)
         module = library.create_ir_module(name)
         function = ir.Function(module, CONVERTER, name)
-        code = Code(None, ir.IRBuilder(function.append_basic_block()))
+        code = Builder(None, ir.IRBuilder(function.append_basic_block()))
         row, step, columns, out = function.args
         word, target = ir.IntType(8 * dtype.itemsize), F32 if fits_float32(dtype) else F64
         row, out = code.inttoptr(row, ir.IntType(8).as_pointer()), code.inttoptr(out, target.as_pointer())

@@ -26,7 +26,7 @@ from numba.core import caching, codegen, compiler, serialize
 from numba.core.registry import cpu_target
 
 from centroidal.backends.cpu.simd import views  # noqa: F401 (it teaches Numba to index views)
-from centroidal.backends.cpu.simd.codegen import ArrayView, Code, Definition, register
+from centroidal.backends.cpu.simd.codegen import ArrayView, Builder, Definition, register
 from centroidal.backends.cpu.simd.host import TARGET
 from centroidal.backends.cpu.simd.structs import is_struct
 from centroidal.core.errors import InputError
@@ -226,7 +226,7 @@ def helper(function: Callable[..., Any], forceinline: bool = False) -> Any:
     def define(*kinds: Any) -> Definition:
         translated = translate(*map(plain_type, kinds))
 
-        def emit(code: Code, *values: Any) -> Any:
+        def emit(code: Builder, *values: Any) -> Any:
             triples = zip(values, kinds, translated.signature.args, strict=True)
             arguments = [code.context.cast(code.builder, *triple) for triple in triples]
             code.context.add_linking_libs([translated.library])

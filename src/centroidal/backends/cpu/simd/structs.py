@@ -20,7 +20,7 @@ from numba.extending import (
     unbox,
 )
 
-from centroidal.backends.cpu.simd.codegen import ArrayView, Code
+from centroidal.backends.cpu.simd.codegen import ArrayView, Builder
 
 T = TypeVar("T")
 #: The types of each kind of struct's fields, once one has been seen.
@@ -46,7 +46,7 @@ class Reference(types.Type):
     def layout(self, context: Any) -> Any:
         return ir.LiteralStructType([context.get_value_type(kind) for kind in self.fields.values()])
 
-    def load(self, code: Code, pointer: Any, name: str) -> Any:
+    def load(self, code: Builder, pointer: Any, name: str) -> Any:
         struct = code.bitcast(pointer, self.layout(code.context).as_pointer())
         place, kind = list(self.fields).index(name), self.fields[name]
 
@@ -73,7 +73,7 @@ class ReferenceFields(templates.AttributeTemplate):
 
 @lower_getattr_generic(Reference)
 def get_field(context: Any, builder: Any, reference: Reference, pointer: Any, name: str) -> Any:
-    return reference.load(Code(context, builder), pointer, name)
+    return reference.load(Builder(context, builder), pointer, name)
 
 
 @unbox(Reference)

@@ -8,7 +8,7 @@ from numba import types
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, register_model
 
-from centroidal.backends.cpu.simd.codegen import I64, ArrayView, Code, Definition, ViewModel, primitive
+from centroidal.backends.cpu.simd.codegen import I64, ArrayView, Builder, Definition, ViewModel, primitive
 from centroidal.backends.cpu.simd.host import TARGET
 from centroidal.backends.cpu.simd.jit import inline
 
@@ -21,7 +21,7 @@ COUNTERS = ArrayView(types.int64, 1)
 def fetch_and_add(counters: Any, index: Any) -> Definition:
     """Add one to a counter that threads share, and return what it was."""
 
-    def emit(code: Code, values: Any, at: Any) -> Any:
+    def emit(code: Builder, values: Any, at: Any) -> Any:
         return code.atomic_rmw("add", code.element(counters, values, index, at), I64(1), "monotonic")
 
     return types.int64, emit
@@ -31,7 +31,7 @@ def fetch_and_add(counters: Any, index: Any) -> Definition:
 def poll(counters: Any, index: Any) -> Definition:
     """Read a counter afresh, after telling the processor that this thread is only waiting."""
 
-    def emit(code: Code, values: Any, at: Any) -> Any:
+    def emit(code: Builder, values: Any, at: Any) -> Any:
         if TARGET[0].startswith("x86_64"):
             code.invoke("llvm.x86.sse2.pause", ir.VoidType())
         return code.load_atomic(code.element(counters, values, index, at), "monotonic", 8)

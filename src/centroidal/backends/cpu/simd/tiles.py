@@ -12,7 +12,17 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from centroidal.backends.cpu.simd.codegen import F32, I8, I16, I32, I64, Code, Definition, Vector, primitive
+from centroidal.backends.cpu.simd.codegen import (
+    F32,
+    I8,
+    I16,
+    I32,
+    I64,
+    Builder,
+    Definition,
+    VectorType,
+    primitive,
+)
 from centroidal.backends.cpu.simd.host import BYTE_PRODUCTS, LANES, PANEL, ROWS, TAIL, VNNI
 
 FLOATS, INTEGERS = ir.VectorType(F32, ROWS), ir.VectorType(I32, ROWS)
@@ -22,19 +32,19 @@ QUAD = 4
 #: requests that come in a burst. A prefetch schedule is a position in a list of addresses and the pace by
 #: which each tick advances it, both with PACE_BITS binary places. A tick requests two cache lines.
 PACE_BITS, FETCH = 24, 128
-Step = Callable[[Code, Any, Any, Any], Any]
+Step = Callable[[Builder, Any, Any, Any], Any]
 
 
-def add_product(code: Code, sums: Any, rows: Any, centre: Any) -> Any:
+def add_product(code: Builder, sums: Any, rows: Any, centre: Any) -> Any:
     return code.lanewise("fmuladd", rows, centre, sums)
 
 
-def add_squared_difference(code: Code, sums: Any, rows: Any, centre: Any) -> Any:
+def add_squared_difference(code: Builder, sums: Any, rows: Any, centre: Any) -> Any:
     difference = code.fsub(rows, centre)
     return add_product(code, sums, difference, difference)
 
 
-def add_byte_products(code: Code, sums: Any, rows: Any, centre: Any) -> Any:
+def add_byte_products(code: Builder, sums: Any, rows: Any, centre: Any) -> Any:
     """Add to each lane the four products of a row's unsigned bytes with the centre's signed ones."""
     words, pairs, codes = (ir.VectorType(kind, LANES * 32 // kind.width) for kind in (I32, I16, I8))
     family, width = ("avx512", ".512") if LANES == 16 else ("avx2", "")
@@ -50,20 +60,20 @@ def add_byte_products(code: Code, sums: Any, rows: Any, centre: Any) -> Any:
     )
 
 
-def emit_tick(code: Code, wanted: Any, lines: Any, position: Any) -> None:
-    address = code.load(code.element(wanted, lines, types.int64, code.lshr(position, I64(PACE_BITS))))
+def emit_prefetch(code: Builder, prefetches: Any, lines: Any, position: Any) -> None:
+    address = code.load(code.element(prefetches, lines, types.int64, code.lshr(position, I64(PACE_BITS))))
     code.prefetch(address)
     code.prefetch(code.add(address, I64(FETCH // 2)))
 
 
 @primitive
-def tick(wanted: Any, position: Any) -> Definition:
-    """Request the FETCH bytes at `wanted[position >> PACE_BITS]`."""
-    return types.none, lambda code, lines, at: emit_tick(code, wanted, lines, at)
+def prefetch_next(prefetches: Any, position: Any) -> Definition:
+    """Request the FETCH bytes at `prefetches[position >> PACE_BITS]`."""
+    return types.none, lambda code, lines, at: emit_prefetch(code, prefetches, lines, at)
 
 
 def multiply_panel(
-    code: Code,
+    code: Builder,
     step: Step,
     tile: Any,
     centres: Any,
@@ -100,10 +110,10 @@ def multiply_panel(
 @primitive
 def squared_differences(tile: Any, centres: Any, first: Any, steps: Any) -> Definition:
     """Squared distances by direct differences, from a tile's lanes to each of TAIL centres."""
-    vector = Vector(tile.dtype, ROWS * 32 // tile.dtype.bitwidth)
+    vector = VectorType(tile.dtype, ROWS * 32 // tile.dtype.bitwidth)
     result = types.UniTuple(vector, TAIL)
 
-    def emit(code: Code, tile_value: Any, centres_value: Any, start: Any, words: Any) -> Any:
+    def emit(code: Builder, tile_value: Any, centres_value: Any, start: Any, words: Any) -> Any:
         zeros = [code.context.get_constant_null(vector)] * TAIL
         matrices = code.array(tile, tile_value), code.array(centres, centres_value)
         sums = multiply_panel(code, add_squared_difference, *matrices, start, words, zeros)
@@ -119,7 +129,7 @@ class Ranking:
     scores among themselves, and a row with two of those is rechecked anyway.
     """
 
-    def __init__(self, code: Code, start: Any) -> None:
+    def __init__(self, code: Builder, start: Any) -> None:
         self.code = code
         infinity = code.bitcast(FLOATS([float("inf")] * ROWS), INTEGERS)
         self.best, self.second = code.variable(infinity), code.variable(infinity)
@@ -142,21 +152,21 @@ class Ranking:
 
 @primitive
 def scan(
-    tile: Any, terms: Any, screen: Any, start: Any, stop: Any, scores: Any, wanted: Any, schedule: Any
+    tile: Any, terms: Any, screen: Any, start: Any, stop: Any, scores: Any, prefetches: Any, schedule: Any
 ) -> Definition:
     """Score a tile against the centres in slots `start` to `stop`, a multiple of TAIL apart.
 
     Each score is a lower bound on a squared distance; `screen.py` derives it from the rows' `terms`
     and the centres' `screen`. All are written to `scores[slot]`. Returns, for each lane, the lowest
-    score, its slot and the second lowest. Each word multiplied is a tick of the `schedule` through `wanted`.
+    score, its slot and the second lowest. Each word multiplied advances the prefetch `schedule` by a step.
     """
-    floats = Vector(types.float32, ROWS)
-    result = types.Tuple((floats, Vector(types.int32, ROWS), floats))
+    floats = VectorType(types.float32, ROWS)
+    result = types.Tuple((floats, VectorType(types.int32, ROWS), floats))
 
     def emit(
-        code: Code,
+        code: Builder,
         tile_value: Any,
-        facts_value: Any,
+        terms_value: Any,
         screen_value: Any,
         low: Any,
         high: Any,
@@ -164,7 +174,7 @@ def scan(
         lines: Any,
         pacing: Any,
     ) -> Any:
-        row = dict(zip(terms.fields, code.unpack(facts_value), strict=True))
+        row = dict(zip(terms.fields, code.unpack(terms_value), strict=True))
         kind, field = screen.fields, {name: screen.load(code, screen_value, name) for name in screen.fields}
         matrices = code.array(tile, tile_value), code.array(kind["words"], field["words"])
         ranking = Ranking(code, low)
@@ -172,8 +182,8 @@ def scan(
         position, pace = code.unpack(pacing)
         cursor = code.variable(position)
 
-        def tick() -> None:
-            emit_tick(code, wanted, lines, code.load(cursor))
+        def prefetch_next() -> None:
+            emit_prefetch(code, prefetches, lines, code.load(cursor))
             code.store(code.add(code.load(cursor), pace), cursor)
 
         def each_lane(name: str, slot: Any) -> Any:
@@ -184,13 +194,13 @@ def scan(
 
         def float_scores(slots: list[Any]) -> list[Any]:
             return multiply_panel(
-                code, add_product, *matrices, slots[0], field["steps"], list(map(norms, slots)), tick
+                code, add_product, *matrices, slots[0], field["steps"], list(map(norms, slots)), prefetch_next
             )
 
         def byte_scores(slots: list[Any]) -> list[Any]:
             offsets = [each_lane("offsets", slot) for slot in slots]
             products = multiply_panel(
-                code, add_byte_products, *matrices, slots[0], field["steps"], offsets, tick
+                code, add_byte_products, *matrices, slots[0], field["steps"], offsets, prefetch_next
             )
             return [
                 add_product(
@@ -204,7 +214,7 @@ def scan(
                 for slot, product in zip(slots, products, strict=True)
             ]
 
-        def sweep(score_panel: Callable[[list[Any]], list[Any]]) -> Any:
+        def scan_panels(score_panel: Callable[[list[Any]], list[Any]]) -> Any:
             middle = code.sub(high, code.urem(code.sub(high, low), I64(PANEL)))
             for begin, end, width in ((low, middle, PANEL), (middle, high, TAIL)):
                 with cgutils.for_range_slice(code.builder, begin, end, I64(width)) as (first, _):
@@ -218,8 +228,10 @@ def scan(
             return code.context.make_tuple(code.builder, result, ranking.result())
 
         if not BYTE_PRODUCTS:
-            return sweep(float_scores)
-        return code.either(field["quantised"], lambda: sweep(byte_scores), lambda: sweep(float_scores))
+            return scan_panels(float_scores)
+        return code.either(
+            field["quantised"], lambda: scan_panels(byte_scores), lambda: scan_panels(float_scores)
+        )
 
     return result, emit
 
@@ -227,10 +239,10 @@ def scan(
 @primitive
 def transposed(addresses: Any, first: Any, column: Any, valid: Any, dtype: Any) -> Definition:
     """QUAD columns of the LANES rows at `addresses[first:]`, as vectors; zeros after the first `valid`."""
-    vector = Vector(dtype.instance_type, LANES)
+    vector = VectorType(dtype.instance_type, LANES)
     result = types.UniTuple(vector, QUAD)
 
-    def emit(code: Code, starts: Any, at: Any, offset: Any, count: Any, _: Any) -> Any:
+    def emit(code: Builder, starts: Any, at: Any, offset: Any, count: Any, _: Any) -> Any:
         element = code.context.get_value_type(vector.dtype)
         quad, table = ir.VectorType(element, QUAD), code.element(addresses, starts, first, at, LANES)
 

@@ -12,10 +12,19 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from centroidal.backends.cpu.simd.codegen import I1, I32, I64, Code, Definition, Vector, primitive, register
+from centroidal.backends.cpu.simd.codegen import (
+    I1,
+    I32,
+    I64,
+    Builder,
+    Definition,
+    VectorType,
+    primitive,
+    register,
+)
 
 
-def is_float(vector: Vector) -> bool:
+def is_float(vector: VectorType) -> bool:
     return isinstance(vector.dtype, types.Float)
 
 
@@ -23,7 +32,7 @@ def scalars_only(operands: tuple[Any, ...], emit: Callable[..., Any]) -> Definit
     floats = [operand for operand in operands if isinstance(operand, types.Float)]
     common = max(floats) if floats else types.int64
 
-    def cast(code: Code, *values: Any) -> Any:
+    def cast(code: Builder, *values: Any) -> Any:
         pairs = zip(values, operands, strict=True)
         return emit(code, bool(floats), *(code.context.cast(code.builder, *pair, common) for pair in pairs))
 
@@ -32,23 +41,23 @@ def scalars_only(operands: tuple[Any, ...], emit: Callable[..., Any]) -> Definit
 
 def elementwise(operands: tuple[Any, ...], emit: Callable[..., Any], mask: bool = False) -> Definition:
     """Define `emit(code, is_float, *vectors)` on any mix of scalars and vectors of one type."""
-    vectors = {operand for operand in operands if isinstance(operand, Vector)}
+    vectors = {operand for operand in operands if isinstance(operand, VectorType)}
     if not vectors:
         return scalars_only(operands, emit)
     (vector,) = vectors
 
-    def widened(code: Code, *values: Any) -> Any:
+    def widened(code: Builder, *values: Any) -> Any:
         return emit(code, is_float(vector), *map(code.widen, values, operands, [vector] * len(values)))
 
-    return Vector(types.boolean, vector.count) if mask else vector, widened
+    return VectorType(types.boolean, vector.count) if mask else vector, widened
 
 
 def define_operator(name: Any, emit: Callable[..., Any], mask: bool = False) -> None:
     def define(*operands: Any) -> Definition | None:
-        ours = any(isinstance(operand, Vector) for operand in operands)
+        ours = any(isinstance(operand, VectorType) for operand in operands)
         return elementwise(operands, emit, mask) if ours else None
 
-    register(name, define, (Vector, Vector), (Vector, types.Number), (types.Number, Vector))
+    register(name, define, (VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType))
 
 
 def arithmetic(for_floats: str, for_integers: str) -> Callable[..., Any]:
@@ -76,35 +85,35 @@ for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "
 
 
 def invert(mask: Any) -> Definition | None:
-    if not isinstance(mask, Vector):
+    if not isinstance(mask, VectorType):
         return None
     return mask, lambda code, lanes: code.xor(lanes, lanes.type([1] * mask.count))
 
 
-register(operator.invert, invert, (Vector,))
+register(operator.invert, invert, (VectorType,))
 
 
-def machine_type(code: Code, vector: Vector) -> Any:
+def machine_type(code: Builder, vector: VectorType) -> Any:
     return code.context.get_value_type(vector)
 
 
 @primitive
 def splat(value: Any, count: Any) -> Definition:
-    vector = Vector(types.unliteral(value), count.literal_value)
+    vector = VectorType(types.unliteral(value), count.literal_value)
     return vector, lambda code, scalar, _: code.widen(scalar, value, vector)
 
 
 @primitive
 def lane_numbers(count: Any) -> Definition:
     lanes = list(range(count.literal_value))
-    return Vector(types.int32, len(lanes)), lambda code, _: ir.VectorType(I32, len(lanes))(lanes)
+    return VectorType(types.int32, len(lanes)), lambda code, _: ir.VectorType(I32, len(lanes))(lanes)
 
 
 @primitive
 def load(array: Any, index: Any, count: Any) -> Definition:
-    vector = Vector(array.dtype, count.literal_value)
+    vector = VectorType(array.dtype, count.literal_value)
 
-    def emit(code: Code, values: Any, at: Any, _: Any) -> Any:
+    def emit(code: Builder, values: Any, at: Any, _: Any) -> Any:
         return code.read(code.element(array, values, index, at, vector.count), machine_type(code, vector))
 
     return vector, emit
@@ -113,9 +122,9 @@ def load(array: Any, index: Any, count: Any) -> Definition:
 @primitive
 def load_first(array: Any, index: Any, count: Any, valid: Any) -> Definition:
     """Like `load`, with zeros after the first `valid` lanes."""
-    vector = Vector(array.dtype, count.literal_value)
+    vector = VectorType(array.dtype, count.literal_value)
 
-    def emit(code: Code, values: Any, at: Any, _: Any, lanes: Any) -> Any:
+    def emit(code: Builder, values: Any, at: Any, _: Any, lanes: Any) -> Any:
         touched = code.select(code.icmp_signed("<", lanes, I64(vector.count)), lanes, I64(vector.count))
         start = code.element(array, values, index, at, touched)
         return code.read_first(start, machine_type(code, vector), lanes)
@@ -124,7 +133,7 @@ def load_first(array: Any, index: Any, count: Any, valid: Any) -> Definition:
 
 
 @primitive
-def store(array: Any, index: Any, vector: Vector) -> Definition:
+def store(array: Any, index: Any, vector: VectorType) -> Definition:
     """Write a vector's bytes, whatever the array's type."""
     count = vector.count * vector.dtype.bitwidth // array.dtype.bitwidth
     return types.none, lambda code, values, at, v: code.write(
@@ -133,10 +142,10 @@ def store(array: Any, index: Any, vector: Vector) -> Definition:
 
 
 @primitive
-def gather(array: Any, indices: Vector) -> Definition:
-    vector = Vector(array.dtype, indices.count)
+def gather(array: Any, indices: VectorType) -> Definition:
+    vector = VectorType(array.dtype, indices.count)
 
-    def emit(code: Code, values: Any, at: Any) -> Any:
+    def emit(code: Builder, values: Any, at: Any) -> Any:
         result = machine_type(code, vector)(ir.Undefined)
         for lane in map(I32, range(vector.count)):
             address = code.element(array, values, types.uint32, code.extract_element(at, lane))
@@ -147,21 +156,21 @@ def gather(array: Any, indices: Vector) -> Definition:
 
 
 @primitive
-def compress(vector: Vector, mask: Vector) -> Definition:
+def compress(vector: VectorType, mask: VectorType) -> Definition:
     """The chosen lanes, moved to the front. The rest are undefined."""
 
-    def emit(code: Code, values: Any, chosen: Any) -> Any:
+    def emit(code: Builder, values: Any, chosen: Any) -> Any:
         return code.lanewise("experimental.vector.compress", values, chosen, values.type(ir.Undefined))
 
     return vector, emit
 
 
 @primitive
-def convert(vector: Vector, dtype: Any) -> Definition:
+def convert(vector: VectorType, dtype: Any) -> Definition:
     """Cast each lane. Floats are cut toward zero, and integers may only get narrower."""
-    result = Vector(dtype.instance_type, vector.count)
+    result = VectorType(dtype.instance_type, vector.count)
 
-    def emit(code: Code, values: Any, _: Any) -> Any:
+    def emit(code: Builder, values: Any, _: Any) -> Any:
         kind = machine_type(code, result)
         if is_float(vector) and not is_float(result):
             return code.fptosi(values, kind)
@@ -173,8 +182,8 @@ def convert(vector: Vector, dtype: Any) -> Definition:
 
 
 @primitive
-def reinterpret(vector: Vector, dtype: Any) -> Definition:
-    result = Vector(dtype.instance_type, vector.count)
+def reinterpret(vector: VectorType, dtype: Any) -> Definition:
+    result = VectorType(dtype.instance_type, vector.count)
     return result, lambda code, values, _: code.bitcast(values, machine_type(code, result))
 
 
@@ -203,28 +212,28 @@ def maximum(a: Any, b: Any) -> Definition:
 
 
 @primitive
-def where(mask: Vector, a: Any, b: Any) -> Definition:
+def where(mask: VectorType, a: Any, b: Any) -> Definition:
     vector, widened = elementwise((a, b), lambda code, _, x, y: (x, y))
     return vector, lambda code, chosen, x, y: code.select(chosen, *widened(code, x, y))
 
 
 @primitive
-def sqrt(vector: Vector) -> Definition:
+def sqrt(vector: VectorType) -> Definition:
     return vector, lambda code, values: code.lanewise("sqrt", values)
 
 
 @primitive
-def absolute(vector: Vector) -> Definition:
+def absolute(vector: VectorType) -> Definition:
     return vector, lambda code, values: code.lanewise("fabs", values)
 
 
 @primitive
-def rint(vector: Vector) -> Definition:
+def rint(vector: VectorType) -> Definition:
     return vector, lambda code, values: code.lanewise("rint", values)
 
 
-def reduction(vector: Vector, combine: Callable[..., Any]) -> Definition:
-    def emit(code: Code, values: Any) -> Any:
+def reduction(vector: VectorType, combine: Callable[..., Any]) -> Definition:
+    def emit(code: Builder, values: Any) -> Any:
         while values.type.count > 1:
             values = combine(code, is_float(vector), *code.split(values, values.type.count // 2))
         return code.extract_element(values, I32(0))
@@ -233,22 +242,22 @@ def reduction(vector: Vector, combine: Callable[..., Any]) -> Definition:
 
 
 @primitive
-def total(vector: Vector) -> Definition:
+def total(vector: VectorType) -> Definition:
     return reduction(vector, arithmetic("fadd", "add"))
 
 
 @primitive
-def smallest(vector: Vector) -> Definition:
+def smallest(vector: VectorType) -> Definition:
     return reduction(vector, lambda code, f, x, y: code.select(comparison("<")(code, f, x, y), x, y))
 
 
 @primitive
-def largest(vector: Vector) -> Definition:
+def largest(vector: VectorType) -> Definition:
     return reduction(vector, lambda code, f, x, y: code.select(comparison(">")(code, f, x, y), x, y))
 
 
 @primitive
-def bits(mask: Vector) -> Definition:
+def bits(mask: VectorType) -> Definition:
     """A mask as an integer, with lane 0 in the lowest bit."""
     return types.int64, lambda code, lanes: code.zext(code.bitcast(lanes, ir.IntType(mask.count)), I64)
 
@@ -256,7 +265,7 @@ def bits(mask: Vector) -> Definition:
 @primitive
 def mask_of(number: Any, count: Any) -> Definition:
     """The inverse of `bits`."""
-    mask = Vector(types.boolean, count.literal_value)
+    mask = VectorType(types.boolean, count.literal_value)
     return mask, lambda code, value, _: code.bitcast(
         code.trunc(value, ir.IntType(mask.count)), machine_type(code, mask)
     )
@@ -274,7 +283,7 @@ def count_bits(number: Any) -> Definition:
 
 @primitive
 def prefetch(address: Any) -> Definition:
-    return types.none, Code.prefetch
+    return types.none, Builder.prefetch
 
 
 @primitive
@@ -286,5 +295,5 @@ def address_of(array: Any, index: Any, count: Any) -> Definition:
 
 
 @primitive
-def extract(vector: Vector, lane: Any) -> Definition:
+def extract(vector: VectorType, lane: Any) -> Definition:
     return vector.dtype, lambda code, values, at: code.extract_element(values, at)

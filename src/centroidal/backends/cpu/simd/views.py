@@ -10,12 +10,12 @@ from numba import types
 from numba.core.typing import templates
 from numba.extending import lower_cast, lower_getattr
 
-from centroidal.backends.cpu.simd.codegen import ArrayView, Code, Definition, primitive, register
+from centroidal.backends.cpu.simd.codegen import ArrayView, Builder, Definition, primitive, register
 
 
 @lower_cast(types.Array, ArrayView)
 def from_array(context: Any, builder: Any, source: Any, target: ArrayView, value: Any) -> Any:
-    code = Code(context, builder)
+    code = Builder(context, builder)
     return code.view(*code.array(source, value))
 
 
@@ -32,7 +32,7 @@ def get_item(view: Any, index: Any) -> Definition | None:
 
 
 def set_item(view: Any, index: Any, value: Any) -> Definition | None:
-    def emit(code: Code, values: Any, at: Any, new: Any) -> None:
+    def emit(code: Builder, values: Any, at: Any, new: Any) -> None:
         code.store(
             code.context.cast(code.builder, new, value, view.dtype), code.element(view, values, index, at)
         )
@@ -63,7 +63,7 @@ class ViewAttributes(templates.AttributeTemplate):
 
 @lower_getattr(ArrayView, "shape")
 def get_shape(context: Any, builder: Any, view: ArrayView, values: Any) -> Any:
-    shape = Code(context, builder).array(view, values).shape
+    shape = Builder(context, builder).array(view, values).shape
     return context.make_tuple(builder, types.UniTuple(types.int64, view.ndim), shape)
 
 
@@ -71,7 +71,7 @@ def get_shape(context: Any, builder: Any, view: ArrayView, values: Any) -> Any:
 def section(array: Any, start: Any, count: Any) -> Definition:
     """`array[start : start + count]`, as a view."""
 
-    def emit(code: Code, values: Any, at: Any, size: Any) -> Any:
+    def emit(code: Builder, values: Any, at: Any, size: Any) -> Any:
         return code.view(
             code.element(array, values, start, at, size), [size, *code.array(array, values).shape[1:]]
         )

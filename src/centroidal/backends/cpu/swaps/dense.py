@@ -4,17 +4,19 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import make_tile
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
-from centroidal.backends.cpu.kernels.source import Source
-from centroidal.backends.cpu.swaps.region import COUNT, LOSS, WCSS, WEIGHT, make_clusters, make_region
-from centroidal.backends.cpu.swaps.trials import END, Partition, Policy, link_rows, search
+from centroidal.backends.cpu.kernels.source import RowSource
+from centroidal.backends.cpu.swaps.region import COUNT, MERGE_COST, WCSS, WEIGHT, make_clusters, make_region
+from centroidal.backends.cpu.swaps.trials import END, Partition, TrialSettings, link_rows, search
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.results import Totals
 
 #: The most that a region's tiles take. A region with more rows is passed over.
 REGION_BYTES = 2**25
 #: Tuned on the small reference sets; each value can be halved or doubled with little change.
-QUICK = Policy(fewest=3, most=6, rivals=8, nearby=0.15, patience=4.0, precision=3e-3, temperature=0.0)
-THOROUGH = Policy(fewest=3, most=8, rivals=4, nearby=0.3, patience=6.0, precision=1e-4, temperature=0.0)
+QUICK = TrialSettings(fewest=3, most=6, rivals=8, nearby=0.15, patience=4.0, precision=3e-3, temperature=0.0)
+THOROUGH = TrialSettings(
+    fewest=3, most=8, rivals=4, nearby=0.3, patience=6.0, precision=1e-4, temperature=0.0
+)
 
 
 class DenseSearch:
@@ -23,7 +25,7 @@ class DenseSearch:
     def __init__(
         self,
         shard: LocalShard,
-        source: Source,
+        source: RowSource,
         shift_scale: ShiftScale,
         labels: np.ndarray,
         totals: Totals,
@@ -31,21 +33,21 @@ class DenseSearch:
         thorough: bool,
     ) -> None:
         """The first cluster may be empty, and is then the first to be restarted."""
-        self.shard, self.policy, count = shard, THOROUGH if thorough else QUICK, len(totals.means)
+        self.shard, self.settings, count = shard, THOROUGH if thorough else QUICK, len(totals.means)
         self.source, self.shift_scale = source, shift_scale
         clusters = make_clusters(count, shard.columns)
         clusters.means[:, : shard.columns] = totals.means
         for column, values in ((WEIGHT, totals.weights), (COUNT, totals.counts), (WCSS, totals.wcss)):
             clusters.stats[:, column] = values
-        clusters.stats[:, LOSS] = np.inf
+        clusters.stats[:, MERGE_COST] = np.inf
         heads, links = np.full(count, END, np.int32), np.empty(shard.rows, np.int32)
         link_rows(labels, heads, links)
         unsettled = np.full(count, totals.counts[0] > 0, np.int8)
         if not totals.counts[0]:
-            clusters.stats[0, LOSS] = 0
+            clusters.stats[0, MERGE_COST] = 0
         state = rng.bit_generator.random_raw(1) >> np.uint64(1)
         self.partition = Partition(clusters, heads, links, unsettled, np.empty(count), state)
-        members = 2 * self.policy.most + 1
+        members = 2 * self.settings.most + 1
         rows = min(
             int(2 * np.sort(totals.counts)[-members:].sum()) if count > members else shard.rows,
             shard.rows,
@@ -57,9 +59,9 @@ class DenseSearch:
         return self.partition.clusters.means[:, : self.shard.columns].copy()
 
     def run(self, cycles: float, temperature: float) -> float:
-        policy = self.policy
+        settings = self.settings
         if temperature:
-            policy = policy._replace(
+            settings = settings._replace(
                 temperature=temperature * float(self.partition.clusters.stats[:, WCSS].mean())
             )
-        return search(self.source, self.shift_scale, self.partition, policy, cycles, self.region, self.tile)
+        return search(self.source, self.shift_scale, self.partition, settings, cycles, self.region, self.tile)

@@ -14,9 +14,9 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.packing import Tile
-from centroidal.backends.cpu.kernels.scoring import lanes_below
+from centroidal.backends.cpu.kernels.scoring import first_lanes
 from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
-from centroidal.backends.cpu.kernels.source import Row, Source, locate, read, squared_distance, weight_of
+from centroidal.backends.cpu.kernels.source import Row, RowSource, read, read_row, squared_distance, weight_of
 from centroidal.backends.cpu.simd.host import DOUBLES, ROWS, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
@@ -34,13 +34,13 @@ from centroidal.backends.cpu.simd.vectors import (
     where,
 )
 
-#: The columns of `Clusters.stats`. LOSS estimates what removing the cluster would cost.
-WEIGHT, COUNT, WCSS, LOSS = range(4)
+#: The columns of `ClusterStats.stats`. MERGE_COST estimates what removing the cluster would cost.
+WEIGHT, COUNT, WCSS, MERGE_COST = range(4)
 NO_CLUSTER = -1
 
 
 @struct
-class Clusters(NamedTuple):
+class ClusterStats(NamedTuple):
     means: np.ndarray  # (clusters, padded columns)
     stats: np.ndarray
 
@@ -48,7 +48,7 @@ class Clusters(NamedTuple):
 @struct
 class Region(NamedTuple):
     members: np.ndarray  # which clusters of the whole it holds
-    clusters: Clusters  # their copies
+    clusters: ClusterStats  # their copies
     singles: np.ndarray  # their means after the shift and scale
     factors: np.ndarray  # (2, members): W/(W + w) and W/(W − w), for a row of the usual weight
     rows: np.ndarray  # which rows it holds
@@ -56,8 +56,8 @@ class Region(NamedTuple):
     tiles: np.ndarray
 
 
-def make_clusters(count: int, columns: int) -> Clusters:
-    return Clusters(aligned((count, round_up(columns, DOUBLES)), np.float64), np.zeros((count, 4)))
+def make_clusters(count: int, columns: int) -> ClusterStats:
+    return ClusterStats(aligned((count, round_up(columns, DOUBLES)), np.float64), np.zeros((count, 4)))
 
 
 def make_region(members: int, rows: int, columns: int) -> Region:
@@ -74,7 +74,7 @@ def make_region(members: int, rows: int, columns: int) -> Region:
 
 
 @inline
-def copy_cluster(source: Clusters, old: int, target: Clusters, new: int) -> None:
+def copy_cluster(source: ClusterStats, old: int, target: ClusterStats, new: int) -> None:
     for t in range(0, source.means.shape[1], DOUBLES):
         store(target.means, (new, t), load(source.means, (old, t), DOUBLES))
     store(target.stats, (new, 0), load(source.stats, (old, 0), 4))
@@ -87,17 +87,23 @@ def mean_length(weight: float, wcss: float) -> float:
 
 
 @inline
-def arc_cost(weight: float, wcss: float) -> float:
+def spherical_cost(weight: float, wcss: float) -> float:
     """What unit rows cost around their mean's direction: 2W(1 − length), written so that nothing cancels."""
     return 2 * wcss / (1 + mean_length(weight, wcss))
 
 
 @inline
 def move(
-    source: Source, index: int, spare: np.ndarray, clusters: Clusters, old: int, new: int, forced: bool
+    source: RowSource,
+    index: int,
+    buffer: np.ndarray,
+    clusters: ClusterStats,
+    old: int,
+    new: int,
+    forced: bool,
 ) -> float:
     """Move a row if that lowers the cost, or if forced. Returns the change in cost, or NaN if it stays."""
-    row, weight = locate(source, index, spare, 0), weight_of(source, index)
+    row, weight = read_row(source, index, buffer, 0), weight_of(source, index)
     columns, spherical = source.columns, len(source.factors) > 0
     means, left, joined = clusters.means, clusters.stats[old], clusters.stats[new]
     rest = left[WEIGHT] - weight
@@ -107,9 +113,11 @@ def move(
     paid = toward * joined[WEIGHT] * squared_distance(row, means, new, columns)
     gain, loss = saved, paid
     if spherical:
-        gain = arc_cost(left[WEIGHT], left[WCSS]) - (0.0 if last else arc_cost(rest, left[WCSS] - saved))
-        loss = arc_cost(joined[WEIGHT] + weight, joined[WCSS] + paid)
-        loss -= arc_cost(joined[WEIGHT], joined[WCSS])
+        gain = spherical_cost(left[WEIGHT], left[WCSS]) - (
+            0.0 if last else spherical_cost(rest, left[WCSS] - saved)
+        )
+        loss = spherical_cost(joined[WEIGHT] + weight, joined[WCSS] + paid)
+        loss -= spherical_cost(joined[WEIGHT], joined[WCSS])
     if not (forced or loss < gain * (1 - 2.0**-30)):
         return np.nan
     for t in range(0, columns, DOUBLES):
@@ -128,7 +136,13 @@ def move(
 
 @helper
 def sweep(
-    source: Source, shift_scale: ShiftScale, region: Region, members: int, rows: int, evicted: int, tile: Tile
+    source: RowSource,
+    shift_scale: ShiftScale,
+    region: Region,
+    members: int,
+    rows: int,
+    evicted: int,
+    tile: Tile,
 ) -> tuple[float, int]:
     """One pass over the first `rows` rows. Returns the change in cost, and the moves tried.
 
@@ -160,13 +174,13 @@ def sweep(
                 better = (price < best) & ~home
                 best, targets = where(better, price, best), where(better, first + c, targets)
         movers = bits(best < own if evicted == NO_CLUSTER else (labels == evicted) & (targets != labels))
-        movers &= lanes_below(rows - at)
+        movers &= first_lanes(rows - at)
         while movers:
             lane = lowest_bit(movers)
             movers &= movers - 1
             index, target = region.rows[at + lane], extract(targets, lane)
             step = move(
-                source, index, tile.spare, clusters, region.labels[at + lane], target, evicted != NO_CLUSTER
+                source, index, tile.buffer, clusters, region.labels[at + lane], target, evicted != NO_CLUSTER
             )
             tried += 1
             if step == step:

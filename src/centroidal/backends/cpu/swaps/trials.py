@@ -10,18 +10,18 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import Tile, pack_floats, pad
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
-from centroidal.backends.cpu.kernels.source import Source, locate, row_of, squared_distance, weight_of
+from centroidal.backends.cpu.kernels.source import RowSource, read_row, row_of, squared_distance, weight_of
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
 from centroidal.backends.cpu.swaps.region import (
     COUNT,
-    LOSS,
+    MERGE_COST,
     NO_CLUSTER,
     WCSS,
     WEIGHT,
-    Clusters,
+    ClusterStats,
     Region,
     copy_cluster,
     move,
@@ -37,7 +37,7 @@ PRODUCTS_PER_CYCLE = 16
 
 @struct
 class Partition(NamedTuple):
-    clusters: Clusters
+    clusters: ClusterStats
     heads: np.ndarray  # each cluster's first row
     links: np.ndarray  # each row's next in its cluster, or END
     unsettled: np.ndarray  # clusters whose surroundings need a descent
@@ -46,7 +46,7 @@ class Partition(NamedTuple):
 
 
 @struct
-class Policy(NamedTuple):
+class TrialSettings(NamedTuple):
     fewest: int  # neighbours around each place
     most: int
     rivals: int  # the most clusters that compete to be removed or split
@@ -113,7 +113,7 @@ def add_neighbours(
 
 @inline
 def copy_out(
-    source: Source, shift_scale: ShiftScale, partition: Partition, region: Region, members: int, tile: Tile
+    source: RowSource, shift_scale: ShiftScale, partition: Partition, region: Region, members: int, tile: Tile
 ) -> int:
     """Fill the region with its members' rows, member by member. Returns how many, or 0 if they do not fit."""
     rows = 0
@@ -143,7 +143,7 @@ def copy_back(
             merged = ours * theirs / (ours + theirs)
             if other != member:
                 loss = minimum(merged * squared_distance(mean, region.clusters.means, other, columns), loss)
-        stats[member, LOSS] = loss if member == 0 else minimum(loss, stats[member, LOSS])
+        stats[member, MERGE_COST] = loss if member == 0 else minimum(loss, stats[member, MERGE_COST])
         shift = stats[member, WEIGHT] * squared_distance(mean, partition.clusters.means, cluster, columns)
         partition.unsettled[cluster] |= shift > 16 * precision * stats[member, WCSS] and shift > 0
         copy_cluster(region.clusters, member, partition.clusters, cluster)
@@ -154,13 +154,13 @@ def copy_back(
 
 
 @inline
-def reseed(source: Source, region: Region, rows: int, donor: int, random: np.ndarray, tile: Tile) -> float:
+def reseed(source: RowSource, region: Region, rows: int, donor: int, random: np.ndarray, tile: Tile) -> float:
     """Move a row of the donor, drawn by cost, to the emptied first member. Returns what `move` does."""
     chosen, mass, clusters = END, 0.0, region.clusters
     for at in range(rows):
         if region.labels[at] == donor:
             index = region.rows[at]
-            row = locate(source, index, tile.spare, 0)
+            row = read_row(source, index, tile.buffer, 0)
             cost = weight_of(source, index) * squared_distance(row, clusters.means, donor, source.columns)
             mass += cost
             if uniform(random) * mass < cost:
@@ -168,16 +168,16 @@ def reseed(source: Source, region: Region, rows: int, donor: int, random: np.nda
     if chosen == END or clusters.stats[0, COUNT] > 0:
         return np.nan
     index, region.labels[chosen] = region.rows[chosen], 0
-    clusters.stats[0, WCSS], clusters.stats[0, LOSS] = 0, np.inf
-    return move(source, index, tile.spare, clusters, donor, 0, False)
+    clusters.stats[0, WCSS], clusters.stats[0, MERGE_COST] = 0, np.inf
+    return move(source, index, tile.buffer, clusters, donor, 0, False)
 
 
 @kernel
 def search(
-    source: Source,
+    source: RowSource,
     shift_scale: ShiftScale,
     partition: Partition,
-    policy: Policy,
+    settings: TrialSettings,
     budget: float,
     region: Region,
     tile: Tile,
@@ -192,13 +192,17 @@ def search(
                 first = cluster
         swap = first == NO_CLUSTER
         if swap:
-            first = 0 if partition.heads[0] == END else tournament(partition, LOSS, -1.0, policy.rivals)
-        reach = policy.fewest + random_below(random, policy.most - policy.fewest + 1)
-        members = add_neighbours(partition, columns, first, reach if swap else 2 * reach, region.members, 0)
+            first = (
+                0 if partition.heads[0] == END else tournament(partition, MERGE_COST, -1.0, settings.rivals)
+            )
+        neighbours = settings.fewest + random_below(random, settings.most - settings.fewest + 1)
+        members = add_neighbours(
+            partition, columns, first, neighbours if swap else 2 * neighbours, region.members, 0
+        )
         donor = 1 + random_below(random, members - 1)
-        if swap and uniform(random) >= policy.nearby:
-            target = tournament(partition, WCSS, 1.0, policy.rivals)
-            members = add_neighbours(partition, columns, target, reach, region.members, members)
+        if swap and uniform(random) >= settings.nearby:
+            target = tournament(partition, WCSS, 1.0, settings.rivals)
+            members = add_neighbours(partition, columns, target, neighbours, region.members, members)
             for member in range(1, members):
                 if region.members[member] == target:
                     donor = member
@@ -218,17 +222,17 @@ def search(
             change, tried = sweep(
                 source, shift_scale, region, members, np.int64(region.clusters.stats[0, COUNT]), 0, tile
             )
-            threshold = -policy.temperature * np.log(1 - uniform(random)) - 2.0**-30 * (change + typical)
+            threshold = -settings.temperature * np.log(1 - uniform(random)) - 2.0**-30 * (change + typical)
             change += reseed(source, region, rows, donor, random, tile)
             spent += tried * (2 * per_move + per_row)
-        gain, least_gain = np.inf, maximum(policy.precision * typical, 0)
+        gain, least_gain = np.inf, maximum(settings.precision * typical, 0)
         for _ in range(MOST_PASSES):
-            if not (gain > least_gain and change - threshold < policy.patience * gain):
+            if not (gain > least_gain and change - threshold < settings.patience * gain):
                 break
             step, tried = sweep(source, shift_scale, region, members, rows, NO_CLUSTER, tile)
             change, gain = change + step, -step
             spent += rows * per_row + tried * per_move + members * per_move
         if change <= threshold:
-            copy_back(partition, columns, region, members, rows, policy.precision)
+            copy_back(partition, columns, region, members, rows, settings.precision)
             overall += change
     return overall
