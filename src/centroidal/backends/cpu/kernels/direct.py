@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.source import RowSource, make_source, read, read_row, squared_distance
+from centroidal.backends.cpu.kernels.source import RowSource, make_source, read_row, squared_distance
+from centroidal.backends.cpu.simd.converters import read
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import kernel
 from centroidal.backends.cpu.simd.vectors import store

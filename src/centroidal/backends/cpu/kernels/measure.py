@@ -3,7 +3,8 @@
 import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import LOOKAHEAD
-from centroidal.backends.cpu.kernels.source import RowSource, prefetch_row, read, read_row, squared_distance
+from centroidal.backends.cpu.kernels.source import RowSource, prefetch_row, read_row, squared_distance
+from centroidal.backends.cpu.simd.converters import read
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import kernel
 from centroidal.backends.cpu.simd.tasks import claimed

@@ -9,14 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import round_up
-from centroidal.backends.cpu.kernels.source import (
-    Row,
-    RowSource,
-    read,
-    read_lanes,
-    read_row,
-    squared_distance,
-)
+from centroidal.backends.cpu.kernels.source import Row, RowSource, read_row, squared_distance
+from centroidal.backends.cpu.simd.converters import read, read_lanes
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, kernel
 from centroidal.backends.cpu.simd.structs import struct

@@ -4,12 +4,9 @@ import ctypes
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 
-from centroidal.backends.cpu.simd.codegen import F32, F64, Builder, Definition, VectorType, primitive
-from centroidal.backends.cpu.simd.converters import CONVERTER, converter_for, fits_float32
-from centroidal.backends.cpu.simd.host import DOUBLES, LANES
+from centroidal.backends.cpu.simd.converters import call_converter, converter_for, fits_float32, read
+from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import inline
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import address_of, fma, load, load_first, prefetch, splat, total
@@ -69,51 +66,6 @@ def make_source(
         NO_FLOATS if factors is None else factors,
         NO_FLOATS if weights is None else weights,
     )
-
-
-@primitive
-def call_converter(*arguments: Any) -> Definition:
-    def emit(code: Builder, converter: Any, *values: Any) -> None:
-        code.call(code.inttoptr(converter, CONVERTER.as_pointer()), values)
-
-    return types.none, emit
-
-
-@primitive
-def read(row: Any, column: Any, count: Any, valid: Any = None) -> Definition:
-    """`count` of a row's values in float64. With `valid`, zeros follow the first that many."""
-    lanes = count.literal_value
-
-    def emit(code: Builder, fields: Any, at: Any, _: Any, first: Any = None) -> Any:
-        address, single, factor = code.unpack(fields)
-
-        def values(element: Any) -> Any:
-            kind = ir.VectorType(element, lanes)
-            pointer = code.gep(code.inttoptr(address, element.as_pointer()), [at])
-            return code.read(pointer, kind) if first is None else code.read_first(pointer, kind, first)
-
-        doubles = code.either(
-            single, lambda: code.fpext(values(F32), ir.VectorType(F64, lanes)), lambda: values(F64)
-        )
-        return code.fmul(doubles, code.splat(factor, lanes))
-
-    return VectorType(types.float64, lanes), emit
-
-
-@primitive
-def read_lanes(address: Any, dtype: Any, column: Any, valid: Any) -> Definition:
-    """LANES values of a row as they are stored; zeros follow the first `valid`."""
-    vector = VectorType(dtype.instance_type, LANES)
-
-    def emit(code: Builder, start: Any, _: Any, at: Any, first: Any) -> Any:
-        kind = code.context.get_value_type(vector)
-        pointer = code.gep(code.inttoptr(start, kind.element.as_pointer()), [at])
-        whole = code.icmp_signed(">=", first, first.type(LANES))
-        return code.either(
-            whole, lambda: code.read(pointer, kind), lambda: code.read_first(pointer, kind, first)
-        )
-
-    return vector, emit
 
 
 @inline

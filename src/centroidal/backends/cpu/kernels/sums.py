@@ -11,7 +11,8 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.packing import LOOKAHEAD, append
-from centroidal.backends.cpu.kernels.source import Row, RowSource, prefetch_row, read, read_row, weight_of
+from centroidal.backends.cpu.kernels.source import Row, RowSource, prefetch_row, read_row, weight_of
+from centroidal.backends.cpu.simd.converters import read
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct

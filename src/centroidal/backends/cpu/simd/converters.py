@@ -1,7 +1,7 @@
-"""Small native functions that copy one row of any real type and layout into floats.
+"""Reading the user's rows: floats in place, and any other real type or layout through a converter.
 
-Kernels call them by address, so they are compiled once for all input types. A converter takes a few
-milliseconds to build, which is too little to cache on disk.
+A converter is a small native function that copies one row into floats. Kernels call it by address, so they
+are compiled once for all input types. It takes a few milliseconds to build, too little to cache on disk.
 """
 
 import functools
@@ -9,11 +9,22 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from centroidal.backends.cpu.simd.codegen import F32, F64, I32, I64, Builder
+from centroidal.backends.cpu.simd.codegen import (
+    F32,
+    F64,
+    I32,
+    I64,
+    Builder,
+    Definition,
+    VectorType,
+    primitive,
+)
+from centroidal.backends.cpu.simd.host import LANES
 
 #: (address of the row, bytes between its values, columns, address to write to)
 CONVERTER = ir.FunctionType(ir.VoidType(), [I64] * 4)
@@ -75,3 +86,48 @@ def converter_for(matrix: np.ndarray) -> int:
     if adjacent and matrix.dtype in IN_PLACE:
         return 0
     return build(matrix.dtype, adjacent)[0]
+
+
+@primitive
+def call_converter(*arguments: Any) -> Definition:
+    def emit(code: Builder, converter: Any, *values: Any) -> None:
+        code.call(code.inttoptr(converter, CONVERTER.as_pointer()), values)
+
+    return types.none, emit
+
+
+@primitive
+def read(row: Any, column: Any, count: Any, valid: Any = None) -> Definition:
+    """`count` of a row's values in float64. With `valid`, zeros follow the first that many."""
+    lanes = count.literal_value
+
+    def emit(code: Builder, fields: Any, at: Any, _: Any, first: Any = None) -> Any:
+        address, single, factor = code.unpack(fields)
+
+        def values(element: Any) -> Any:
+            kind = ir.VectorType(element, lanes)
+            pointer = code.gep(code.inttoptr(address, element.as_pointer()), [at])
+            return code.read(pointer, kind) if first is None else code.read_first(pointer, kind, first)
+
+        doubles = code.either(
+            single, lambda: code.fpext(values(F32), ir.VectorType(F64, lanes)), lambda: values(F64)
+        )
+        return code.fmul(doubles, code.splat(factor, lanes))
+
+    return VectorType(types.float64, lanes), emit
+
+
+@primitive
+def read_lanes(address: Any, dtype: Any, column: Any, valid: Any) -> Definition:
+    """LANES values of a row as they are stored; zeros follow the first `valid`."""
+    vector = VectorType(dtype.instance_type, LANES)
+
+    def emit(code: Builder, start: Any, _: Any, at: Any, first: Any) -> Any:
+        kind = code.context.get_value_type(vector)
+        pointer = code.gep(code.inttoptr(start, kind.element.as_pointer()), [at])
+        whole = code.icmp_signed(">=", first, first.type(LANES))
+        return code.either(
+            whole, lambda: code.read(pointer, kind), lambda: code.read_first(pointer, kind, first)
+        )
+
+    return vector, emit

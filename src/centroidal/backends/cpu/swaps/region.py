@@ -16,7 +16,8 @@ from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.packing import Tile
 from centroidal.backends.cpu.kernels.scoring import first_lanes
 from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
-from centroidal.backends.cpu.kernels.source import Row, RowSource, read, read_row, squared_distance, weight_of
+from centroidal.backends.cpu.kernels.source import Row, RowSource, read_row, squared_distance, weight_of
+from centroidal.backends.cpu.simd.converters import read
 from centroidal.backends.cpu.simd.host import DOUBLES, ROWS, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
