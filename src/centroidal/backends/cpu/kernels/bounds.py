@@ -19,21 +19,11 @@ from centroidal.backends.cpu.kernels.memory import aligned
 from centroidal.backends.cpu.kernels.packing import append
 from centroidal.backends.cpu.kernels.screen import DOWN, UP
 from centroidal.backends.cpu.kernels.source import row_of, squared_distance
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import LANES, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
-from centroidal.backends.cpu.simd.vectors import (
-    bits,
-    count_bits,
-    extract,
-    gather,
-    load,
-    maximum,
-    minimum,
-    reinterpret,
-    splat,
-    store,
-)
+from centroidal.backends.cpu.simd.vectors import maximum, minimum
 
 #: What `Bounds.by_row` holds for each row.
 NO_BOUNDS = 0
@@ -85,14 +75,14 @@ def make_block(rows: int, code_words: int) -> BlockScratch:
 @inline
 def bin_reaches(distance: Any) -> Any:
     """Which of REACHES bins, two to each doubling, a vector of distances is on."""
-    return minimum(maximum((reinterpret(distance, np.int32) >> 22) - LOWEST_REACH, 0), REACHES - 1)
+    return minimum(maximum((vec.reinterpret(distance, np.int32) >> 22) - LOWEST_REACH, 0), REACHES - 1)
 
 
 @inline
 def pack_reaches(hamerly_bounds: Any, reaches: Any) -> Any:
     """Round bounds down, and keep the reaches in their lowest bits. Those too small for that go negative."""
-    lowered = reinterpret(hamerly_bounds * (1 - 2.0**-16) - 2.0**-100, np.int32)
-    return reinterpret((lowered & -REACHES) | reaches, np.float32)
+    lowered = vec.reinterpret(hamerly_bounds * (1 - 2.0**-16) - 2.0**-100, np.int32)
+    return vec.reinterpret((lowered & -REACHES) | reaches, np.float32)
 
 
 @inline
@@ -127,11 +117,13 @@ def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.nda
             decrements[centre] = (own + greatest) * UP
             continue
         for at in range(0, REACHES, LANES):
-            store(decrements, centre * REACHES + at, splat(own, LANES))
+            vec.store(decrements, centre * REACHES + at, vec.splat(own, LANES))
         for other in range(clusters):
             if drifts[other] > own:
                 apart = np.sqrt(squared_distance(row_of(new, centre, columns), new, other, columns))
-                entry = centre * REACHES + extract(bin_reaches(splat(np.float32(apart * scale * DOWN), 1)), 0)
+                entry = centre * REACHES + vec.extract(
+                    bin_reaches(vec.splat(np.float32(apart * scale * DOWN), 1)), 0
+                )
                 decrements[entry] = maximum(decrements[entry], drifts[other])
         worst = own
         for entry in range(centre * REACHES, (centre + 1) * REACHES):
@@ -147,31 +139,39 @@ def update_bounds(bounds: Bounds, start: int, count: int, block: BlockScratch) -
     """
     active, pairs, by_row, lower = 0, 0, bounds.by_row, bounds.lower
     for r in range(0, count, LANES):
-        labels = load(bounds.labels, start + r, LANES)
-        store(block.before, r, labels)
+        labels = vec.load(bounds.labels, start + r, LANES)
+        vec.store(block.before, r, labels)
         if bounds.fresh:
             active = append(block.active, active, r, labels == labels, count)
         elif bounds.kind == HAMERLY:
-            hamerly_bounds = load(by_row, start + r, LANES)
-            reaches = reinterpret(hamerly_bounds, np.int32) & (REACHES - 1)
+            hamerly_bounds = vec.load(by_row, start + r, LANES)
+            reaches = vec.reinterpret(hamerly_bounds, np.int32) & (REACHES - 1)
             entries = labels * REACHES + reaches if len(bounds.decrements) > len(bounds.drifts) else labels
-            hamerly_bounds = pack_reaches(hamerly_bounds - gather(bounds.decrements, entries), reaches)
-            store(by_row, start + r, hamerly_bounds)
+            hamerly_bounds = pack_reaches(hamerly_bounds - vec.gather(bounds.decrements, entries), reaches)
+            vec.store(by_row, start + r, hamerly_bounds)
             active = append(block.active, active, r, ~(hamerly_bounds > 0), count)
         else:
-            store(by_row, start + r, (load(by_row, start + r, LANES) + gather(bounds.drifts, labels)) * UP)
-            store(block.rival, r, splat(np.float32(np.inf), LANES))
+            vec.store(
+                by_row,
+                start + r,
+                (vec.load(by_row, start + r, LANES) + vec.gather(bounds.drifts, labels)) * UP,
+            )
+            vec.store(block.rival, r, vec.splat(np.float32(np.inf), LANES))
     if bounds.fresh or bounds.kind == HAMERLY:
         return active, 0
     for group in range(len(lower)):
         drift = bounds.group_drifts[group]
         for r in range(0, count, LANES):
-            least = maximum((load(lower, (group, start + r), LANES) - drift) * DOWN, 0)
-            store(lower, (group, start + r), least)
-            store(block.rival, r, minimum(least, load(block.rival, r, LANES)))
-            pairs += count_bits(bits(least <= load(by_row, start + r, LANES)))
+            least = maximum((vec.load(lower, (group, start + r), LANES) - drift) * DOWN, 0)
+            vec.store(lower, (group, start + r), least)
+            vec.store(block.rival, r, minimum(least, vec.load(block.rival, r, LANES)))
+            pairs += vec.count_bits(vec.bits(least <= vec.load(by_row, start + r, LANES)))
     for r in range(0, count, LANES):
         active = append(
-            block.active, active, r, load(block.rival, r, LANES) <= load(by_row, start + r, LANES), count
+            block.active,
+            active,
+            r,
+            vec.load(block.rival, r, LANES) <= vec.load(by_row, start + r, LANES),
+            count,
         )
     return active, pairs

@@ -3,10 +3,10 @@
 import numpy as np
 
 from centroidal.backends.cpu.kernels.source import RowSource, make_source, read_row, squared_distance
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.converters import read
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import kernel
-from centroidal.backends.cpu.simd.vectors import store
 from centroidal.core.checks import LARGEST_VALUE, check_scale
 
 #: Preparing the centres takes as long as measuring them against this many rows.
@@ -32,7 +32,7 @@ def measure_every_pair(
     for index in range(rows.rows):
         row, least, label = read_row(rows, index, buffer, 1), np.inf, 0
         for t in range(0, columns, DOUBLES):
-            store(buffer, (0, t), read(row, t, DOUBLES, columns - t))
+            vec.store(buffer, (0, t), read(row, t, DOUBLES, columns - t))
         for centre in range(centres.rows):
             square = squared_distance(read_row(centres, centre, buffer, 1), buffer, 0, columns)
             not_finite |= not square <= LARGEST_SQUARE

@@ -22,9 +22,10 @@ from centroidal.backends.cpu.kernels.scoring import (
     square_above,
 )
 from centroidal.backends.cpu.kernels.screen import UP, root_above, root_below
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import LANES, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
-from centroidal.backends.cpu.simd.vectors import gather, load, minimum, splat, store
+from centroidal.backends.cpu.simd.vectors import minimum
 
 OWN, OTHERS, CLOSE_CALLS = range(3)
 SETTLED = NO_GROUP = -1
@@ -35,9 +36,9 @@ def pick_rows(phase: int, group: int, lower: np.ndarray, start: int, count: int,
     """List the rows that need a group in this sweep, and return how many."""
     picked = 0
     for r in range(0, count, LANES):
-        wanted = load(block.homes, r, LANES) == group
+        wanted = vec.load(block.homes, r, LANES) == group
         if phase != OWN:
-            wanted = ~wanted & (load(lower, (group, start + r), LANES) <= load(block.upper, r, LANES))
+            wanted = ~wanted & (vec.load(lower, (group, start + r), LANES) <= vec.load(block.upper, r, LANES))
         picked = append(block.picked, picked, r, wanted, count)
     pad(block.picked, picked)
     return picked
@@ -73,8 +74,8 @@ def scan_groups(
     order, size, lower, squares = problem.screen.order, bounds.group_size, bounds.lower, result.squares
     rechecks, scored = 0, 0
     for r in range(0, count, LANES):
-        store(block.homes, r, splat(np.int32(NO_GROUP), LANES))
-        store(block.upper, r, splat(np.float32(SETTLED), LANES))
+        vec.store(block.homes, r, vec.splat(np.int32(NO_GROUP), LANES))
+        vec.store(block.upper, r, vec.splat(np.float32(SETTLED), LANES))
     for at in range(active):
         r = block.active[at]
         block.homes[r] = np.uint32(slot_of[block.before[r]]) // np.uint32(size)
@@ -86,8 +87,8 @@ def scan_groups(
             for at in range(0, picked, ROWS):
                 score_tile(problem, codes, start, block.picked, at, picked, slots, tile, result)
                 if phase == CLOSE_CALLS:
-                    limit = gather(block.upper, load(block.picked, at, ROWS))
-                    store(squares, (UPPER, 0), limit * limit * UP)
+                    limit = vec.gather(block.upper, vec.load(block.picked, at, ROWS))
+                    vec.store(squares, (UPPER, 0), limit * limit * UP)
                     lanes = first_lanes(picked - at)
                     rechecks += recheck(
                         problem,
@@ -101,9 +102,9 @@ def scan_groups(
                         block.exact,
                         block.winners,
                     )
-                store(squares, (UPPER, 0), root_above(load(squares, (UPPER, 0), ROWS)))
-                store(squares, (BEST, 0), root_below(load(squares, (BEST, 0), ROWS)))
-                store(squares, (SECOND, 0), root_below(load(squares, (SECOND, 0), ROWS)))
+                vec.store(squares, (UPPER, 0), root_above(vec.load(squares, (UPPER, 0), ROWS)))
+                vec.store(squares, (BEST, 0), root_below(vec.load(squares, (BEST, 0), ROWS)))
+                vec.store(squares, (SECOND, 0), root_below(vec.load(squares, (SECOND, 0), ROWS)))
                 for lane in range(minimum(ROWS, picked - at)):
                     row = block.picked[at + lane]
                     lower[group, start + row] = squares[BEST, lane]

@@ -4,12 +4,13 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import LOOKAHEAD
 from centroidal.backends.cpu.kernels.source import RowSource, prefetch_row, read_row, squared_distance
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.converters import read
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import kernel
 from centroidal.backends.cpu.simd.tasks import claimed
 from centroidal.backends.cpu.simd.tiles import squared_differences
-from centroidal.backends.cpu.simd.vectors import fma, load_first, minimum, splat, sqrt, store, total
+from centroidal.backends.cpu.simd.vectors import minimum
 from centroidal.backends.cpu.simd.views import section
 
 #: Rows in a task of the passes that look at every row. It fixes the order of summation.
@@ -43,13 +44,13 @@ def measure_rows(
             label = labels[start + r]
             out[r] = squared_distance(read_row(source, start + r, buffer, 0), centres, label, source.columns)
             sizes[label] += 1
-        squares = roots = splat(0.0, DOUBLES)
+        squares = roots = vec.splat(0.0, DOUBLES)
         for r in range(0, count, DOUBLES):
-            values, weights = load_first(out, r, DOUBLES, count - r), splat(1.0, DOUBLES)
+            values, weights = vec.load_first(out, r, DOUBLES, count - r), vec.splat(1.0, DOUBLES)
             if len(source.weights):
-                weights = load_first(source.weights, start + r, DOUBLES, count - r)
-            squares, roots = fma(values, weights, squares), fma(sqrt(values), weights, roots)
-        costs[0, task], costs[1, task] = total(squares), total(roots)
+                weights = vec.load_first(source.weights, start + r, DOUBLES, count - r)
+            squares, roots = vec.fma(values, weights, squares), vec.fma(vec.sqrt(values), weights, roots)
+        costs[0, task], costs[1, task] = vec.total(squares), vec.total(roots)
 
 
 @kernel
@@ -68,25 +69,25 @@ def distances_to_all(
     Here the centres are the tiles, `panels` of (columns, LANES), so that results come out along a row.
     `rows` is space for the rows of a task, in float64.
     """
-    clusters, columns, not_finite = out.shape[1], source.columns, splat(0.0, LANES)
+    clusters, columns, not_finite = out.shape[1], source.columns, vec.splat(0.0, LANES)
     for task in claimed(counters):
         start = task * task_rows
         count = minimum(task_rows, source.rows - start)
         for r in range(count):
             row = read_row(source, start + r, buffer, 0)
             for t in range(0, columns, DOUBLES):
-                store(rows, (r, t), read(row, t, DOUBLES, columns - t))
+                vec.store(rows, (r, t), read(row, t, DOUBLES, columns - t))
         for panel in range(len(panels)):
             first = panel * LANES
             for r in range(0, count, TAIL):
                 squares = squared_differences(panels[panel], rows, r, columns)
                 for c in range(minimum(TAIL, count - r)):
-                    not_finite = fma(squares[c], 0, not_finite)
-                    store(lanes, 0, sqrt(squares[c]))
+                    not_finite = vec.fma(squares[c], 0, not_finite)
+                    vec.store(lanes, 0, vec.sqrt(squares[c]))
                     results = section(out, start + r + c, 1)[0]
                     for lane in range(minimum(LANES, clusters - first)):
                         results[first + lane] = lanes[lane]
-    return total(not_finite) == 0
+    return vec.total(not_finite) == 0
 
 
 @kernel

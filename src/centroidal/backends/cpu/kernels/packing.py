@@ -8,23 +8,12 @@ from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.screen import CODE_BIAS, HUGE_ROW, quantise, unit_for
 from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
 from centroidal.backends.cpu.kernels.source import RowSource, prefetch_row, read_row
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import LANES, ROW_CODE, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tiles import FETCH, QUAD, prefetch_next, transposed
-from centroidal.backends.cpu.simd.vectors import (
-    address_of,
-    bits,
-    compress,
-    convert,
-    count_bits,
-    fma,
-    lane_numbers,
-    load,
-    minimum,
-    splat,
-    store,
-)
+from centroidal.backends.cpu.simd.vectors import minimum
 
 #: The quad that ends a row of codes, or a tile of either kind, holds these, counted from its end.
 SQUARES, UNIT, ERROR = 4, 3, 2
@@ -71,17 +60,17 @@ def make_tile(source: RowSource, slots: int, quantised: bool) -> Tile:
 @inline
 def append(picked: np.ndarray, count: int, first: int, wanted: Any, stop: int) -> int:
     """Add the numbers from `first` on, below `stop`, whose lanes are wanted. Returns the new count."""
-    numbers = lane_numbers(LANES) + first
+    numbers = vec.lane_numbers(LANES) + first
     wanted &= numbers < stop
-    store(picked, count, compress(numbers, wanted))
-    return count + count_bits(bits(wanted))
+    vec.store(picked, count, vec.compress(numbers, wanted))
+    return count + vec.count_bits(vec.bits(wanted))
 
 
 @inline
 def pad(picked: np.ndarray, count: int) -> None:
     """Repeat the last row to fill the last tile."""
     if count:
-        store(picked, count, splat(picked[count - 1], ROWS))
+        vec.store(picked, count, vec.splat(picked[count - 1], ROWS))
 
 
 @helper
@@ -111,14 +100,14 @@ def encode(
 @inline
 def pack_codes(codes: np.ndarray, picked: np.ndarray, at: int, tile: Tile) -> None:
     for lane in range(ROWS):
-        tile.addresses[lane] = address_of(codes, (picked[at + lane], 0), codes.shape[1])
+        tile.addresses[lane] = vec.address_of(codes, (picked[at + lane], 0), codes.shape[1])
     for first in range(0, ROWS, LANES):
         for t in range(0, codes.shape[1], QUAD):
             a, b, c, d = transposed(tile.addresses, first, t, QUAD, np.float32)
-            store(tile.words, (t, first), a)
-            store(tile.words, (t + 1, first), b)
-            store(tile.words, (t + 2, first), c)
-            store(tile.words, (t + 3, first), d)
+            vec.store(tile.words, (t, first), a)
+            vec.store(tile.words, (t + 1, first), b)
+            vec.store(tile.words, (t + 2, first), c)
+            vec.store(tile.words, (t + 3, first), d)
 
 
 @inline
@@ -149,10 +138,10 @@ def pack_floats(
         for lane in range(ROWS):
             tile.addresses[lane] = source.address + source.stride * (start + picked[at + lane])
     for first in range(0, ROWS, LANES):
-        squares = splat(np.float32(0), LANES)
-        factors = load(tile.factors, first, LANES)
+        squares = vec.splat(np.float32(0), LANES)
+        factors = vec.load(tile.factors, first, LANES)
         if source.single:
-            single_factors = convert(factors, np.float32)
+            single_factors = vec.convert(factors, np.float32)
             for t in range(0, source.columns, QUAD):
                 position = prefetch_twice(tile.prefetches, position, pace)
                 singles = transposed(tile.addresses, first, t, source.columns - t, np.float32)
@@ -160,16 +149,16 @@ def pack_floats(
                     values = (
                         singles[c] * single_factors - shift_scale.single_origin[t + c]
                     ) * shift_scale.scale
-                    store(words, (t + c, first), values)
-                    squares = fma(values, values, squares)
+                    vec.store(words, (t + c, first), values)
+                    squares = vec.fma(values, values, squares)
         else:
             for t in range(0, source.columns, QUAD):
                 position = prefetch_twice(tile.prefetches, position, pace)
                 doubles = transposed(tile.addresses, first, t, source.columns - t, np.float64)
                 for c in range(QUAD):
-                    values = convert(
+                    values = vec.convert(
                         (doubles[c] * factors - shift_scale.origin[t + c]) * shift_scale.scale, np.float32
                     )
-                    store(words, (t + c, first), values)
-                    squares = fma(values, values, squares)
-        store(words, (len(words) - SQUARES, first), squares)
+                    vec.store(words, (t + c, first), values)
+                    squares = vec.fma(values, values, squares)
+        vec.store(words, (len(words) - SQUARES, first), squares)

@@ -16,22 +16,12 @@ from centroidal.backends.cpu.kernels.source import (
     row_address,
     squared_distance,
 )
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import PANEL, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tiles import FETCH, PACE_BITS, QUAD, scan
-from centroidal.backends.cpu.simd.vectors import (
-    address_of,
-    bits,
-    load,
-    lowest_bit,
-    mask_of,
-    maximum,
-    minimum,
-    splat,
-    store,
-    where,
-)
+from centroidal.backends.cpu.simd.vectors import maximum, minimum
 
 #: The rows of `TileResult.squares`.
 UPPER, BEST, SECOND = 0, 1, 2
@@ -82,7 +72,7 @@ def score_tile(
     size = 4 * codes.shape[1] if screen.quantised else source.columns * source.step * (source.step <= 8)
     for ahead in range(at + ROWS, minimum(at + 2 * ROWS, count)):
         address = (
-            address_of(codes, (picked[ahead], 0), codes.shape[1])
+            vec.address_of(codes, (picked[ahead], 0), codes.shape[1])
             if screen.quantised
             else row_address(source, start + picked[ahead])
         )
@@ -97,9 +87,12 @@ def score_tile(
     else:
         pack_floats(source, shift_scale, start, picked, at, tile, tile.words, pace)
     end = len(tile.words)
-    squares, unit = load(tile.words, (end - SQUARES, 0), ROWS), load(tile.words, (end - UNIT, 0), ROWS)
+    squares, unit = (
+        vec.load(tile.words, (end - SQUARES, 0), ROWS),
+        vec.load(tile.words, (end - UNIT, 0), ROWS),
+    )
     terms = make_row_terms(
-        shift_scale, squares, unit, load(tile.words, (end - ERROR, 0), ROWS), problem.ratio
+        shift_scale, squares, unit, vec.load(tile.words, (end - ERROR, 0), ROWS), problem.ratio
     )
     best, slot, second = scan(
         tile.words,
@@ -112,10 +105,10 @@ def score_tile(
         (packing_steps * pace, pace),
     )
     trusted = terms.slack < np.inf
-    store(result.squares, (UPPER, 0), upper_bound(shift_scale, screen, terms, best, slot))
-    store(result.squares, (BEST, 0), where(trusted, best, 0))
-    store(result.squares, (SECOND, 0), where(trusted, second, 0))
-    store(result.slots, 0, slot)
+    vec.store(result.squares, (UPPER, 0), upper_bound(shift_scale, screen, terms, best, slot))
+    vec.store(result.squares, (BEST, 0), vec.where(trusted, best, 0))
+    vec.store(result.squares, (SECOND, 0), vec.where(trusted, second, 0))
+    vec.store(result.slots, 0, slot)
 
 
 @inline
@@ -150,28 +143,28 @@ def recheck(
     source, order, scale = problem.source, problem.screen.order, problem.shift_scale.scale
     left = lanes
     while left:
-        lane = lowest_bit(left)
+        lane = vec.lowest_bit(left)
         left &= left - 1
         prefetch_row(source, start + picked[at + lane])
         row = read_row(source, start + picked[at + lane], tile.buffer, lane if source.converter else 0)
         tile.addresses[lane], tile.factors[lane] = row.address, row.factor
-    limit, close, measured = load(result.squares, (UPPER, 0), ROWS), 0, 0
-    best = second = splat(np.float32(np.inf), ROWS)
+    limit, close, measured = vec.load(result.squares, (UPPER, 0), ROWS), 0, 0
+    best = second = vec.splat(np.float32(np.inf), ROWS)
     # This loop is free of branches, and runs while the rows arrive.
     for slot in range(slots[0], minimum(slots[1], len(problem.centres))):
-        scores = load(tile.scores, (slot, 0), ROWS)
-        left = lanes & ~bits(scores > limit)
+        scores = vec.load(tile.scores, (slot, 0), ROWS)
+        left = lanes & ~vec.bits(scores > limit)
         tile.close[close] = slot << ROWS | left
         close += left != 0
-        scores = where(mask_of(left, ROWS), np.inf, scores)
+        scores = vec.where(vec.mask_of(left, ROWS), np.inf, scores)
         best, second = minimum(best, scores), minimum(second, maximum(best, scores))
     squares = result.squares
-    store(squares, (BEST, 0), best)
-    store(squares, (SECOND, 0), second)
+    vec.store(squares, (BEST, 0), best)
+    vec.store(squares, (SECOND, 0), second)
     for entry in range(close):
         slot, left = tile.close[entry] >> ROWS, tile.close[entry] & lanes
         while left:
-            lane = lowest_bit(left)
+            lane = vec.lowest_bit(left)
             left &= left - 1
             r, row = picked[at + lane], Row(tile.addresses[lane], source.single, tile.factors[lane])
             distance = squared_distance(row, problem.centres, order[slot], source.columns)

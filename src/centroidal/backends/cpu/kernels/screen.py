@@ -26,22 +26,11 @@ import numpy as np
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
 from centroidal.backends.cpu.kernels.source import row_of
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import CENTRE_CODE, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
-from centroidal.backends.cpu.simd.vectors import (
-    convert,
-    fma,
-    gather,
-    load,
-    maximum,
-    rint,
-    splat,
-    sqrt,
-    store,
-    total,
-    where,
-)
+from centroidal.backends.cpu.simd.vectors import maximum
 
 #: Squared norms past which a row or a centre is out of float32's reach, and such a centre's score.
 HUGE_ROW, HUGE_CENTRE, HUGE_SCORE = 2.0**100, 2.0**110, 2.0**108
@@ -94,14 +83,18 @@ def quantise(
     shifted: np.ndarray, columns: int, unit: np.float32, bias: int, words: np.ndarray, at: int
 ) -> tuple[np.float32, np.int32]:
     """Round a shifted row to byte codes in `words[at]`. Returns how far it moved, and the codes' sum."""
-    errors, sums, per_unit = splat(np.float32(0), LANES), splat(np.int32(0), LANES), np.float32(1) / unit
+    errors, sums, per_unit = (
+        vec.splat(np.float32(0), LANES),
+        vec.splat(np.int32(0), LANES),
+        np.float32(1) / unit,
+    )
     for t in range(0, columns, LANES):
-        values = load(shifted, t, LANES)
-        whole = rint(values * per_unit)
-        error, codes = fma(whole, np.float32(0) - unit, values), convert(whole, np.int32)
-        errors, sums = fma(error, error, errors), sums + codes
-        store(words, (at, t >> 2), convert(codes + bias, np.int8))
-    return np.sqrt(total(errors)), total(sums)
+        values = vec.load(shifted, t, LANES)
+        whole = vec.rint(values * per_unit)
+        error, codes = vec.fma(whole, np.float32(0) - unit, values), vec.convert(whole, np.int32)
+        errors, sums = vec.fma(error, error, errors), sums + codes
+        vec.store(words, (at, t >> 2), vec.convert(codes + bias, np.int8))
+    return np.sqrt(vec.total(errors)), vec.total(sums)
 
 
 @inline
@@ -131,7 +124,7 @@ def fill_screen(
             ratios += errors[slot] / maximum(screen.sizes[slot], SMALLEST_UNIT)
         else:
             for t in range(0, columns, LANES):
-                store(screen.words, (slot, t), load(shifted, t, LANES) * -2)
+                vec.store(screen.words, (slot, t), vec.load(shifted, t, LANES) * -2)
     ratio = maximum(ratios / count, 2.0**-20)
     if screen.quantised:
         for slot in range(count):
@@ -141,8 +134,10 @@ def fill_screen(
 
 @inline
 def make_row_terms(shift_scale: ShiftScale, squares: Any, unit: Any, error: Any, ratio: float) -> RowTerms:
-    quantisation_error = fma(sqrt(squares) + error, ratio, error) * (2 + 4 * shift_scale.gamma)
-    slack = where(squares < HUGE_ROW, fma(squares, 7 * shift_scale.gamma, 2 * shift_scale.floor), np.inf)
+    quantisation_error = vec.fma(vec.sqrt(squares) + error, ratio, error) * (2 + 4 * shift_scale.gamma)
+    slack = vec.where(
+        squares < HUGE_ROW, vec.fma(squares, 7 * shift_scale.gamma, 2 * shift_scale.floor), np.inf
+    )
     return RowTerms(squares * (1 - shift_scale.gamma) - shift_scale.floor, slack, unit, quantisation_error)
 
 
@@ -151,16 +146,16 @@ def upper_bound(shift_scale: ShiftScale, screen: Screen, terms: RowTerms, score:
     """The most that the squared distances behind these scores can be."""
     most = score + terms.slack
     if screen.quantised:
-        most = fma(terms.quantisation_error * 2, gather(screen.sizes, slot), most)
+        most = vec.fma(terms.quantisation_error * 2, vec.gather(screen.sizes, slot), most)
     most *= shift_scale.growth
-    return where((most < HUGE_SCORE / 2) & (most >= 0), most, np.inf)
+    return vec.where((most < HUGE_SCORE / 2) & (most >= 0), most, np.inf)
 
 
 @inline
 def root_below(score: Any) -> Any:
-    return sqrt(maximum(score, 0)) * DOWN
+    return vec.sqrt(maximum(score, 0)) * DOWN
 
 
 @inline
 def root_above(square: Any) -> Any:
-    return sqrt(square) * UP
+    return vec.sqrt(square) * UP

@@ -10,22 +10,12 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import round_up
 from centroidal.backends.cpu.kernels.source import Row, RowSource, read_row, squared_distance
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.converters import read, read_lanes
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, kernel
 from centroidal.backends.cpu.simd.structs import struct
-from centroidal.backends.cpu.simd.vectors import (
-    absolute,
-    convert,
-    fma,
-    largest,
-    load,
-    maximum,
-    minimum,
-    splat,
-    store,
-    total,
-)
+from centroidal.backends.cpu.simd.vectors import maximum, minimum
 
 #: The unit roundoff of float32.
 ROUNDOFF = 2.0**-24
@@ -58,9 +48,9 @@ def trimmed_mean(source: RowSource, distances: np.ndarray, mean: np.ndarray, buf
                 kept += 1
                 row = read_row(source, at * source.rows // count, buffer, 0)
                 for t in range(0, source.columns, DOUBLES):
-                    so_far = load(mean, (0, t), DOUBLES) * minimum(kept - 1, 1)
+                    so_far = vec.load(mean, (0, t), DOUBLES) * minimum(kept - 1, 1)
                     offset = read(row, t, DOUBLES, source.columns - t) - so_far
-                    store(mean, (0, t), fma(offset, 1 / kept, so_far))
+                    vec.store(mean, (0, t), vec.fma(offset, 1 / kept, so_far))
         squares, farthest = 0.0, 0.0
         for at in range(count):
             if distances[at] <= limit:
@@ -108,16 +98,19 @@ def shift_row(
     row: Row, columns: int, shift_scale: ShiftScale, shifted: np.ndarray
 ) -> tuple[np.float32, np.float32]:
     """Write a row shifted and scaled. Returns its squared norm and its largest magnitude."""
-    squares = peaks = splat(np.float32(0), LANES)
+    squares = peaks = vec.splat(np.float32(0), LANES)
     for t in range(0, columns, LANES):
         if row.single:
             singles = read_lanes(row.address, np.float32, t, columns - t)
-            values = (singles * row.factor - load(shift_scale.single_origin, t, LANES)) * shift_scale.scale
+            values = (
+                singles * row.factor - vec.load(shift_scale.single_origin, t, LANES)
+            ) * shift_scale.scale
         else:
             doubles = read_lanes(row.address, np.float64, t, columns - t)
-            values = convert(
-                (doubles * row.factor - load(shift_scale.origin, t, LANES)) * shift_scale.scale, np.float32
+            values = vec.convert(
+                (doubles * row.factor - vec.load(shift_scale.origin, t, LANES)) * shift_scale.scale,
+                np.float32,
             )
-        store(shifted, t, values)
-        squares, peaks = fma(values, values, squares), maximum(absolute(values), peaks)
-    return total(squares), largest(peaks)
+        vec.store(shifted, t, values)
+        squares, peaks = vec.fma(values, values, squares), maximum(vec.absolute(values), peaks)
+    return vec.total(squares), vec.largest(peaks)

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.converters import call_converter, converter_for, fits_float32, read
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import inline
 from centroidal.backends.cpu.simd.structs import struct
-from centroidal.backends.cpu.simd.vectors import address_of, fma, load, load_first, prefetch, splat, total
 
 #: Four registers of float64: enough independent sums to hide the latency of adding.
 WIDE = 4 * DOUBLES
@@ -71,7 +71,7 @@ def make_source(
 @inline
 def row_of(matrix: np.ndarray, index: int, columns: int) -> Row:
     """The first columns of one row of a float64 matrix."""
-    return Row(address_of(matrix, (index, 0), columns), False, 1.0)
+    return Row(vec.address_of(matrix, (index, 0), columns), False, 1.0)
 
 
 @inline
@@ -84,7 +84,7 @@ def read_row(source: RowSource, index: int, buffer: np.ndarray, slot: int) -> Ro
     """A row where it lies or, if it needs converting, in `buffer[slot]`."""
     address = row_address(source, index)
     if source.converter:
-        copy = address_of(buffer, (slot, 0), source.columns)
+        copy = vec.address_of(buffer, (slot, 0), source.columns)
         call_converter(source.converter, address, source.step, source.columns, copy)
         address = copy
     return Row(address, source.single, source.factors[index] if len(source.factors) else 1.0)
@@ -101,7 +101,7 @@ def prefetch_row(source: RowSource, index: int) -> None:
     address = row_address(source, index)
     line = address & -CACHE_LINE
     while source.step <= 8 and line < address + source.columns * source.step:
-        prefetch(line)
+        vec.prefetch(line)
         line += CACHE_LINE
 
 
@@ -110,13 +110,13 @@ def squared_distance(row: Row, centres: np.ndarray, centre: int, columns: int) -
     """The distance that defines every label and cost: direct differences in float64."""
     bulk, result = columns & -WIDE, 0.0
     if bulk:
-        wide = splat(0.0, WIDE)
+        wide = vec.splat(0.0, WIDE)
         for t in range(0, bulk, WIDE):
-            many = read(row, t, WIDE) - load(centres, (centre, t), WIDE)
-            wide = fma(many, many, wide)
-        result = total(wide)
-    rest = splat(0.0, DOUBLES)
+            many = read(row, t, WIDE) - vec.load(centres, (centre, t), WIDE)
+            wide = vec.fma(many, many, wide)
+        result = vec.total(wide)
+    rest = vec.splat(0.0, DOUBLES)
     for t in range(bulk, columns, DOUBLES):
-        few = read(row, t, DOUBLES, columns - t) - load_first(centres, (centre, t), DOUBLES, columns - t)
-        rest = fma(few, few, rest)
-    return result + total(rest)
+        few = read(row, t, DOUBLES, columns - t) - vec.load_first(centres, (centre, t), DOUBLES, columns - t)
+        rest = vec.fma(few, few, rest)
+    return result + vec.total(rest)

@@ -5,23 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.source import WIDE
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tasks import claimed
-from centroidal.backends.cpu.simd.vectors import (
-    bits,
-    fma,
-    load,
-    load_first,
-    lowest_bit,
-    maximum,
-    minimum,
-    smallest,
-    splat,
-    store,
-    where,
-)
+from centroidal.backends.cpu.simd.vectors import maximum, minimum
 
 #: Rows in a task.
 TASK_ROWS = 256
@@ -75,17 +64,21 @@ def measure_table(table: CentreTable, previous: np.ndarray) -> None:
     norms, (columns, clusters) = table.norms, table.values.shape
     for start in range(0, columns, TABLE_BLOCK):
         for at in range(0, clusters, DOUBLES):
-            high, low = load(norms, (HIGH, at), DOUBLES), load(norms, (LOW, at), DOUBLES)
-            count, drift = load(norms, (NONZEROS, at), DOUBLES), load(norms, (DRIFT, at), DOUBLES)
+            high, low = vec.load(norms, (HIGH, at), DOUBLES), vec.load(norms, (LOW, at), DOUBLES)
+            count, drift = vec.load(norms, (NONZEROS, at), DOUBLES), vec.load(norms, (DRIFT, at), DOUBLES)
             for column in range(start, minimum(start + TABLE_BLOCK, columns)):
-                values = load_first(table.values, (column, at), DOUBLES, clusters - at)
-                step = values - load_first(previous, (column, at), DOUBLES, clusters - at)
+                values = vec.load_first(table.values, (column, at), DOUBLES, clusters - at)
+                step = values - vec.load_first(previous, (column, at), DOUBLES, clusters - at)
                 high, lost = two_sum(high, values * values)
-                low, count, drift = low + lost, where(values == 0, count, count + 1), fma(step, step, drift)
-            store(norms, (HIGH, at), high)
-            store(norms, (LOW, at), low)
-            store(norms, (NONZEROS, at), count)
-            store(norms, (DRIFT, at), drift)
+                low, count, drift = (
+                    low + lost,
+                    vec.where(values == 0, count, count + 1),
+                    vec.fma(step, step, drift),
+                )
+            vec.store(norms, (HIGH, at), high)
+            vec.store(norms, (LOW, at), low)
+            vec.store(norms, (NONZEROS, at), count)
+            vec.store(norms, (DRIFT, at), drift)
 
 
 @helper
@@ -93,18 +86,18 @@ def dot_products(rows: SparseRows, row: int, table: np.ndarray, products: np.nda
     """The row's dot product with each centre."""
     clusters = table.shape[1]
     if clusters == 2:  # as in bisecting
-        pair = splat(0.0, 2)
+        pair = vec.splat(0.0, 2)
         for entry in range(rows.starts[row], rows.starts[row + 1]):
-            pair = fma(load(table, (rows.columns[entry], 0), 2), rows.values[entry], pair)
-        store(products, 0, splat(0.0, DOUBLES))
-        store(products, 0, pair * rows.factors[row])
+            pair = vec.fma(vec.load(table, (rows.columns[entry], 0), 2), rows.values[entry], pair)
+        vec.store(products, 0, vec.splat(0.0, DOUBLES))
+        vec.store(products, 0, pair * rows.factors[row])
         return
     for at in range(0, clusters, WIDE):
-        sums = splat(0.0, WIDE)
+        sums = vec.splat(0.0, WIDE)
         for entry in range(rows.starts[row], rows.starts[row + 1]):
-            values = load_first(table, (rows.columns[entry], at), WIDE, clusters - at)
-            sums = fma(values, rows.values[entry], sums)
-        store(products, at, sums * rows.factors[row])
+            values = vec.load_first(table, (rows.columns[entry], at), WIDE, clusters - at)
+            sums = vec.fma(values, rows.values[entry], sums)
+        vec.store(products, at, sums * rows.factors[row])
 
 
 @helper
@@ -158,31 +151,34 @@ def assign_sparse(
                 continue
             active += 1
             dot_products(rows, row, table.values, scores)
-            gamma, upper_bounds = error_factor(rows, row), splat(np.inf, DOUBLES)
+            gamma, upper_bounds = error_factor(rows, row), vec.splat(np.inf, DOUBLES)
             for at in range(0, clusters, DOUBLES):
-                norms = load(table.norms, (HIGH, at), DOUBLES) + load(table.norms, (LOW, at), DOUBLES)
-                norms, products = norms + rows.squares[row], load(scores, at, DOUBLES) * -2
-                upper_bounds = minimum(fma(norms, 1 + gamma, products), upper_bounds)
-                store(scores, at, fma(norms, 1 - gamma, products))
+                norms = vec.load(table.norms, (HIGH, at), DOUBLES) + vec.load(table.norms, (LOW, at), DOUBLES)
+                norms, products = norms + rows.squares[row], vec.load(scores, at, DOUBLES) * -2
+                upper_bounds = minimum(vec.fma(norms, 1 + gamma, products), upper_bounds)
+                vec.store(scores, at, vec.fma(norms, 1 - gamma, products))
             limit, others, best, second, label = (
-                smallest(upper_bounds),
-                splat(np.inf, DOUBLES),
+                vec.smallest(upper_bounds),
+                vec.splat(np.inf, DOUBLES),
                 np.inf,
                 np.inf,
                 0,
             )
             for at in range(0, clusters, DOUBLES):
-                some = load(scores, at, DOUBLES)
-                others, close = minimum(where(some > limit, some, np.inf), others), bits(some <= limit)
+                some = vec.load(scores, at, DOUBLES)
+                others, close = (
+                    minimum(vec.where(some > limit, some, np.inf), others),
+                    vec.bits(some <= limit),
+                )
                 while close:
-                    centre = at + lowest_bit(close)
+                    centre = at + vec.lowest_bit(close)
                     close &= close - 1
                     distance = exact_distance(rows, row, table, centre)
                     if distance < best:
                         label = centre
                     best, second = minimum(distance, best), minimum(second, maximum(distance, best))
             labels[row] = label
-            second = minimum(second, smallest(others))
+            second = minimum(second, vec.smallest(others))
             hamerly_bounds[row] = np.sqrt(second) * (1 - 2.0**-30) - np.sqrt(best) * (1 + 2.0**-30)
     return active
 

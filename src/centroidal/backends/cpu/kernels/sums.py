@@ -12,12 +12,13 @@ import numpy as np
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.packing import LOOKAHEAD, append
 from centroidal.backends.cpu.kernels.source import Row, RowSource, prefetch_row, read_row, weight_of
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.converters import read
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tasks import cancelled, claimed
-from centroidal.backends.cpu.simd.vectors import fma, load, load_first, minimum, splat, store, total
+from centroidal.backends.cpu.simd.vectors import minimum
 from centroidal.backends.cpu.simd.views import section
 
 #: The columns of `Sums.stats`, which fill a cache line.
@@ -43,14 +44,14 @@ def make_sums(anchors: np.ndarray, parts: int) -> Sums:
 @inline
 def add_row(row: Row, columns: int, weight: float, sums: Sums, part: int, cluster: int) -> None:
     """A negative weight takes the row out."""
-    squares = splat(0.0, DOUBLES)
+    squares = vec.splat(0.0, DOUBLES)
     for t in range(0, columns, DOUBLES):
         values = read(row, t, DOUBLES) if t + DOUBLES <= columns else read(row, t, DOUBLES, columns - t)
-        offset = values - load(sums.anchors, (cluster, t), DOUBLES)
+        offset = values - vec.load(sums.anchors, (cluster, t), DOUBLES)
         place = (part, cluster, t)
-        store(sums.offsets, place, fma(offset, weight, load(sums.offsets, place, DOUBLES)))
-        squares = fma(offset, offset, squares)
-    cost, stat = weight * total(squares), sums.stats[part, cluster]
+        vec.store(sums.offsets, place, vec.fma(offset, weight, vec.load(sums.offsets, place, DOUBLES)))
+        squares = vec.fma(offset, offset, squares)
+    cost, stat = weight * vec.total(squares), sums.stats[part, cluster]
     stat[WEIGHT] += weight
     stat[COUNT] += 1 if weight > 0 else -1
     stat[SQUARES] += cost
@@ -73,7 +74,10 @@ def move_rows(
     """Update a range of clusters for the rows from `start` that moved. Returns how many joined one."""
     count, joined, (low, high) = 0, 0, clusters
     for r in range(0, len(after), LANES):
-        old, new = load_first(before, r, LANES, len(after) - r), load_first(after, r, LANES, len(after) - r)
+        old, new = (
+            vec.load_first(before, r, LANES, len(after) - r),
+            vec.load_first(after, r, LANES, len(after) - r),
+        )
         ours = ((old >= low) & (old < high)) | ((new >= low) & (new < high))
         count = append(movers, count, r, (old != new) & ours, len(after))
     for at in range(count):
@@ -125,16 +129,16 @@ def total_sums(sums: Sums, means: np.ndarray, totals: np.ndarray) -> int:
             weight_passed += stat[WEIGHT_PASSED]
             squares_passed += stat[SQUARES_PASSED]
         weight = weight if count else 0.0
-        shifts = splat(0.0, DOUBLES)
+        shifts = vec.splat(0.0, DOUBLES)
         for t in range(0, means.shape[1], DOUBLES):
-            shift = splat(0.0, DOUBLES)
+            shift = vec.splat(0.0, DOUBLES)
             if count:
                 for part in range(parts):
-                    shift += load(sums.offsets, (part, cluster, t), DOUBLES)
+                    shift += vec.load(sums.offsets, (part, cluster, t), DOUBLES)
                 shift /= weight
-            store(means, (cluster, t), load(sums.anchors, (cluster, t), DOUBLES) + shift)
-            shifts = fma(shift, shift, shifts)
-        wcss = squares - weight * total(shifts) if count else 0.0
+            vec.store(means, (cluster, t), vec.load(sums.anchors, (cluster, t), DOUBLES) + shift)
+            shifts = vec.fma(shift, shift, shifts)
+        wcss = squares - weight * vec.total(shifts) if count else 0.0
         is_stale = count > 0 and not (
             squares_passed <= STALE * wcss < np.inf and weight_passed <= STALE * weight
         )

@@ -17,23 +17,13 @@ from centroidal.backends.cpu.kernels.packing import Tile
 from centroidal.backends.cpu.kernels.scoring import first_lanes
 from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
 from centroidal.backends.cpu.kernels.source import Row, RowSource, read_row, squared_distance, weight_of
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.converters import read
 from centroidal.backends.cpu.simd.host import DOUBLES, ROWS, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tiles import QUAD, squared_differences
-from centroidal.backends.cpu.simd.vectors import (
-    address_of,
-    bits,
-    extract,
-    fma,
-    load,
-    lowest_bit,
-    maximum,
-    splat,
-    store,
-    where,
-)
+from centroidal.backends.cpu.simd.vectors import maximum
 
 #: The columns of `ClusterStats.stats`. MERGE_COST estimates what removing the cluster would cost.
 WEIGHT, COUNT, WCSS, MERGE_COST = range(4)
@@ -77,8 +67,8 @@ def make_region(members: int, rows: int, columns: int) -> Region:
 @inline
 def copy_cluster(source: ClusterStats, old: int, target: ClusterStats, new: int) -> None:
     for t in range(0, source.means.shape[1], DOUBLES):
-        store(target.means, (new, t), load(source.means, (old, t), DOUBLES))
-    store(target.stats, (new, 0), load(source.stats, (old, 0), 4))
+        vec.store(target.means, (new, t), vec.load(source.means, (old, t), DOUBLES))
+    vec.store(target.stats, (new, 0), vec.load(source.stats, (old, 0), 4))
 
 
 @inline
@@ -123,9 +113,9 @@ def move(
         return np.nan
     for t in range(0, columns, DOUBLES):
         values = read(row, t, DOUBLES, columns - t)
-        first, second = load(means, (old, t), DOUBLES), load(means, (new, t), DOUBLES)
-        store(means, (old, t), fma(first - values, away, first))
-        store(means, (new, t), fma(values - second, toward, second) if joined[COUNT] else values)
+        first, second = vec.load(means, (old, t), DOUBLES), vec.load(means, (new, t), DOUBLES)
+        vec.store(means, (old, t), vec.fma(first - values, away, first))
+        vec.store(means, (new, t), vec.fma(values - second, toward, second) if joined[COUNT] else values)
     left[WEIGHT] = 0.0 if left[COUNT] == 1 else rest
     left[COUNT] -= 1
     left[WCSS] -= saved
@@ -157,29 +147,29 @@ def sweep(
             if len(source.factors):
                 # To first order, a sum of unit rows acts as that many rows in its direction.
                 length = maximum(mean_length(stat[WEIGHT], stat[WCSS]), 2.0**-20)
-            centre = Row(address_of(clusters.means, (member, 0), source.columns), False, 1 / length)
+            centre = Row(vec.address_of(clusters.means, (member, 0), source.columns), False, 1 / length)
             shift_row(centre, source.columns, shift_scale, region.singles[member])
             count = stat[COUNT] * length
             joining[member], leaving[member] = count / (count + 1), count / (count - 1) if count > 1 else 0
     change, tried = 0.0, 0
     for at in range(0, rows, ROWS):
-        labels = load(region.labels, at, ROWS)
-        own = best = splat(np.float32(np.inf), ROWS)
+        labels = vec.load(region.labels, at, ROWS)
+        own = best = vec.splat(np.float32(np.inf), ROWS)
         targets = labels
         for first in range(0, members, TAIL):
             squares = squared_differences(region.tiles[at // ROWS], region.singles, first, source.columns)
             for c in range(TAIL):
                 home = labels == first + c
-                own = where(home, squares[c] * leaving[first + c], own)
+                own = vec.where(home, squares[c] * leaving[first + c], own)
                 price = squares[c] * joining[first + c]
                 better = (price < best) & ~home
-                best, targets = where(better, price, best), where(better, first + c, targets)
-        movers = bits(best < own if evicted == NO_CLUSTER else (labels == evicted) & (targets != labels))
+                best, targets = vec.where(better, price, best), vec.where(better, first + c, targets)
+        movers = vec.bits(best < own if evicted == NO_CLUSTER else (labels == evicted) & (targets != labels))
         movers &= first_lanes(rows - at)
         while movers:
-            lane = lowest_bit(movers)
+            lane = vec.lowest_bit(movers)
             movers &= movers - 1
-            index, target = region.rows[at + lane], extract(targets, lane)
+            index, target = region.rows[at + lane], vec.extract(targets, lane)
             step = move(
                 source, index, tile.buffer, clusters, region.labels[at + lane], target, evicted != NO_CLUSTER
             )

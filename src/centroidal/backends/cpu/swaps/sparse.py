@@ -11,20 +11,10 @@ import numpy as np
 from centroidal.backends.cpu.kernels.memory import round_up
 from centroidal.backends.cpu.kernels.source import WIDE
 from centroidal.backends.cpu.kernels.sparse import SparseRows, add_entries, dot_products
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import inline, kernel
-from centroidal.backends.cpu.simd.vectors import (
-    bits,
-    extract,
-    lane_numbers,
-    load,
-    lowest_bit,
-    maximum,
-    smallest,
-    splat,
-    sqrt,
-    where,
-)
+from centroidal.backends.cpu.simd.vectors import maximum
 from centroidal.backends.cpu.swaps.trials import MOST_PASSES
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.local_shard import LocalShard
@@ -48,8 +38,8 @@ SWAP_PASSES = 10
 @inline
 def cost_of(norm: Any, weight: Any, spherical: bool) -> Any:
     if spherical:
-        return sqrt(maximum(norm, 0)) * -2
-    return where(weight > 0, (0 - norm) / weight, 0)
+        return vec.sqrt(maximum(norm, 0)) * -2
+    return vec.where(weight > 0, (0 - norm) / weight, 0)
 
 
 @kernel
@@ -77,20 +67,22 @@ def sweep(
         own = weight * weight * rows.squares[row]
         dot_products(rows, row, sums, products)
         for at in range(0, clusters, DOUBLES):
-            norms, weights = load(stats, (NORM, at), DOUBLES), load(stats, (WEIGHT, at), DOUBLES)
-            places = lane_numbers(DOUBLES) + at
-            joined = norms + load(products, at, DOUBLES) * (2 * weight) + own
+            norms, weights = vec.load(stats, (NORM, at), DOUBLES), vec.load(stats, (WEIGHT, at), DOUBLES)
+            places = vec.lane_numbers(DOUBLES) + at
+            joined = norms + vec.load(products, at, DOUBLES) * (2 * weight) + own
             prices = cost_of(joined, weights + weight, spherical) - cost_of(norms, weights, spherical)
             allowed = places == target if target != NO_CLUSTER else (places != old) & (places < clusters)
-            prices = where(allowed, prices, np.inf)
-            if bits(prices < paid):
-                paid = smallest(prices)
-                new = at + lowest_bit(bits(prices == paid))
+            prices = vec.where(allowed, prices, np.inf)
+            if vec.bits(prices < paid):
+                paid = vec.smallest(prices)
+                new = at + vec.lowest_bit(vec.bits(prices == paid))
         last = stats[COUNT, old] == 1 or not stats[WEIGHT, old] > weight * DOMINANT
         norm = 0.0 if last else stats[NORM, old] - 2 * weight * products[old] + own
         rest = 0.0 if last else stats[WEIGHT, old] - weight
-        present = extract(cost_of(splat(stats[NORM, old], 1), splat(stats[WEIGHT, old], 1), spherical), 0)
-        step = paid + extract(cost_of(splat(norm, 1), splat(rest, 1), spherical), 0) - present
+        present = vec.extract(
+            cost_of(vec.splat(stats[NORM, old], 1), vec.splat(stats[WEIGHT, old], 1), spherical), 0
+        )
+        step = paid + vec.extract(cost_of(vec.splat(norm, 1), vec.splat(rest, 1), spherical), 0) - present
         slack[row] = abs(step)
         if new != NO_CLUSTER and (forced or (not last and step < 2.0**-44 * present)):
             add_entries(rows, row, -weight, sums, old)
