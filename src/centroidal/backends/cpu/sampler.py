@@ -6,7 +6,7 @@ import numpy as np
 
 from centroidal.backends.cpu import threads
 from centroidal.backends.cpu.kernels.measure import TASK_ROWS
-from centroidal.backends.cpu.kernels.sampling import BIN_COSTS, count_costs, draw_rows
+from centroidal.backends.cpu.kernels.sampling import BIN_COSTS, RowDistances, count_costs, draw_rows
 from centroidal.backends.cpu.kernels.source import NO_FLOATS
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.core.checks import LARGEST_VALUE
@@ -24,9 +24,9 @@ class LocalSampler:
         self, shard: LocalShard, clusters: int, labels: np.ndarray, distances: np.ndarray, scale: float
     ) -> None:
         """The arrays are padded to whole vectors. `distances` are float32, and multiplied by `scale`."""
-        self.shard, self.labels, self.distances, self.scale = shard, labels, distances, scale
-        self.rows, self.n_jobs, self.tasks = shard.rows, shard.n_jobs, -(-shard.rows // TASK_ROWS)
-        self.weights = NO_FLOATS if shard.weights is None else shard.weights
+        weights = NO_FLOATS if shard.weights is None else shard.weights
+        self.rows = RowDistances(shard.rows, labels, distances, weights)
+        self.shard, self.scale, self.tasks = shard, scale, -(-shard.rows // TASK_ROWS)
         self.histogram = self.count_costs(clusters)
         shard.reset()
 
@@ -37,31 +37,28 @@ class LocalSampler:
         np.sqrt(distances, out=distances)
         scale = FARTHEST / max(float(distances.max()), 1 / LARGEST_VALUE)
         distances *= scale
-        return cls(
-            shard,
-            len(centres),
-            np.pad(shard.labels(), padding),
-            np.pad(distances.astype(np.float32), padding),
-            scale,
-        )
+        labels = np.pad(shard.labels(), padding)
+        return cls(shard, len(centres), labels, np.pad(distances.astype(np.float32), padding), scale)
 
     def count_costs(self, clusters: int) -> CostHistogram:
         def job(counters: np.ndarray, _: int) -> np.ndarray:
             counts = np.zeros(len(BIN_COSTS) + clusters, np.int64)
-            count_costs(counters, self.rows, self.weights, self.labels, self.distances, counts)
+            count_costs(counters, self.rows, counts)
             return counts
 
-        counts = functools.reduce(np.add, threads.run(job, self.tasks, 4 * self.rows, self.n_jobs))
+        counts = functools.reduce(np.add, threads.run(job, self.tasks, 4 * self.rows.size, self.shard.n_jobs))
         bins = np.flatnonzero(counts[: len(BIN_COSTS)])
         return CostHistogram(counts[len(BIN_COSTS) :], BIN_COSTS[bins] / self.scale**2, counts[bins])
 
     def draw(self, rates: SamplingRates, seed: int) -> LocalShard:
         per_cost = min(rates.per_cost / self.scale**2, 2.0**120)
         rates = SamplingRates(rates.least.astype(np.float32), rates.per_weight, per_cost)
-        chances, drawn = self.distances, np.empty(len(self.labels), np.int8)
-        arguments = (self.rows, self.weights, self.labels, rates, seed, chances, drawn)
-        threads.run(
-            lambda counters, _: draw_rows(counters, *arguments), self.tasks, 3 * self.rows, self.n_jobs
-        )
-        indices = np.flatnonzero(drawn[: self.rows].view(bool))
-        return self.shard.take_sample(indices, self.shard.weights_of(indices) / chances[indices])
+        shard, rows, drawn = self.shard, self.rows, np.empty(len(self.rows.labels), np.int8)
+
+        def job(counters: np.ndarray, _: int) -> None:
+            draw_rows(counters, rows, rates, seed, drawn)
+
+        threads.run(job, self.tasks, 3 * shard.rows, shard.n_jobs)
+        indices = np.flatnonzero(drawn[: shard.rows].view(bool))
+        chances = rows.distances[indices]  # the kernel left them there
+        return shard.take_sample(indices, shard.weights_of(indices) / chances)

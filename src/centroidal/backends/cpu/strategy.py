@@ -10,14 +10,12 @@ from centroidal.backends.cpu.kernels.packing import code_words
 from centroidal.backends.cpu.kernels.source import RowSource
 from centroidal.backends.cpu.simd.host import BYTE_PRODUCTS, LANES, PANEL
 
-#: Bytes pay from this many columns. Past the upper limit their sums could overflow 32 bits.
+#: Screening with 8-bit codes pays from this many columns. Past the limit, sums could overflow 32 bits.
 BYTE_COLUMNS = range(32, 2**16)
 #: Centres from which bytes repay encoding the rows for one pass, and for a fit that keeps the codes.
 BYTE_CENTRES_ONCE, BYTE_CENTRES_KEPT = 40, 8
 #: Rows that repay encoding the centres.
 BYTE_ROWS = 256
-#: A recheck costs about this many float scores.
-RECHECK_COST = 10
 #: A fit may take half the input's size, and this many bytes however small that is. What the copies of
 #: the centres leave of it, at so many bytes a value, goes to bounds and then to codes.
 SMALL_BUDGET, CENTRE_BYTES = 2**25, 72
@@ -25,7 +23,7 @@ SMALL_BUDGET, CENTRE_BYTES = 2**25, 72
 GROUP_WORDS, SMALLEST_GROUP = 1024, 16
 #: Fewer groups than this prune little more than Hamerly's bound does.
 FEWEST_GROUPS = 4
-#: With a larger share of groups open, scanning all at once is quicker than gathering rows for each.
+#: If the bounds leave a larger share of groups open, one scan of all beats gathering rows for each.
 OPEN_SHARE = 0.6
 #: A block's rows or codes stay within this many bytes, to remain in the second-level cache.
 BLOCK_BYTES = 2**19
@@ -36,7 +34,7 @@ BLOCK_ROWS = range(256, 4097, 64)
 
 class Strategy(NamedTuple):
     quantised: bool = False  # screen with bytes, not floats
-    keep_codes: bool = False
+    keep_codes: bool = False  # of all rows, between iterations
     group_size: int = 0  # centres that share a lower bound; 0 for Hamerly's bound
     open_share: float = OPEN_SHARE
     adapt: bool = True  # leave bytes for floats if they cause too many rechecks
@@ -45,7 +43,7 @@ class Strategy(NamedTuple):
 def choose_strategy(
     source: RowSource, itemsize: int, clusters: int, repeated: bool, most_bytes: float = math.inf
 ) -> Strategy:
-    """`repeated` says that more iterations will follow, which can repay codes and bounds."""
+    """Choose the arithmetic and the bounds. `repeated` says that more iterations will repay keeping some."""
     rows, columns = source.rows, source.columns
     possible = BYTE_PRODUCTS and columns in BYTE_COLUMNS and rows >= BYTE_ROWS
     quantised = possible and clusters >= BYTE_CENTRES_ONCE
@@ -55,9 +53,8 @@ def choose_strategy(
     budget = max(half + 12 - CENTRE_BYTES * clusters * columns / rows, SMALL_BUDGET / rows)
     budget = min(budget, most_bytes / rows)
     words = (columns // 4 if quantised else columns) + 8
-    size = round_up(
-        max(SMALLEST_GROUP, GROUP_WORDS // words, math.ceil(clusters / max(1, budget // 4))), PANEL
-    )
+    affordable_size = math.ceil(clusters / max(1, budget // 4))
+    size = round_up(max(SMALLEST_GROUP, GROUP_WORDS // words, affordable_size), PANEL)
     if clusters < FEWEST_GROUPS * size:
         size = 0
     room = min(half, budget - (4 * math.ceil(clusters / size) if size else 0))

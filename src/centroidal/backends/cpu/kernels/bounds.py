@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.memory import aligned
-from centroidal.backends.cpu.kernels.packing import append
+from centroidal.backends.cpu.kernels.memory import aligned, round_up
+from centroidal.backends.cpu.kernels.packing import Tile, append
 from centroidal.backends.cpu.kernels.screen import DOWN, UP
 from centroidal.backends.cpu.kernels.source import row_of, squared_distance
 from centroidal.backends.cpu.simd import vectors as vec
@@ -27,13 +27,14 @@ from centroidal.backends.cpu.simd.vectors import maximum, minimum
 
 #: What `Bounds.by_row` holds for each row.
 NO_BOUNDS = 0
-UPPER_BOUND = 1  # at least the distance to its centre; with `lower`, this is the strategy of groups
+UPPER_BOUND = 1  # at least the distance to its centre; with `lower`, these are Yinyang's bounds
 HAMERLY = 2  # at most how much farther the second-nearest centre is than its own
 SCORES = 3  # nothing, and no labels are kept either; `lower` gets each centre's score
 
-#: Reaches are told apart from 2^-20 to 2^12 after the shift and scale. The first and last bins take in the
-#: rest.
+#: A row's reach, l + u, is kept as one of this many bins, from 2^-20 to 2^12. The end bins take the rest.
 REACHES, LOWEST_REACH = 64, 2 * (127 - 20)
+#: Distances between centres are worth measuring each iteration if there are this many rows for each pair.
+ROWS_PER_PAIR = 4
 
 
 @struct
@@ -41,7 +42,7 @@ class Bounds(NamedTuple):
     kind: int
     fresh: bool  # whether nothing is known yet
     labels: np.ndarray
-    by_row: np.ndarray
+    by_row: np.ndarray  # what `kind` says
     lower: np.ndarray  # (groups, rows): at most the distance to any centre of the group but the row's own
     group_size: int  # in slots
     drifts: np.ndarray  # how far each centre moved in the last update
@@ -64,17 +65,31 @@ class BlockScratch(NamedTuple):
     rival: np.ndarray  # at most the distance to any other centre scanned
     exact: np.ndarray  # the least squared distance measured
     codes: np.ndarray  # the rows' byte codes, where no copy of all is kept
+    tile: Tile
 
 
-def make_block(rows: int, code_words: int) -> BlockScratch:
+def make_bounds(kind: int, rows: int, clusters: int, group_size: int) -> Bounds:
+    """Bounds that know nothing yet. With a `group_size`, they are Yinyang's."""
+    groups = -(-clusters // group_size) if group_size else 0
+    padded = round_up(rows, 2 * ROWS) + ROWS // 2  # an odd stride spreads the groups over the cache's sets
+    labels = np.full(padded, -1, np.int32)
+    labels[rows:] = 0
+    by_row = aligned((padded * (kind != NO_BOUNDS),), np.float32)
+    lower = aligned((clusters if kind == SCORES else groups, padded), np.float32)
+    reaches = REACHES if kind == HAMERLY and clusters**2 * ROWS_PER_PAIR <= rows else 1
+    drifts = (np.empty(size, np.float32) for size in (clusters, clusters * reaches, groups))
+    return Bounds(UPPER_BOUND if groups else kind, True, labels, by_row, lower, group_size, *drifts)
+
+
+def make_block(rows: int, code_words: int, tile: Tile) -> BlockScratch:
     lists = aligned((9, rows + 2 * ROWS), np.int32)
     exact, codes = np.empty(rows), np.empty((rows, code_words), np.float32)
-    return BlockScratch._make([*lists[:5], *lists[5:].view(np.float32), exact, codes])
+    return BlockScratch._make([*lists[:5], *lists[5:].view(np.float32), exact, codes, tile])
 
 
 @inline
 def bin_reaches(distance: Any) -> Any:
-    """Which of REACHES bins, two to each doubling, a vector of distances is on."""
+    """Which of REACHES bins, two to each doubling, a vector of distances falls in."""
     return minimum(maximum((vec.reinterpret(distance, np.int32) >> 22) - LOWEST_REACH, 0), REACHES - 1)
 
 
@@ -92,12 +107,9 @@ def make_hamerly_bound(upper: Any, lower: Any) -> Any:
 
 @kernel
 def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.ndarray, bounds: Bounds) -> None:
-    drifts, decrements, (clusters, columns), greatest = (
-        bounds.drifts,
-        bounds.decrements,
-        new.shape,
-        np.float32(0),
-    )
+    """Fill in how far each centre and group has moved, and what that takes from the Hamerly bounds."""
+    drifts, decrements, group_drifts = bounds.drifts, bounds.decrements, bounds.group_drifts
+    (clusters, columns), greatest = new.shape, np.float32(0)
     for slot in range(clusters):
         centre = order[slot]
         squared = squared_distance(row_of(new, centre, columns), old, centre, columns)
@@ -105,9 +117,7 @@ def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.nda
         greatest = maximum(greatest, drift)
         if bounds.kind == UPPER_BOUND:
             group = slot // bounds.group_size
-            bounds.group_drifts[group] = (
-                maximum(bounds.group_drifts[group], drift) if slot % bounds.group_size else drift
-            )
+            group_drifts[group] = maximum(group_drifts[group], drift) if slot % bounds.group_size else drift
     if bounds.kind != HAMERLY:
         return
     by_reach = len(decrements) > clusters
@@ -121,9 +131,8 @@ def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.nda
         for other in range(clusters):
             if drifts[other] > own:
                 apart = np.sqrt(squared_distance(row_of(new, centre, columns), new, other, columns))
-                entry = centre * REACHES + vec.extract(
-                    bin_reaches(vec.splat(np.float32(apart * scale * DOWN), 1)), 0
-                )
+                reach = bin_reaches(vec.splat(np.float32(apart * scale * DOWN), 1))
+                entry = centre * REACHES + vec.extract(reach, 0)
                 decrements[entry] = maximum(decrements[entry], drifts[other])
         worst = own
         for entry in range(centre * REACHES, (centre + 1) * REACHES):
@@ -135,7 +144,7 @@ def measure_drifts(old: np.ndarray, new: np.ndarray, scale: float, order: np.nda
 def update_bounds(bounds: Bounds, start: int, count: int, block: BlockScratch) -> tuple[int, int]:
     """Bring a block's bounds up to date, and list its active rows.
 
-    Returns their number, and how many pairs of a row and a group the bounds leave open.
+    Returns their number, and how many pairs of a row and a group are open: not ruled out by the bounds.
     """
     active, pairs, by_row, lower = 0, 0, bounds.by_row, bounds.lower
     for r in range(0, count, LANES):
@@ -151,11 +160,8 @@ def update_bounds(bounds: Bounds, start: int, count: int, block: BlockScratch) -
             vec.store(by_row, start + r, hamerly_bounds)
             active = append(block.active, active, r, ~(hamerly_bounds > 0), count)
         else:
-            vec.store(
-                by_row,
-                start + r,
-                (vec.load(by_row, start + r, LANES) + vec.gather(bounds.drifts, labels)) * UP,
-            )
+            upper = vec.load(by_row, start + r, LANES) + vec.gather(bounds.drifts, labels)
+            vec.store(by_row, start + r, upper * UP)
             vec.store(block.rival, r, vec.splat(np.float32(np.inf), LANES))
     if bounds.fresh or bounds.kind == HAMERLY:
         return active, 0
@@ -167,11 +173,6 @@ def update_bounds(bounds: Bounds, start: int, count: int, block: BlockScratch) -
             vec.store(block.rival, r, minimum(least, vec.load(block.rival, r, LANES)))
             pairs += vec.count_bits(vec.bits(least <= vec.load(by_row, start + r, LANES)))
     for r in range(0, count, LANES):
-        active = append(
-            block.active,
-            active,
-            r,
-            vec.load(block.rival, r, LANES) <= vec.load(by_row, start + r, LANES),
-            count,
-        )
+        any_open = vec.load(block.rival, r, LANES) <= vec.load(by_row, start + r, LANES)
+        active = append(block.active, active, r, any_open, count)
     return active, pairs

@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.bounds import HAMERLY, SCORES, BlockScratch, Bounds, make_hamerly_bound
-from centroidal.backends.cpu.kernels.packing import Tile
+from centroidal.backends.cpu.kernels.bounds import HAMERLY, SCORES, BlockScratch, make_hamerly_bound
+from centroidal.backends.cpu.kernels.packing import TileRows
 from centroidal.backends.cpu.kernels.scoring import (
-    BEST,
-    SECOND,
-    UPPER,
+    NOT_FINITE,
+    TOO_COARSE,
     Problem,
-    TileResult,
     first_lanes,
     recheck,
     score_tile,
@@ -24,54 +22,38 @@ from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.tiles import QUAD
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
 
-#: Returned in place of a count of rechecks: a row has no finite distance, or bytes are too coarse.
-NOT_FINITE, TOO_COARSE = -1, -2
-
 
 @inline
-def scatter(
-    values: np.ndarray, start: int, rows: np.ndarray, at: int, count: int, vector: Any, lanes: np.ndarray
-) -> None:
-    """`values[start + rows[at : at + count]] = vector[:count]`, for rising rows; `lanes` is scratch."""
-    if count == ROWS and rows[at + ROWS - 1] - rows[at] == ROWS - 1:
-        vec.store(values, start + rows[at], vector)
+def scatter(values: np.ndarray, rows: TileRows, count: int, vector: Any, lanes: np.ndarray) -> None:
+    """Write each of the first `count` lanes to its row's place in `values`. `lanes` is scratch."""
+    start, picked, at = rows
+    if count == ROWS and picked[at + ROWS - 1] - picked[at] == ROWS - 1:  # they rise, so none is missing
+        vec.store(values, start + picked[at], vector)
     else:
         vec.store(lanes, 0, vector)
         for lane in range(count):
-            values[start + rows[at + lane]] = lanes[lane]
+            values[start + picked[at + lane]] = lanes[lane]
 
 
 @helper
 def scan_all(
-    problem: Problem,
-    codes: np.ndarray,
-    bounds: Bounds,
-    start: int,
-    active: int,
-    allowance: float,
-    block: BlockScratch,
-    tile: Tile,
-    result: TileResult,
+    problem: Problem, codes: np.ndarray, start: int, active: int, allowance: float, block: BlockScratch
 ) -> int:
-    """Returns how many distances were rechecked, and gives up once they pass the allowance."""
-    order, rechecks, lanes = problem.screen.order, 0, block.best
-    slots = (0, len(order))
+    """Label the active rows. Returns how many distances were rechecked, and gives up past the allowance."""
+    bounds, order, tile, lanes = problem.bounds, problem.screen.order, block.tile, block.best
+    slots, rechecks = (0, len(order)), 0
     # The processor fetches narrow, closely spaced rows ahead by itself.
     prefetching = problem.source.columns > QUAD or 4 * active < len(block.exact)
     for at in range(0, active, ROWS):
-        score_tile(problem, codes, start, block.active, at, active * prefetching, slots, tile, result)
+        rows = TileRows(start, block.active, at)
+        score_tile(problem, codes, rows, active * prefetching, slots, tile)
         # Scores need only be right to within a factor of 2. Labels need a winner.
-        if bounds.kind == SCORES:
-            beyond = vec.load(result.squares, (BEST, 0), ROWS) * 2
-        else:
-            beyond = vec.load(result.squares, (SECOND, 0), ROWS)
-        unsure = first_lanes(active - at) & ~vec.bits(beyond > vec.load(result.squares, (UPPER, 0), ROWS))
+        beyond = vec.load(tile.best, 0, ROWS) * 2 if bounds.kind == SCORES else vec.load(tile.second, 0, ROWS)
+        unsure = first_lanes(active - at) & ~vec.bits(beyond > vec.load(tile.upper, 0, ROWS))
         if unsure:
             for lane in range(ROWS):
                 block.exact[block.active[at + lane]], block.winners[block.active[at + lane]] = np.inf, 0
-            rechecks += recheck(
-                problem, unsure, start, block.active, at, slots, tile, result, block.exact, block.winners
-            )
+            rechecks += recheck(problem, unsure, rows, slots, block)
             if rechecks > allowance:
                 return TOO_COARSE
         while unsure:
@@ -80,28 +62,27 @@ def scan_all(
             r = block.active[at + lane]
             if block.exact[r] == np.inf:
                 return NOT_FINITE
-            result.slots[lane] = block.winners[r]
-            result.squares[UPPER, lane] = square_above(problem.shift_scale, block.exact[r])
+            tile.slots[lane] = block.winners[r]
+            tile.upper[lane] = square_above(problem.shift_scale, block.exact[r])
         if bounds.kind == SCORES:
             for slot in range(len(problem.centres)):
-                vec.store(
-                    bounds.lower, (slot, start + at), maximum(vec.load(tile.scores, (slot, 0), ROWS), 0)
-                )
+                scores = vec.load(tile.scores, (slot, 0), ROWS)
+                vec.store(bounds.lower, (slot, start + at), maximum(scores, 0))
             continue
         count = minimum(ROWS, active - at)
         for lane in range(count):
-            bounds.labels[start + block.active[at + lane]] = order[result.slots[lane]]
-        by_row = root_above(vec.load(result.squares, (UPPER, 0), ROWS))
+            bounds.labels[start + block.active[at + lane]] = order[tile.slots[lane]]
+        by_row = root_above(vec.load(tile.upper, 0, ROWS))
         if bounds.kind == HAMERLY:
-            by_row = make_hamerly_bound(by_row, root_below(vec.load(result.squares, (SECOND, 0), ROWS)))
+            by_row = make_hamerly_bound(by_row, root_below(vec.load(tile.second, 0, ROWS)))
         if bounds.kind:
-            scatter(bounds.by_row, start, block.active, at, count, by_row, lanes)
+            scatter(bounds.by_row, rows, count, by_row, lanes)
         if len(bounds.lower):
             for lane in range(count):
-                tile.scores[result.slots[lane], lane] = np.inf
+                tile.scores[tile.slots[lane], lane] = np.inf
             for group in range(len(bounds.lower)):
                 least, first = vec.splat(np.float32(np.inf), ROWS), group * bounds.group_size
                 for slot in range(first, minimum(first + bounds.group_size, len(problem.centres))):
                     least = minimum(vec.load(tile.scores, (slot, 0), ROWS), least)
-                scatter(bounds.lower[group], start, block.active, at, count, root_below(least), lanes)
+                scatter(bounds.lower[group], rows, count, root_below(least), lanes)
     return rechecks

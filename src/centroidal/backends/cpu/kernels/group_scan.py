@@ -1,21 +1,17 @@
-"""Label the active rows of a block against only those groups of centres that their bounds leave open.
+"""Yinyang's group filter: label active rows against only the groups that their bounds do not rule out.
 
-Three sweeps over the groups gather the rows that need each one into full tiles. The first scans each
+Three phases over the groups gather the rows that need each one into full tiles. The first scans each
 row's own group, which tightens its upper bound. The second scans the groups that may still hold a
 nearer centre. The third goes back to those that hold a close call, and rechecks it.
 """
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.bounds import BlockScratch, Bounds
-from centroidal.backends.cpu.kernels.full_scan import NOT_FINITE
-from centroidal.backends.cpu.kernels.packing import Tile, append, pad
+from centroidal.backends.cpu.kernels.bounds import BlockScratch
+from centroidal.backends.cpu.kernels.packing import Tile, TileRows, append, pad
 from centroidal.backends.cpu.kernels.scoring import (
-    BEST,
-    SECOND,
-    UPPER,
+    NOT_FINITE,
     Problem,
-    TileResult,
     first_lanes,
     recheck,
     score_tile,
@@ -33,7 +29,7 @@ SETTLED = NO_GROUP = -1
 
 @inline
 def pick_rows(phase: int, group: int, lower: np.ndarray, start: int, count: int, block: BlockScratch) -> int:
-    """List the rows that need a group in this sweep, and return how many."""
+    """List the rows that need a group in this phase, and return how many."""
     picked = 0
     for r in range(0, count, LANES):
         wanted = vec.load(block.homes, r, LANES) == group
@@ -45,33 +41,24 @@ def pick_rows(phase: int, group: int, lower: np.ndarray, start: int, count: int,
 
 
 @inline
-def update_winner(phase: int, r: int, result: TileResult, lane: int, block: BlockScratch) -> None:
+def update_winner(phase: int, r: int, tile: Tile, lane: int, block: BlockScratch) -> None:
     """Weigh one group's best centre, now as distances, against a row's winner so far."""
-    upper = result.squares[UPPER, lane]
-    best, second = result.squares[BEST, lane], result.squares[SECOND, lane]
+    upper, best, second = tile.upper[lane], tile.best[lane], tile.second[lane]
     if phase == OWN or upper < block.upper[r]:
         block.rival[r] = second if phase == OWN else minimum(block.rival[r], minimum(block.best[r], second))
         block.upper[r], block.best[r], block.inner[r] = upper, best, second
-        block.winners[r] = result.slots[lane]
+        block.winners[r] = tile.slots[lane]
     else:
         block.rival[r] = minimum(block.rival[r], best)
 
 
 @helper
 def scan_groups(
-    problem: Problem,
-    codes: np.ndarray,
-    bounds: Bounds,
-    slot_of: np.ndarray,
-    start: int,
-    count: int,
-    active: int,
-    block: BlockScratch,
-    tile: Tile,
-    result: TileResult,
+    problem: Problem, codes: np.ndarray, start: int, count: int, active: int, block: BlockScratch
 ) -> tuple[int, int]:
-    """Returns how many distances were rechecked, and how many scored."""
-    order, size, lower, squares = problem.screen.order, bounds.group_size, bounds.lower, result.squares
+    """Label the active rows. Returns how many distances were rechecked, and how many scored."""
+    bounds, order, slot_of, tile = problem.bounds, problem.screen.order, problem.screen.slot_of, block.tile
+    size, lower = bounds.group_size, bounds.lower
     rechecks, scored = 0, 0
     for r in range(0, count, LANES):
         vec.store(block.homes, r, vec.splat(np.int32(NO_GROUP), LANES))
@@ -85,34 +72,23 @@ def scan_groups(
             picked = pick_rows(phase, group, lower, start, count, block)
             scored += picked * size
             for at in range(0, picked, ROWS):
-                score_tile(problem, codes, start, block.picked, at, picked, slots, tile, result)
+                rows = TileRows(start, block.picked, at)
+                score_tile(problem, codes, rows, picked, slots, tile)
                 if phase == CLOSE_CALLS:
                     limit = vec.gather(block.upper, vec.load(block.picked, at, ROWS))
-                    vec.store(squares, (UPPER, 0), limit * limit * UP)
-                    lanes = first_lanes(picked - at)
-                    rechecks += recheck(
-                        problem,
-                        lanes,
-                        start,
-                        block.picked,
-                        at,
-                        slots,
-                        tile,
-                        result,
-                        block.exact,
-                        block.winners,
-                    )
-                vec.store(squares, (UPPER, 0), root_above(vec.load(squares, (UPPER, 0), ROWS)))
-                vec.store(squares, (BEST, 0), root_below(vec.load(squares, (BEST, 0), ROWS)))
-                vec.store(squares, (SECOND, 0), root_below(vec.load(squares, (SECOND, 0), ROWS)))
+                    vec.store(tile.upper, 0, limit * limit * UP)
+                    rechecks += recheck(problem, first_lanes(picked - at), rows, slots, block)
+                vec.store(tile.upper, 0, root_above(vec.load(tile.upper, 0, ROWS)))
+                vec.store(tile.best, 0, root_below(vec.load(tile.best, 0, ROWS)))
+                vec.store(tile.second, 0, root_below(vec.load(tile.second, 0, ROWS)))
                 for lane in range(minimum(ROWS, picked - at)):
                     row = block.picked[at + lane]
-                    lower[group, start + row] = squares[BEST, lane]
+                    lower[group, start + row] = tile.best[lane]
                     if phase == CLOSE_CALLS:
                         if slots[0] <= block.winners[row] < slots[1]:
-                            block.inner[row] = squares[SECOND, lane]
-                    elif phase == OWN or squares[BEST, lane] <= block.upper[row]:
-                        update_winner(phase, row, result, lane, block)
+                            block.inner[row] = tile.second[lane]
+                    elif phase == OWN or tile.best[lane] <= block.upper[row]:
+                        update_winner(phase, row, tile, lane, block)
         if phase == OWN:
             continue
         for at in range(active):

@@ -17,22 +17,35 @@ from centroidal.backends.cpu.simd.vectors import minimum
 
 #: The quad that ends a row of codes, or a tile of either kind, holds these, counted from its end.
 SQUARES, UNIT, ERROR = 4, 3, 2
-#: How many rows ahead of use a row is requested from memory.
+#: How many rows ahead of use a row is prefetched.
 LOOKAHEAD = 4
 
 
 @struct
 class Tile(NamedTuple):
-    """One thread's space for one tile."""
+    """One thread's space for one tile of ROWS rows, one in each lane. Distances are scaled and squared."""
 
     words: np.ndarray  # (words + QUAD, ROWS)
     scores: np.ndarray  # (slots, ROWS)
+    slots: np.ndarray  # by lane: the centre with the lowest score
+    upper: np.ndarray  # at least the distance to that centre
+    best: np.ndarray  # at most the distance to any centre
+    second: np.ndarray  # at most the distance to any other centre
+    ties: np.ndarray  # set once a row is exactly as near to two centres
     close: np.ndarray  # slots that are close calls, each with its lanes as bits
     prefetches: np.ndarray  # the addresses that the next tile will read
     addresses: np.ndarray  # of each lane's row
-    factors: np.ndarray
+    factors: np.ndarray  # and what scales it to unit length
     buffer: np.ndarray  # rows that had to be converted
-    shifted: np.ndarray
+    shifted: np.ndarray  # one row, after the shift and scale
+
+
+class TileRows(NamedTuple):
+    """Which rows are in a tile: `start + picked[at : at + ROWS]`."""
+
+    start: int
+    picked: np.ndarray
+    at: int
 
 
 def code_words(columns: int) -> int:
@@ -44,17 +57,12 @@ def make_tile(source: RowSource, slots: int, quantised: bool) -> Tile:
     columns = round_up(source.columns, COLUMN_PADDING)
     words = code_words(source.columns) if quantised else round_up(source.columns, QUAD) + QUAD
     both = aligned((words + slots, ROWS), np.float32)
+    results = np.empty(ROWS, np.int32), *np.empty((3, ROWS), np.float32), np.zeros(1, np.int64)
+    close, addresses = np.empty(slots + 1, np.int64), np.empty(ROWS, np.int64)
+    prefetches = np.zeros(ROWS * (8 * columns // FETCH + 3), np.int64)
     buffer = np.empty((ROWS if source.converter else 1, columns))
-    return Tile(
-        both[:words],
-        both[words:],
-        np.empty(slots + 1, np.int64),
-        np.zeros(ROWS * (8 * columns // FETCH + 3), np.int64),
-        np.empty(ROWS, np.int64),
-        np.ones(ROWS),
-        buffer,
-        np.zeros(columns, np.float32),
-    )
+    rows = addresses, np.ones(ROWS), buffer, np.zeros(columns, np.float32)
+    return Tile._make([both[:words], both[words:], *results, close, prefetches, *rows])
 
 
 @inline
@@ -75,22 +83,15 @@ def pad(picked: np.ndarray, count: int) -> None:
 
 @helper
 def encode(
-    source: RowSource,
-    shift_scale: ShiftScale,
-    tile: Tile,
-    start: int,
-    picked: np.ndarray,
-    count: int,
-    codes: np.ndarray,
+    source: RowSource, shift_scale: ShiftScale, start: int, picked: np.ndarray, codes: np.ndarray, tile: Tile
 ) -> None:
-    """Write the codes of rows `start + picked[:count]` to `codes[picked[:count]]`."""
-    end = codes.shape[1]
+    """Write the byte codes of rows `start + picked` to `codes[picked]`."""
+    count, end = len(picked), codes.shape[1]
     for at in range(count):
         prefetch_row(source, start + picked[minimum(at + LOOKAHEAD, count - 1)])
         r = picked[at]
-        squares, peak = shift_row(
-            read_row(source, start + r, tile.buffer, 0), source.columns, shift_scale, tile.shifted
-        )
+        row = read_row(source, start + r, tile.buffer, 0)
+        squares, peak = shift_row(row, source.columns, shift_scale, tile.shifted)
         unit, error = unit_for(peak, ROW_CODE), np.float32(0)
         if squares < HUGE_ROW:
             error = quantise(tile.shifted, source.columns, unit, CODE_BIAS, codes, r)[0]
@@ -99,15 +100,14 @@ def encode(
 
 @inline
 def pack_codes(codes: np.ndarray, picked: np.ndarray, at: int, tile: Tile) -> None:
+    """Transpose `codes[picked[at : at + ROWS]]` into the tile."""
     for lane in range(ROWS):
         tile.addresses[lane] = vec.address_of(codes, (picked[at + lane], 0), codes.shape[1])
     for first in range(0, ROWS, LANES):
         for t in range(0, codes.shape[1], QUAD):
-            a, b, c, d = transposed(tile.addresses, first, t, QUAD, np.float32)
-            vec.store(tile.words, (t, first), a)
-            vec.store(tile.words, (t + 1, first), b)
-            vec.store(tile.words, (t + 2, first), c)
-            vec.store(tile.words, (t + 3, first), d)
+            quad = transposed(tile.addresses, first, t, QUAD, np.float32)
+            for c in range(QUAD):
+                vec.store(tile.words, (t + c, first), quad[c])
 
 
 @inline
@@ -119,17 +119,13 @@ def prefetch_twice(prefetches: np.ndarray, position: int, pace: int) -> int:
 
 @inline
 def pack_floats(
-    source: RowSource,
-    shift_scale: ShiftScale,
-    start: int,
-    picked: np.ndarray,
-    at: int,
-    tile: Tile,
-    words: np.ndarray,
-    pace: int,
+    source: RowSource, shift_scale: ShiftScale, rows: TileRows, tile: Tile, words: np.ndarray, pace: int
 ) -> None:
-    """Ticks twice for each quad of columns in each half of the tile."""
-    position = 0
+    """Shift, scale and transpose some rows into `words`, and end them with their squared norms.
+
+    Each quad of columns, in each half of the tile, takes two steps of the prefetch schedule.
+    """
+    (start, picked, at), position = rows, 0
     if source.converter or len(source.subset) or len(source.factors):
         for lane in range(ROWS):
             row = read_row(source, start + picked[at + lane], tile.buffer, lane)
@@ -146,9 +142,8 @@ def pack_floats(
                 position = prefetch_twice(tile.prefetches, position, pace)
                 singles = transposed(tile.addresses, first, t, source.columns - t, np.float32)
                 for c in range(QUAD):
-                    values = (
-                        singles[c] * single_factors - shift_scale.single_origin[t + c]
-                    ) * shift_scale.scale
+                    offsets = singles[c] * single_factors - shift_scale.single_origin[t + c]
+                    values = offsets * shift_scale.scale
                     vec.store(words, (t + c, first), values)
                     squares = vec.fma(values, values, squares)
         else:
@@ -156,9 +151,8 @@ def pack_floats(
                 position = prefetch_twice(tile.prefetches, position, pace)
                 doubles = transposed(tile.addresses, first, t, source.columns - t, np.float64)
                 for c in range(QUAD):
-                    values = vec.convert(
-                        (doubles[c] * factors - shift_scale.origin[t + c]) * shift_scale.scale, np.float32
-                    )
+                    double_offsets = doubles[c] * factors - shift_scale.origin[t + c]
+                    values = vec.convert(double_offsets * shift_scale.scale, np.float32)
                     vec.store(words, (t + c, first), values)
                     squares = vec.fma(values, values, squares)
         vec.store(words, (len(words) - SQUARES, first), squares)

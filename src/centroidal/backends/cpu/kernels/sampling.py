@@ -1,6 +1,6 @@
 """Kernels for drawing rows by sensitivity, from each row's rough distance to its nearest centre."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,48 +8,50 @@ from centroidal.backends.cpu.kernels.measure import TASK_ROWS
 from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import LANES
 from centroidal.backends.cpu.simd.jit import inline, kernel
+from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tasks import claimed
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
 from centroidal.core.results import SamplingRates
 
 #: A cost's bin is its float32 exponent and first bit, and BIN_COSTS holds the middle of each bin.
 BIN_SHIFT, BINS = 22, 510
-BIN_COSTS = (
-    ((np.arange(BINS, dtype=np.int32) << BIN_SHIFT) + (1 << BIN_SHIFT - 1)).view(np.float32).astype(float)
-)
+BIN_COSTS = ((2 * np.arange(BINS, dtype=np.int32) + 1) << BIN_SHIFT - 1).view(np.float32).astype(float)
 LARGEST_SQUARE = 2.0**120
 
 
+@struct
+class RowDistances(NamedTuple):
+    """Each row's nearest centre, and its float32 distance to it. Both are padded to whole vectors."""
+
+    size: int
+    labels: np.ndarray
+    distances: np.ndarray
+    weights: np.ndarray  # or empty
+
+
 @inline
-def weights_at(rows: int, weights: np.ndarray, index: int) -> Any:
-    if len(weights):
-        return vec.convert(vec.load_first(weights, index, LANES, rows - index), np.float32)
+def weights_at(rows: RowDistances, index: int) -> Any:
+    if len(rows.weights):
+        return vec.convert(vec.load_first(rows.weights, index, LANES, rows.size - index), np.float32)
     return vec.splat(np.float32(1), LANES)
 
 
 @inline
-def squares_at(distances: np.ndarray, index: int) -> Any:
-    values = vec.load(distances, index, LANES)
+def squares_at(rows: RowDistances, index: int) -> Any:
+    values = vec.load(rows.distances, index, LANES)
     return minimum(values * values, LARGEST_SQUARE)
 
 
 @kernel
-def count_costs(
-    counters: np.ndarray,
-    rows: int,
-    weights: np.ndarray,
-    labels: np.ndarray,
-    distances: np.ndarray,
-    counts: np.ndarray,
-) -> None:
+def count_costs(counters: np.ndarray, rows: RowDistances, counts: np.ndarray) -> None:
     """Count rows by the bin of their cost and, after those counts, by label."""
     for task in claimed(counters):
-        for index in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, rows), LANES):
-            costs = minimum(squares_at(distances, index) * weights_at(rows, weights, index), LARGEST_SQUARE)
+        for index in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, rows.size), LANES):
+            costs = minimum(squares_at(rows, index) * weights_at(rows, index), LARGEST_SQUARE)
             bins = vec.reinterpret(costs, np.int32) >> BIN_SHIFT
-            for lane in range(minimum(LANES, rows - index)):
+            for lane in range(minimum(LANES, rows.size - index)):
                 counts[vec.extract(bins, lane)] += 1
-                counts[BINS + labels[index + lane]] += 1
+                counts[BINS + rows.labels[index + lane]] += 1
 
 
 @inline
@@ -63,22 +65,14 @@ def uniforms(seed: int, index: int) -> Any:
 
 @kernel
 def draw_rows(
-    counters: np.ndarray,
-    rows: int,
-    weights: np.ndarray,
-    labels: np.ndarray,
-    rates: SamplingRates,
-    seed: int,
-    chances: np.ndarray,
-    drawn: np.ndarray,
+    counters: np.ndarray, rows: RowDistances, rates: SamplingRates, seed: int, drawn: np.ndarray
 ) -> None:
-    """Replace the distances in `chances` by each row's chance, and mark the rows that are drawn."""
+    """Replace each row's distance by its chance, and mark the rows that are drawn."""
     for task in claimed(counters):
-        for index in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, rows), LANES):
-            chance = vec.fma(squares_at(chances, index), rates.per_cost, rates.per_weight)
-            chance *= weights_at(rows, weights, index)
-            chance = minimum(maximum(chance, vec.gather(rates.least, vec.load(labels, index, LANES))), 1)
-            vec.store(chances, index, chance)
-            vec.store(
-                drawn, index, vec.where(uniforms(seed, index) < chance, vec.splat(np.int8(1), LANES), 0)
-            )
+        for index in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, rows.size), LANES):
+            chance = vec.fma(squares_at(rows, index), rates.per_cost, rates.per_weight)
+            chance *= weights_at(rows, index)
+            chance = minimum(maximum(chance, vec.gather(rates.least, vec.load(rows.labels, index, LANES))), 1)
+            vec.store(rows.distances, index, chance)
+            is_drawn = uniforms(seed, index) < chance
+            vec.store(drawn, index, vec.where(is_drawn, vec.splat(np.int8(1), LANES), 0))

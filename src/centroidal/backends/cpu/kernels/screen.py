@@ -44,13 +44,17 @@ CODE_BIAS = 128
 
 @struct
 class Screen(NamedTuple):
-    """The centres, prepared for scanning. Arrays are by slot; spare slots score infinity."""
+    """The centres, prepared for scanning. Arrays are by slot: a centre's place once groups are together.
+
+    The slots that pad the last panel score infinity.
+    """
 
     order: np.ndarray  # the centre in each slot, or -1
+    slot_of: np.ndarray  # by centre
     words: np.ndarray  # −2c, or c's byte codes
     norms: np.ndarray  # (1 − γ)C
     units: np.ndarray  # −2 × the value of one code
-    sizes: np.ndarray
+    sizes: np.ndarray  # max(‖c‖, f/ρ)
     offsets: np.ndarray  # cancels CODE_BIAS
     steps: int  # words in use
     quantised: bool
@@ -75,7 +79,8 @@ def make_screen(order: np.ndarray, columns: int, quantised: bool) -> Screen:
     # A further quad keeps the rows of a panel out of each other's cache sets.
     words = aligned((slots, width + 4 * (width % 256 == 0)), np.float32)
     steps = -(-columns // 4) if quantised else columns
-    return Screen(placed, words, norms, units, sizes, np.zeros(slots, np.int32), steps, quantised)
+    slot_of = np.argsort(order).astype(np.int32)
+    return Screen(placed, slot_of, words, norms, units, sizes, np.zeros(slots, np.int32), steps, quantised)
 
 
 @helper
@@ -83,11 +88,8 @@ def quantise(
     shifted: np.ndarray, columns: int, unit: np.float32, bias: int, words: np.ndarray, at: int
 ) -> tuple[np.float32, np.int32]:
     """Round a shifted row to byte codes in `words[at]`. Returns how far it moved, and the codes' sum."""
-    errors, sums, per_unit = (
-        vec.splat(np.float32(0), LANES),
-        vec.splat(np.int32(0), LANES),
-        np.float32(1) / unit,
-    )
+    errors, sums = vec.splat(np.float32(0), LANES), vec.splat(np.int32(0), LANES)
+    per_unit = np.float32(1) / unit
     for t in range(0, columns, LANES):
         values = vec.load(shifted, t, LANES)
         whole = vec.rint(values * per_unit)
@@ -134,11 +136,10 @@ def fill_screen(
 
 @inline
 def make_row_terms(shift_scale: ShiftScale, squares: Any, unit: Any, error: Any, ratio: float) -> RowTerms:
-    quantisation_error = vec.fma(vec.sqrt(squares) + error, ratio, error) * (2 + 4 * shift_scale.gamma)
-    slack = vec.where(
-        squares < HUGE_ROW, vec.fma(squares, 7 * shift_scale.gamma, 2 * shift_scale.floor), np.inf
-    )
-    return RowTerms(squares * (1 - shift_scale.gamma) - shift_scale.floor, slack, unit, quantisation_error)
+    gamma, floor = shift_scale.gamma, shift_scale.floor
+    quantisation_error = vec.fma(vec.sqrt(squares) + error, ratio, error) * (2 + 4 * gamma)
+    slack = vec.where(squares < HUGE_ROW, vec.fma(squares, 7 * gamma, 2 * floor), np.inf)
+    return RowTerms(squares * (1 - gamma) - floor, slack, unit, quantisation_error)
 
 
 @inline

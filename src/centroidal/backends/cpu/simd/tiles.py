@@ -6,6 +6,7 @@ best and second-best centre are found with no step across lanes.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -28,9 +29,9 @@ from centroidal.backends.cpu.simd.host import BYTE_PRODUCTS, LANES, PANEL, ROWS,
 FLOATS, INTEGERS = ir.VectorType(F32, ROWS), ir.VectorType(I32, ROWS)
 #: Words that `transposed` reads from each row at once: 128 bits, within which shuffles are cheapest.
 QUAD = 4
-#: The next tile's rows are requested a few at a time during the work on this one, as processors drop
+#: The next tile's rows are prefetched a few at a time during the work on this one, as processors drop
 #: requests that come in a burst. A prefetch schedule is a position in a list of addresses and the pace by
-#: which each tick advances it, both with PACE_BITS binary places. A tick requests two cache lines.
+#: which each step advances it, both with PACE_BITS binary places. A step prefetches two cache lines.
 PACE_BITS, FETCH = 24, 128
 Step = Callable[[Builder, Any, Any, Any], Any]
 
@@ -47,17 +48,14 @@ def add_squared_difference(code: Builder, sums: Any, rows: Any, centre: Any) -> 
 def add_byte_products(code: Builder, sums: Any, rows: Any, centre: Any) -> Any:
     """Add to each lane the four products of a row's unsigned bytes with the centre's signed ones."""
     words, pairs, codes = (ir.VectorType(kind, LANES * 32 // kind.width) for kind in (I32, I16, I8))
-    family, width = ("avx512", ".512") if LANES == 16 else ("avx2", "")
-
     if VNNI:
         return code.invoke(f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", words, sums, rows, centre)
-    multiply, widen = ("pmaddubs.w", "pmaddw.d") if LANES == 16 else ("pmadd.ub.sw", "pmadd.wd")
-    halves = code.invoke(
-        f"llvm.x86.{family}.{multiply}{width}", pairs, code.bitcast(rows, codes), code.bitcast(centre, codes)
-    )
-    return code.add(
-        sums, code.invoke(f"llvm.x86.{family}.{widen}{width}", words, halves, pairs([1] * pairs.count))
-    )
+    if LANES == 16:
+        multiply, widen = "llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"
+    else:
+        multiply, widen = "llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"
+    halves = code.invoke(multiply, pairs, code.bitcast(rows, codes), code.bitcast(centre, codes))
+    return code.add(sums, code.invoke(widen, words, halves, pairs([1] * pairs.count)))
 
 
 def emit_prefetch(code: Builder, prefetches: Any, lines: Any, position: Any) -> None:
@@ -68,7 +66,7 @@ def emit_prefetch(code: Builder, prefetches: Any, lines: Any, position: Any) -> 
 
 @primitive
 def prefetch_next(prefetches: Any, position: Any) -> Definition:
-    """Request the FETCH bytes at `prefetches[position >> PACE_BITS]`."""
+    """Prefetch the FETCH bytes at `prefetches[position >> PACE_BITS]`."""
     return types.none, lambda code, lines, at: emit_prefetch(code, prefetches, lines, at)
 
 
@@ -140,9 +138,8 @@ class Ranking:
         key, best = code.bitcast(score, INTEGERS), code.load(self.best)
         here = code.splat(code.trunc(slot, I32), ROWS)
         code.store(code.select(code.icmp_signed("<", key, best), here, code.load(self.slot)), self.slot)
-        code.store(
-            code.lanewise("smin", code.load(self.second), code.lanewise("smax", best, key)), self.second
-        )
+        loser = code.lanewise("smax", best, key)
+        code.store(code.lanewise("smin", code.load(self.second), loser), self.second)
         code.store(code.lanewise("smin", best, key), self.best)
 
     def result(self) -> list[Any]:
@@ -152,9 +149,9 @@ class Ranking:
 
 @primitive
 def scan(
-    tile: Any, terms: Any, screen: Any, start: Any, stop: Any, scores: Any, prefetches: Any, schedule: Any
+    tile: Any, terms: Any, screen: Any, span: Any, scores: Any, prefetches: Any, schedule: Any
 ) -> Definition:
-    """Score a tile against the centres in slots `start` to `stop`, a multiple of TAIL apart.
+    """Score a tile against the centres in a `span` of slots: a start and a stop, a multiple of TAIL apart.
 
     Each score is a lower bound on a squared distance; `screen.py` derives it from the rows' `terms`
     and the centres' `screen`. All are written to `scores[slot]`. Returns, for each lane, the lowest
@@ -163,24 +160,13 @@ def scan(
     floats = VectorType(types.float32, ROWS)
     result = types.Tuple((floats, VectorType(types.int32, ROWS), floats))
 
-    def emit(
-        code: Builder,
-        tile_value: Any,
-        terms_value: Any,
-        screen_value: Any,
-        low: Any,
-        high: Any,
-        out: Any,
-        lines: Any,
-        pacing: Any,
-    ) -> Any:
-        row = dict(zip(terms.fields, code.unpack(terms_value), strict=True))
+    def emit(code: Builder, *values: Any) -> Any:
+        tile_value, terms_value, screen_value, span_value, out, lines, pacing = values
+        (low, high), (position, pace) = code.unpack(span_value), code.unpack(pacing)
+        norm, _, unit, error = code.unpack(terms_value)
         kind, field = screen.fields, {name: screen.load(code, screen_value, name) for name in screen.fields}
         matrices = code.array(tile, tile_value), code.array(kind["words"], field["words"])
-        ranking = Ranking(code, low)
-
-        position, pace = code.unpack(pacing)
-        cursor = code.variable(position)
+        ranking, cursor = Ranking(code, low), code.variable(position)
 
         def prefetch_next() -> None:
             emit_prefetch(code, prefetches, lines, code.load(cursor))
@@ -190,29 +176,22 @@ def scan(
             return code.splat(code.load(code.element(kind[name], field[name], types.intp, slot)), ROWS)
 
         def norms(slot: Any) -> Any:
-            return code.fadd(row["norm"], each_lane("norms", slot))
+            return code.fadd(norm, each_lane("norms", slot))
+
+        def multiply(step: Step, slots: list[Any], sums: list[Any]) -> list[Any]:
+            return multiply_panel(code, step, *matrices, slots[0], field["steps"], sums, prefetch_next)
 
         def float_scores(slots: list[Any]) -> list[Any]:
-            return multiply_panel(
-                code, add_product, *matrices, slots[0], field["steps"], list(map(norms, slots)), prefetch_next
-            )
+            return multiply(add_product, slots, [norms(slot) for slot in slots])
+
+        def byte_score(slot: Any, product: Any) -> Any:
+            base = add_product(code, norms(slot), code.fneg(error), each_lane("sizes", slot))
+            scaled = code.fmul(code.sitofp(product, FLOATS), each_lane("units", slot))
+            return add_product(code, base, scaled, unit)
 
         def byte_scores(slots: list[Any]) -> list[Any]:
-            offsets = [each_lane("offsets", slot) for slot in slots]
-            products = multiply_panel(
-                code, add_byte_products, *matrices, slots[0], field["steps"], offsets, prefetch_next
-            )
-            return [
-                add_product(
-                    code,
-                    add_product(
-                        code, norms(slot), code.fneg(row["quantisation_error"]), each_lane("sizes", slot)
-                    ),
-                    code.fmul(code.sitofp(product, FLOATS), each_lane("units", slot)),
-                    row["unit"],
-                )
-                for slot, product in zip(slots, products, strict=True)
-            ]
+            products = multiply(add_byte_products, slots, [each_lane("offsets", slot) for slot in slots])
+            return list(map(byte_score, slots, products))
 
         def scan_panels(score_panel: Callable[[list[Any]], list[Any]]) -> Any:
             middle = code.sub(high, code.urem(code.sub(high, low), I64(PANEL)))
@@ -221,17 +200,13 @@ def scan(
                     slots = [code.add(first, I64(c)) for c in range(width)]
                     for slot, score in zip(slots, score_panel(slots), strict=True):
                         index = cgutils.pack_array(code.builder, [slot, I64(0)])
-                        code.write(
-                            code.element(scores, out, types.UniTuple(types.intp, 2), index, ROWS), score
-                        )
+                        place = code.element(scores, out, types.UniTuple(types.intp, 2), index, ROWS)
+                        code.write(place, score)
                         ranking.admit(score, slot)
             return code.context.make_tuple(code.builder, result, ranking.result())
 
-        if not BYTE_PRODUCTS:
-            return scan_panels(float_scores)
-        return code.either(
-            field["quantised"], lambda: scan_panels(byte_scores), lambda: scan_panels(float_scores)
-        )
+        in_bytes, in_floats = partial(scan_panels, byte_scores), partial(scan_panels, float_scores)
+        return code.either(field["quantised"], in_bytes, in_floats) if BYTE_PRODUCTS else in_floats()
 
     return result, emit
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.packing import make_tile
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
 from centroidal.backends.cpu.kernels.source import RowSource
 from centroidal.backends.cpu.swaps.region import COUNT, MERGE_COST, WCSS, WEIGHT, make_clusters, make_region
@@ -13,10 +12,8 @@ from centroidal.core.results import Totals
 #: The most that a region's tiles take. A region with more rows is passed over.
 REGION_BYTES = 2**25
 #: Tuned on the small reference sets; each value can be halved or doubled with little change.
-QUICK = TrialSettings(fewest=3, most=6, rivals=8, nearby=0.15, patience=4.0, precision=3e-3, temperature=0.0)
-THOROUGH = TrialSettings(
-    fewest=3, most=8, rivals=4, nearby=0.3, patience=6.0, precision=1e-4, temperature=0.0
-)
+QUICK = TrialSettings(fewest=3, most=6, rivals=8, nearby=0.15, patience=4.0, precision=3e-3)
+THOROUGH = TrialSettings(fewest=3, most=8, rivals=4, nearby=0.3, patience=6.0, precision=1e-4)
 
 
 class DenseSearch:
@@ -34,7 +31,6 @@ class DenseSearch:
     ) -> None:
         """The first cluster may be empty, and is then the first to be restarted."""
         self.shard, self.settings, count = shard, THOROUGH if thorough else QUICK, len(totals.means)
-        self.source, self.shift_scale = source, shift_scale
         clusters = make_clusters(count, shard.columns)
         clusters.means[:, : shard.columns] = totals.means
         for column, values in ((WEIGHT, totals.weights), (COUNT, totals.counts), (WCSS, totals.wcss)):
@@ -48,20 +44,13 @@ class DenseSearch:
         state = rng.bit_generator.random_raw(1) >> np.uint64(1)
         self.partition = Partition(clusters, heads, links, unsettled, np.empty(count), state)
         members = 2 * self.settings.most + 1
-        rows = min(
-            int(2 * np.sort(totals.counts)[-members:].sum()) if count > members else shard.rows,
-            shard.rows,
-            REGION_BYTES // (4 * shard.columns),
-        )
-        self.region, self.tile = make_region(members, rows, shard.columns), make_tile(source, 0, False)
+        wanted = int(2 * np.sort(totals.counts)[-members:].sum()) if count > members else shard.rows
+        rows = min(wanted, shard.rows, REGION_BYTES // (4 * shard.columns))
+        self.region = make_region(source, shift_scale, members, rows)
 
     def centres(self) -> np.ndarray:
         return self.partition.clusters.means[:, : self.shard.columns].copy()
 
     def run(self, cycles: float, temperature: float) -> float:
-        settings = self.settings
-        if temperature:
-            settings = settings._replace(
-                temperature=temperature * float(self.partition.clusters.stats[:, WCSS].mean())
-            )
-        return search(self.source, self.shift_scale, self.partition, settings, cycles, self.region, self.tile)
+        mean_cost = float(self.partition.clusters.stats[:, WCSS].mean()) if temperature else 0.0
+        return search(self.partition, self.region, self.settings, cycles, temperature * mean_cost)

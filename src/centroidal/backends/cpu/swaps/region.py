@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
-from centroidal.backends.cpu.kernels.packing import Tile
+from centroidal.backends.cpu.kernels.packing import Tile, make_tile
 from centroidal.backends.cpu.kernels.scoring import first_lanes
 from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
 from centroidal.backends.cpu.kernels.source import Row, RowSource, read_row, squared_distance, weight_of
@@ -38,22 +38,28 @@ class ClusterStats(NamedTuple):
 
 @struct
 class Region(NamedTuple):
+    source: RowSource
+    shift_scale: ShiftScale
+    scratch: Tile
     members: np.ndarray  # which clusters of the whole it holds
     clusters: ClusterStats  # their copies
     singles: np.ndarray  # their means after the shift and scale
     factors: np.ndarray  # (2, members): W/(W + w) and W/(W − w), for a row of the usual weight
     rows: np.ndarray  # which rows it holds
     labels: np.ndarray  # theirs, as places in `members`
-    tiles: np.ndarray
+    tiles: np.ndarray  # the rows, packed
 
 
 def make_clusters(count: int, columns: int) -> ClusterStats:
     return ClusterStats(aligned((count, round_up(columns, DOUBLES)), np.float64), np.zeros((count, 4)))
 
 
-def make_region(members: int, rows: int, columns: int) -> Region:
-    members, tiles = round_up(members, TAIL), -(-rows // ROWS)
+def make_region(source: RowSource, shift_scale: ShiftScale, members: int, rows: int) -> Region:
+    members, tiles, columns = round_up(members, TAIL), -(-rows // ROWS), source.columns
     return Region(
+        source,
+        shift_scale,
+        make_tile(source, 0, False),
         np.empty(members, np.int32),
         make_clusters(members, columns),
         aligned((members, round_up(columns, COLUMN_PADDING)), np.float32),
@@ -84,17 +90,10 @@ def spherical_cost(weight: float, wcss: float) -> float:
 
 
 @inline
-def move(
-    source: RowSource,
-    index: int,
-    buffer: np.ndarray,
-    clusters: ClusterStats,
-    old: int,
-    new: int,
-    forced: bool,
-) -> float:
+def move(region: Region, index: int, old: int, new: int, forced: bool) -> float:
     """Move a row if that lowers the cost, or if forced. Returns the change in cost, or NaN if it stays."""
-    row, weight = read_row(source, index, buffer, 0), weight_of(source, index)
+    source, clusters = region.source, region.clusters
+    row, weight = read_row(source, index, region.scratch.buffer, 0), weight_of(source, index)
     columns, spherical = source.columns, len(source.factors) > 0
     means, left, joined = clusters.means, clusters.stats[old], clusters.stats[new]
     rest = left[WEIGHT] - weight
@@ -104,9 +103,8 @@ def move(
     paid = toward * joined[WEIGHT] * squared_distance(row, means, new, columns)
     gain, loss = saved, paid
     if spherical:
-        gain = spherical_cost(left[WEIGHT], left[WCSS]) - (
-            0.0 if last else spherical_cost(rest, left[WCSS] - saved)
-        )
+        gain = spherical_cost(left[WEIGHT], left[WCSS])
+        gain -= 0.0 if last else spherical_cost(rest, left[WCSS] - saved)
         loss = spherical_cost(joined[WEIGHT] + weight, joined[WCSS] + paid)
         loss -= spherical_cost(joined[WEIGHT], joined[WCSS])
     if not (forced or loss < gain * (1 - 2.0**-30)):
@@ -126,20 +124,12 @@ def move(
 
 
 @helper
-def sweep(
-    source: RowSource,
-    shift_scale: ShiftScale,
-    region: Region,
-    members: int,
-    rows: int,
-    evicted: int,
-    tile: Tile,
-) -> tuple[float, int]:
-    """One pass over the first `rows` rows. Returns the change in cost, and the moves tried.
+def sweep(region: Region, members: int, rows: int, evicted: int) -> tuple[float, int]:
+    """Try Hartigan's move on each of the first `rows` rows. Returns the change in cost, and the moves tried.
 
     If a member is `evicted`, its rows go to the best of the others whatever that costs, and no other moves.
     """
-    clusters, joining, leaving = region.clusters, region.factors[0], region.factors[1]
+    source, clusters, joining, leaving = region.source, region.clusters, region.factors[0], region.factors[1]
     for member in range(len(joining)):
         joining[member] = leaving[member] = np.inf
         if member < members and member != evicted:
@@ -148,7 +138,7 @@ def sweep(
                 # To first order, a sum of unit rows acts as that many rows in its direction.
                 length = maximum(mean_length(stat[WEIGHT], stat[WCSS]), 2.0**-20)
             centre = Row(vec.address_of(clusters.means, (member, 0), source.columns), False, 1 / length)
-            shift_row(centre, source.columns, shift_scale, region.singles[member])
+            shift_row(centre, source.columns, region.shift_scale, region.singles[member])
             count = stat[COUNT] * length
             joining[member], leaving[member] = count / (count + 1), count / (count - 1) if count > 1 else 0
     change, tried = 0.0, 0
@@ -170,11 +160,9 @@ def sweep(
             lane = vec.lowest_bit(movers)
             movers &= movers - 1
             index, target = region.rows[at + lane], vec.extract(targets, lane)
-            step = move(
-                source, index, tile.buffer, clusters, region.labels[at + lane], target, evicted != NO_CLUSTER
-            )
+            step = move(region, index, region.labels[at + lane], target, evicted != NO_CLUSTER)
             tried += 1
-            if step == step:
+            if step == step:  # not NaN
                 change += step
                 region.labels[at + lane] = target
     return change, tried

@@ -1,4 +1,4 @@
-"""The swap search: take a centre from where it is least needed, put it where it is, and descend nearby.
+"""The swap search: move a centre from where it is least needed to a costly cluster, and descend nearby.
 
 A trial touches only the clusters around those two places, so its price hardly depends on k. Its change
 in cost is known exactly, and it is kept only if that is below a threshold.
@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.packing import Tile, pack_floats, pad
-from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
-from centroidal.backends.cpu.kernels.source import RowSource, read_row, row_of, squared_distance, weight_of
+from centroidal.backends.cpu.kernels.packing import TileRows, pack_floats, pad
+from centroidal.backends.cpu.kernels.source import read_row, row_of, squared_distance, weight_of
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
@@ -53,7 +52,6 @@ class TrialSettings(NamedTuple):
     nearby: float  # the share of trials that put the centre back close to where it was
     patience: float  # a descent is dropped once it needs more than this many times its last gain
     precision: float  # and ends once a pass gains less than this share of a cluster's cost
-    temperature: float  # the mean threshold
 
 
 @kernel
@@ -92,11 +90,9 @@ def add_neighbours(
     partition: Partition, columns: int, cluster: int, count: int, members: np.ndarray, size: int
 ) -> int:
     """Add a cluster and its nearest, `count` in all, to `members[:size]`. Returns the new size."""
-    clusters, distances = partition.clusters, partition.distances
+    means, distances = partition.clusters.means, partition.distances
     for other in range(len(distances)):
-        distances[other] = squared_distance(
-            row_of(clusters.means, cluster, columns), clusters.means, other, columns
-        )
+        distances[other] = squared_distance(row_of(means, cluster, columns), means, other, columns)
     nearest = cluster
     for _ in range(minimum(count, len(distances))):
         known = False
@@ -112,9 +108,7 @@ def add_neighbours(
 
 
 @inline
-def copy_out(
-    source: RowSource, shift_scale: ShiftScale, partition: Partition, region: Region, members: int, tile: Tile
-) -> int:
+def copy_out(partition: Partition, region: Region, members: int) -> int:
     """Fill the region with its members' rows, member by member. Returns how many, or 0 if they do not fit."""
     rows = 0
     for member in range(members):
@@ -127,15 +121,15 @@ def copy_out(
             rows, row = rows + 1, partition.links[np.uint32(row)]
     pad(region.rows, rows)
     for at in range(0, rows, ROWS):
-        pack_floats(source, shift_scale, 0, region.rows, at, tile, region.tiles[at // ROWS], 0)
+        some = TileRows(0, region.rows, at)
+        pack_floats(region.source, region.shift_scale, some, region.scratch, region.tiles[at // ROWS], 0)
     return rows
 
 
 @inline
-def copy_back(
-    partition: Partition, columns: int, region: Region, members: int, rows: int, precision: float
-) -> None:
-    stats = region.clusters.stats
+def copy_back(partition: Partition, region: Region, members: int, rows: int, precision: float) -> None:
+    """Keep a trial's result, and mark the clusters that it moved far as unsettled."""
+    stats, columns = region.clusters.stats, region.source.columns
     for member in range(members):
         cluster, mean, loss = region.members[member], row_of(region.clusters.means, member, columns), np.inf
         for other in range(members):  # Ward's price of merging it with another
@@ -154,13 +148,13 @@ def copy_back(
 
 
 @inline
-def reseed(source: RowSource, region: Region, rows: int, donor: int, random: np.ndarray, tile: Tile) -> float:
+def reseed(region: Region, rows: int, donor: int, random: np.ndarray) -> float:
     """Move a row of the donor, drawn by cost, to the emptied first member. Returns what `move` does."""
-    chosen, mass, clusters = END, 0.0, region.clusters
+    chosen, mass, source, clusters = END, 0.0, region.source, region.clusters
     for at in range(rows):
         if region.labels[at] == donor:
             index = region.rows[at]
-            row = read_row(source, index, tile.buffer, 0)
+            row = read_row(source, index, region.scratch.buffer, 0)
             cost = weight_of(source, index) * squared_distance(row, clusters.means, donor, source.columns)
             mass += cost
             if uniform(random) * mass < cost:
@@ -169,21 +163,18 @@ def reseed(source: RowSource, region: Region, rows: int, donor: int, random: np.
         return np.nan
     index, region.labels[chosen] = region.rows[chosen], 0
     clusters.stats[0, WCSS], clusters.stats[0, MERGE_COST] = 0, np.inf
-    return move(source, index, tile.buffer, clusters, donor, 0, False)
+    return move(region, index, donor, 0, False)
 
 
 @kernel
 def search(
-    source: RowSource,
-    shift_scale: ShiftScale,
-    partition: Partition,
-    settings: TrialSettings,
-    budget: float,
-    region: Region,
-    tile: Tile,
+    partition: Partition, region: Region, settings: TrialSettings, budget: float, temperature: float
 ) -> float:
-    """Run trials until about `budget` cycles are spent. Returns the change in cost."""
-    random, columns, count = partition.random, source.columns, len(partition.heads)
+    """Run trials until about `budget` cycles are spent. Returns the change in cost.
+
+    A swap may raise the cost by a random threshold, whose mean is the `temperature`.
+    """
+    random, columns, count = partition.random, region.source.columns, len(partition.heads)
     spent, overall = 0.0, 0.0
     while spent < budget:
         first = NO_CLUSTER
@@ -192,24 +183,21 @@ def search(
                 first = cluster
         swap = first == NO_CLUSTER
         if swap:
-            first = (
-                0 if partition.heads[0] == END else tournament(partition, MERGE_COST, -1.0, settings.rivals)
-            )
-        neighbours = settings.fewest + random_below(random, settings.most - settings.fewest + 1)
-        members = add_neighbours(
-            partition, columns, first, neighbours if swap else 2 * neighbours, region.members, 0
-        )
+            is_empty = partition.heads[0] == END
+            first = 0 if is_empty else tournament(partition, MERGE_COST, -1.0, settings.rivals)
+        size = settings.fewest + random_below(random, settings.most - settings.fewest + 1)
+        members = add_neighbours(partition, columns, first, size if swap else 2 * size, region.members, 0)
         donor = 1 + random_below(random, members - 1)
         if swap and uniform(random) >= settings.nearby:
             target = tournament(partition, WCSS, 1.0, settings.rivals)
-            members = add_neighbours(partition, columns, target, neighbours, region.members, members)
+            members = add_neighbours(partition, columns, target, size, region.members, members)
             for member in range(1, members):
                 if region.members[member] == target:
                     donor = member
         for member in range(members if members == count else 1):
             partition.unsettled[region.members[member]] = False
-        rows = copy_out(source, shift_scale, partition, region, members, tile)
-        per_move = (70 if len(source.factors) else 30) + columns  # directions take four square roots more
+        rows = copy_out(partition, region, members)
+        per_move = (70 if len(region.source.factors) else 30) + columns  # cosine takes four square roots
         per_row = members * (columns + 4) / PRODUCTS_PER_CYCLE
         spent += 200 + count * (20 + columns / 2) + rows * (8 + columns / 2)
         if rows == 0:
@@ -219,20 +207,18 @@ def search(
             typical += region.clusters.stats[member, WCSS] / members
         change, threshold = 0.0, 0.0
         if swap:
-            change, tried = sweep(
-                source, shift_scale, region, members, np.int64(region.clusters.stats[0, COUNT]), 0, tile
-            )
-            threshold = -settings.temperature * np.log(1 - uniform(random)) - 2.0**-30 * (change + typical)
-            change += reseed(source, region, rows, donor, random, tile)
+            change, tried = sweep(region, members, np.int64(region.clusters.stats[0, COUNT]), 0)
+            threshold = -temperature * np.log(1 - uniform(random)) - 2.0**-30 * (change + typical)
+            change += reseed(region, rows, donor, random)
             spent += tried * (2 * per_move + per_row)
         gain, least_gain = np.inf, maximum(settings.precision * typical, 0)
         for _ in range(MOST_PASSES):
             if not (gain > least_gain and change - threshold < settings.patience * gain):
                 break
-            step, tried = sweep(source, shift_scale, region, members, rows, NO_CLUSTER, tile)
+            step, tried = sweep(region, members, rows, NO_CLUSTER)
             change, gain = change + step, -step
             spent += rows * per_row + tried * per_move + members * per_move
         if change <= threshold:
-            copy_back(partition, columns, region, members, rows, settings.precision)
+            copy_back(partition, region, members, rows, settings.precision)
             overall += change
     return overall
