@@ -61,17 +61,17 @@ def test_every_frame_shows_the_engines_numbers(browser, pages, language, marks):
 def test_mouse_and_keyboard_step_and_go_back(browser, pages):
     with visit(browser, pages["en"]) as (page, errors, requests):
         for act, target, title in [
-            (page.click, "#next", "Round 1 · assignment"),
-            (page.click, "#next", "Round 1 · update"),
-            (page.click, "#back", "Round 1 · assignment"),
+            (page.click, "#next", "Iteration 1 · assignment"),
+            (page.click, "#next", "Iteration 1 · update"),
+            (page.click, "#back", "Iteration 1 · assignment"),
             (page.click, "#first", "Start"),
             (page.keyboard.press, "ArrowLeft", "Start"),
             (page.keyboard.press, "End", "converged"),
             (page.keyboard.press, "ArrowRight", "converged"),
             (page.keyboard.press, "ArrowLeft", "assignment"),
             (page.keyboard.press, "Home", "Start"),
-            (page.locator("#position").fill, "4", "Round 2 · update"),
-            (page.locator("#next").press, " ", "Round 3 · assignment"),
+            (page.locator("#position").fill, "4", "Iteration 2 · update"),
+            (page.locator("#next").press, " ", "Iteration 3 · assignment"),
         ]:
             act(target)
             assert page.inner_text("#title").endswith(title)

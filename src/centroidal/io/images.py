@@ -3,7 +3,7 @@
 import io
 import warnings
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
@@ -29,7 +29,7 @@ class Picture(NamedTuple):
 
 
 def read_image(path: str | Path) -> Picture:
-    """The size is checked from the header, before any pixel is decoded."""
+    """Read an image file. Its size is checked from the header, before any pixel is decoded."""
     Image.init()
     formats = [name for name in READ_FORMATS if name in Image.OPEN]
     try:
@@ -99,17 +99,14 @@ def _eight_bit_grey(image: Image.Image, path: str | Path) -> Image.Image:
 
 
 def _to_srgb(image: Image.Image, plain: Image.Image, profile: bytes) -> Image.Image | None:
-    """None if the profile is damaged, or is for another kind of image."""
+    """Convert from an ICC profile. Returns None if that is damaged, or is for another kind of image."""
     from PIL import ImageCms
 
-    source = (
-        image if image.mode == "CMYK" else plain.convert(Image.getmodebase(image.mode).replace("P", "RGB"))
-    )
+    mode = Image.getmodebase(image.mode).replace("P", "RGB")
+    source = image if image.mode == "CMYK" else plain.convert(mode)
     try:
-        embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        managed = ImageCms.profileToProfile(
-            source, embedded, ImageCms.createProfile("sRGB"), outputMode="RGB"
-        )
+        embedded, srgb = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+        managed = ImageCms.profileToProfile(source, embedded, srgb, outputMode="RGB")
     except (OSError, ImageCms.PyCMSError):
         return None
     if managed is not None:
@@ -132,7 +129,7 @@ def indexed_image(indices: np.ndarray, palette: np.ndarray) -> Image.Image:
 def write_indexed(path: str | Path, indices: np.ndarray, palette: np.ndarray) -> None:
     """`indices` is (height, width) and `palette` is (colours, 4), both uint8."""
     kind, alphas = indexed_format(path), palette[:, 3]
-    options: dict[str, Any] = {}
+    options: dict[str, bytes | int] = {}
     if (alphas < OPAQUE).any():
         if kind == "GIF" and (alphas % OPAQUE).any():
             raise InputError(f"Cannot write {path}: a GIF has no partly transparent pixels. Write a .png.")

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -66,10 +66,8 @@ def _box(figure: Figure, left: float, bottom: float, width: float, height: float
     return axes
 
 
-def _write(
-    figure: Figure, x: float, top: float, text: str, size: float, color: str = INK, **style: Any
-) -> None:
-    figure.text(x, top, text, size=size, va="top", color=color, parse_math=False, **style)
+def _write(figure: Figure, x: float, top: float, text: str, size: float, **style: object) -> None:
+    figure.text(x, top, text, {"color": INK, "size": size, "va": "top", **style}, parse_math=False)
 
 
 def _write_story(figure: Figure, run: RecordedRun, index: int, texts: Texts) -> None:
@@ -91,11 +89,9 @@ def _draw_rows(plot: Axes, points: np.ndarray, frame: LessonFrame) -> None:
         plot.scatter(points[:, 0], points[:, 1], s=18, color=MUTED, alpha=0.7, linewidths=0)
         return
     for cluster, region in enumerate(frame.regions):
-        colour, rows = colour_of(cluster), points[frame.step.labels == cluster]
+        colour, (x, y) = colour_of(cluster), points[frame.step.labels == cluster].T
         plot.fill(*region.T, color=colour, alpha=0.13, linewidth=1)
-        plot.scatter(
-            rows[:, 0], rows[:, 1], s=20, color=colour, marker=marker_of(cluster), linewidths=0, zorder=2
-        )
+        plot.scatter(x, y, s=20, color=colour, marker=marker_of(cluster), linewidths=0, zorder=2)
     x, y = points[frame.switched].T
     plot.scatter(x, y, s=70, facecolors="none", edgecolors=INK, zorder=2)
 

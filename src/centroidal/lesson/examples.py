@@ -18,9 +18,8 @@ def separated(k: int, each: int, rng: np.random.Generator) -> np.ndarray:
 
 def unequal_scales(k: int, each: int, rng: np.random.Generator) -> np.ndarray:
     """Bands that differ only in the column with the small numbers."""
-    return np.column_stack(
-        [rng.uniform(0, 3.5 * k, k * each), rng.normal(np.repeat(np.arange(k), each), 0.09)]
-    )
+    along = rng.uniform(0, 3.5 * k, k * each)
+    return np.column_stack([along, rng.normal(np.repeat(np.arange(k), each), 0.09)])
 
 
 def rings(k: int, each: int, rng: np.random.Generator) -> np.ndarray:

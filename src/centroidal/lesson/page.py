@@ -1,7 +1,6 @@
 """The lesson as one HTML file, which needs nothing else."""
 
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
@@ -49,7 +48,7 @@ def _corners(points: np.ndarray) -> str:
     return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
 
 
-def _scene(scene: Scene, texts: Texts) -> dict[str, Any]:
+def _scene(scene: Scene, texts: Texts) -> dict[str, object]:
     return {
         "about": scene.subject.about,
         "axes": scene.subject.axes,
@@ -61,7 +60,7 @@ def _scene(scene: Scene, texts: Texts) -> dict[str, Any]:
     }
 
 
-def _frame(frame: LessonFrame, texts: Texts) -> dict[str, Any]:
+def _frame(frame: LessonFrame, texts: Texts) -> dict[str, object]:
     step = frame.step
     costs = {"squares": step.inertia, "mean": step.mean_distance} if step else {}
     return {

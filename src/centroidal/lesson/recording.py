@@ -21,14 +21,14 @@ START, REPEAT, ASSIGN, UPDATE = range(4)
 
 
 class LessonFrame(NamedTuple):
-    line: int
+    line: int  # of the pseudo-code
     title: str
     caption: str
     centres: np.ndarray  # on the canvas
     regions: list[np.ndarray]  # those that gave the labels: an update leaves them until the next assignment
     switched: np.ndarray  # the numbers of the rows
     step: Step | None = None  # None before the first assignment
-    rose: bool = False  # whether J did
+    rose: bool = False  # whether the mean distance went up while the sum of squares fell
 
 
 class RecordedRun(NamedTuple):
@@ -59,15 +59,11 @@ def three_runs(points: np.ndarray, k: int, seed: int) -> dict[str, list[Step]]:
 def record(subject: Subject, k: int, seed: int, texts: Texts) -> Scene:
     canvas, found = Canvas.around(subject.points), three_runs(subject.points, k, seed)
     lowest = min(run[-1].inertia for run in found.values())
-    runs = [
-        RecordedRun(
-            texts.say(f"names.{start}"),
-            texts.say(f"about.{start}", tries=TRIES),
-            _compare_cost(run[-1].inertia, lowest, texts),
-            _frames(start, run, canvas, texts),
-        )
-        for start, run in found.items()
-    ]
+    runs = []
+    for start, run in found.items():
+        name, about = texts.say(f"names.{start}"), texts.say(f"about.{start}", tries=TRIES)
+        comparison = _compare_cost(run[-1].inertia, lowest, texts)
+        runs.append(RecordedRun(name, about, comparison, _frames(start, run, canvas, texts)))
     return Scene(subject, canvas.place(subject.points), runs)
 
 
@@ -85,19 +81,15 @@ def _frames(start: str, run: list[Step], canvas: Canvas, texts: Texts) -> list[L
     for before, step in zip([run[0], *run], run, strict=False):
         centres = canvas.place(step.centers)
         rose = step.mean_distance > before.mean_distance * (1 + ROUNDING) and step.inertia < before.inertia
-        sentences = [_event(step), *["rose"] * rose, *["cut"] * (step is run[-1] and not step.converged)]
-        frames.append(
-            LessonFrame(
-                REPEAT if step.converged else ASSIGN if step.kind == "assign" else UPDATE,
-                texts.say(f"steps.{'done' if step.converged else step.kind}_title", round=step.round),
-                " ".join(texts.say(f"steps.{key}", moved=step.moved) for key in sentences),
-                centres,
-                regions(centres) if step.kind == "assign" else frames[-1].regions,
-                np.flatnonzero(step.labels != before.labels),
-                step,
-                rose,
-            )
-        )
+        sentences = [_event(step), "rose"] if rose else [_event(step)]
+        if step is run[-1] and not step.converged:
+            sentences.append("cut")
+        line = REPEAT if step.converged else ASSIGN if step.kind == "assign" else UPDATE
+        title = texts.say(f"steps.{'done' if step.converged else step.kind}_title", iteration=step.round)
+        caption = " ".join(texts.say(f"steps.{key}", moved=step.moved) for key in sentences)
+        outlines = regions(centres) if step.kind == "assign" else frames[-1].regions
+        switched = np.flatnonzero(step.labels != before.labels)
+        frames.append(LessonFrame(line, title, caption, centres, outlines, switched, step, rose))
     return frames
 
 

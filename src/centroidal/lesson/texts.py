@@ -19,9 +19,7 @@ class Texts:
     def say(self, key: str, **values: str | float) -> str:
         """The sentence at a dotted key, with its blanks filled."""
         section, name = key.split(".")
-        filled = {
-            blank: text if isinstance(text, str) else self.number(text) for blank, text in values.items()
-        }
+        filled = {blank: one if isinstance(one, str) else self.number(one) for blank, one in values.items()}
         return self.words[section][name].format(**filled)
 
     def number(self, value: float) -> str:

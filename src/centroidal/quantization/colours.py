@@ -116,11 +116,8 @@ def _fit_palette(colours: np.ndarray, counts: np.ndarray, space: Space, settings
 def _nearest(colours: np.ndarray, palette: np.ndarray, space: Space) -> np.ndarray:
     """Each colour's nearest entry of the rounded palette. Opaque colours choose among the opaque entries."""
     labels, opaque = np.zeros(len(colours), np.intp), colours[:, 3] == OPAQUE
-    choices = (
-        (opaque, np.flatnonzero(palette[:, 3] == OPAQUE), False),
-        (~opaque, np.arange(len(palette)), True),
-    )
-    for chosen, entries, with_alpha in choices:
+    opaque_entries, all_entries = np.flatnonzero(palette[:, 3] == OPAQUE), np.arange(len(palette))
+    for chosen, entries, with_alpha in ((opaque, opaque_entries, False), (~opaque, all_entries, True)):
         if chosen.any():
             centres = Centres(space.points(palette[entries], with_alpha))
             labels[chosen] = entries[centres.nearest(space.points(colours[chosen], with_alpha))]

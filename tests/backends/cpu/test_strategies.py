@@ -43,8 +43,14 @@ each_strategy = pytest.mark.parametrize(
 needs_bytes = pytest.mark.skipif(not BYTE_PRODUCTS, reason="this processor screens with floats only")
 
 
+def make_shard(rows, weights, strategy):
+    shard = DenseShard(rows, weights)
+    shard.strategy = strategy
+    return shard
+
+
 def check_iterations(rows, weights, start, strategy, count=8):
-    shard = DenseShard(rows, weights, strategy=strategy)
+    shard = make_shard(rows, weights, strategy)
     for latest in iterate_lloyd(shard, start, count, 0):
         assert_nearest(rows, latest.centres, shard.labels())
         assert_totals(rows, weights, shard.labels(), latest.totals)
@@ -71,7 +77,7 @@ def test_many_blocks_and_parts(strategy, kind):
 def test_centres_that_jump_anywhere(strategy, problem):
     rows, weights, centres = problem
     shard, rng, centres = (
-        DenseShard(rows, weights, strategy=strategy),
+        make_shard(rows, weights, strategy),
         np.random.default_rng(0),
         centres.astype(float),
     )
@@ -88,7 +94,7 @@ def test_centres_that_jump_anywhere(strategy, problem):
 def test_exact_ties_go_to_the_lowest_index(strategy):
     rng = np.random.default_rng(0)
     rows = rng.integers(4, size=(3000, 6)).astype(np.float32)
-    shard, centres = DenseShard(rows, strategy=strategy), rng.integers(4, size=(50, 6)).astype(float)
+    shard, centres = make_shard(rows, None, strategy), rng.integers(4, size=(50, 6)).astype(float)
     for _ in range(5):
         shard.assign(centres)
         np.testing.assert_array_equal(shard.labels(), squared_distances(rows, centres).argmin(axis=1))
@@ -130,7 +136,7 @@ def test_bounds_skip_most_of_the_work(name):
 
 def test_a_far_centre_that_moves_does_not_spoil_the_hamerly_bounds():
     rows, _ = blobs([[0, 0], [10, 0], [0, 10]], 1000)
-    shard = DenseShard(rows, strategy=Strategy())
+    shard = make_shard(rows, None, Strategy())
     for far in (1e3, 2e3):
         shard.assign(np.array([[0, 0], [10, 0], [0, 10], [far, 0]]))
     assert shard.labeller.work.active == 0

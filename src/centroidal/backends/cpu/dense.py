@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,7 +13,7 @@ from centroidal.backends.cpu.kernels.memory import aligned, as_doubles, round_up
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale, choose_shift_scale
 from centroidal.backends.cpu.kernels.source import NO_FLOATS, RowSource, make_source
 from centroidal.backends.cpu.kernels.sums import Sums, make_sums, move_by_cluster, total_sums
-from centroidal.backends.cpu.labeller import Labeller
+from centroidal.backends.cpu.labeller import NO_SUMS, Labeller
 from centroidal.backends.cpu.sampler import LocalSampler
 from centroidal.backends.cpu.shard import CpuShard
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
@@ -30,7 +29,7 @@ FEWEST_PARTS, MOST_PARTS = 4, 256
 
 
 def count_parts(rows: int, clusters: int) -> int:
-    """How many parts of the rows sum for themselves; 0 if the threads share out the clusters."""
+    """Into how many parts, each with its own sums, to cut the rows; 0 to share out the clusters instead."""
     if rows <= TASK_ROWS:
         return 1
     parts = min(rows // (PART_ROWS_PER_CLUSTER * clusters), rows // 512, max(32, rows >> 15), MOST_PARTS)
@@ -40,22 +39,16 @@ def count_parts(rows: int, clusters: int) -> int:
 class DenseShard(CpuShard):
     """The rows `subset` of a matrix, or all of them. The matrix is only ever read, and in place."""
 
-    def __init__(
-        self,
-        matrix: np.ndarray,
-        weights: np.ndarray | None = None,
-        *,
-        subset: np.ndarray | None = None,
-        factors: np.ndarray | None = None,
-        n_jobs: int | None = None,
-        strategy: Strategy | None = None,
-    ) -> None:
-        self.strategy, self.source = strategy, make_source(matrix, subset, factors, weights)
-        super().__init__(matrix, weights, subset=subset, factors=factors, n_jobs=n_jobs)
+    #: Set to force one, in place of the choice from the shape.
+    strategy: Strategy | None = None
 
     def reset(self) -> None:
-        self.labeller: Any = None
-        self.sums: Any = None
+        self.labeller: Labeller | None = None
+        self.sums = NO_SUMS
+
+    @functools.cached_property
+    def source(self) -> RowSource:
+        return make_source(self.matrix, self.subset, self.factors, self.weights)
 
     @functools.cached_property
     def shift_scale(self) -> ShiftScale:
@@ -68,41 +61,39 @@ class DenseShard(CpuShard):
     def strategy_for(self, clusters: int, repeated: bool) -> Strategy:
         return self.strategy or choose_strategy(self.source, self.matrix.itemsize, clusters, repeated)
 
-    def start_labeller(self, centres: np.ndarray, kind: int) -> None:
-        self.reset()
-        strategy = self.strategy_for(len(centres), kind == HAMERLY)
-        self.labeller = Labeller(
-            self.matrix, self.source, self.shift_scale, centres, strategy, kind, self.n_jobs
-        )
+    def make_labeller(self, centres: np.ndarray, kind: int, strategy: Strategy | None = None) -> Labeller:
+        strategy = strategy or self.strategy_for(len(centres), repeated=kind == HAMERLY)
+        return Labeller(self.matrix, self.source, self.shift_scale, centres, strategy, kind, self.n_jobs)
 
     def label(self, centres: np.ndarray, kind: int = NO_BOUNDS) -> None:
+        self.reset()
         centres = as_doubles(centres)
-        self.start_labeller(centres, kind)
+        self.labeller = self.make_labeller(centres, kind)
         self.labeller.label(centres)
 
     def labels(self) -> np.ndarray:
+        assert self.labeller
         return self.labeller.labels
 
     def ties_possible(self) -> bool:
-        return bool(self.labeller.work.tied)  # bounds never skip a tied row
+        return not self.labeller or bool(self.labeller.work.tied)  # bounds never skip a tied row
 
     def assign_once(self, centres: np.ndarray) -> Totals:
         self.reset()
         return self.assign(centres, NO_BOUNDS)
 
     def assign(self, centres: np.ndarray, kind: int = HAMERLY) -> Totals:
-        centres = as_doubles(centres)
-        parts = count_parts(self.rows, len(centres))
-        if self.sums is None:
-            self.start_labeller(centres, kind)
-            self.sums = make_sums(centres, max(1, parts))
+        """Label the rows, and update the sums. `kind` is the bounds to keep for the next call."""
+        centres, parts = as_doubles(centres), count_parts(self.rows, len(centres))
+        if not self.labeller or self.sums is NO_SUMS:
+            self.reset()
+            self.labeller, self.sums = self.make_labeller(centres, kind), make_sums(centres, max(1, parts))
         if parts:
             return self.totals(self.labeller.label(centres, self.sums).moved)
         before = self.labels().copy()
         active = self.labeller.label(centres).active
-        return self.totals(
-            self.move(self.source, self.sums, before, active if before[0] < 0 else active // 8)
-        )
+        expected_moves = active if before[0] < 0 else active // 8
+        return self.totals(self.move(self.source, self.sums, before, expected_moves))
 
     def move(
         self,
@@ -112,7 +103,10 @@ class DenseShard(CpuShard):
         expected: int,
         after: np.ndarray | None = None,
     ) -> int:
-        """Bring sums from the labels `before` to `after`, by default the present. Returns the rows moved."""
+        """Bring sums from the labels `before` to `after`, by default the present. Returns the rows moved.
+
+        About `expected` rows will move, which decides how many threads are woken.
+        """
         cycles = expected * (20 + self.columns)
         tasks = 1 if cycles < 2 * threads.CYCLES_PER_THREAD else threads.count_threads(self.n_jobs)
         arguments = (tasks, source, before, self.labels() if after is None else after, sums)
@@ -132,7 +126,7 @@ class DenseShard(CpuShard):
         return means[:, : self.columns]
 
     def totals(self, moved: int) -> Totals:
-        sums: Sums = self.sums
+        sums = self.sums
         means, totals = np.empty_like(sums.anchors), np.empty((4, len(sums.anchors)))
         if total_sums(sums, means, totals):
             self.sum_afresh(totals[3] > 0)
@@ -153,13 +147,8 @@ class DenseShard(CpuShard):
         self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray | None = None
     ) -> Costs:
         costs = np.empty((2, -(-self.rows // TASK_ROWS)))
-        arguments = (
-            self.source,
-            as_doubles(centres),
-            labels,
-            costs,
-            NO_FLOATS if distances is None else distances,
-        )
+        out = NO_FLOATS if distances is None else distances
+        arguments = (self.source, as_doubles(centres), labels, costs, out)
 
         def job(counters: np.ndarray) -> np.ndarray:
             sizes = np.zeros(len(centres), np.int64)
@@ -175,8 +164,9 @@ class DenseShard(CpuShard):
     def make_sampler(self, centres: np.ndarray, exact: bool) -> LocalSampler:
         if exact:
             return LocalSampler.from_exact_distances(self, centres)
-        self.label(centres, UPPER_BOUND)  # its upper bounds serve as the distances
-        bounds = self.labeller.bounds
+        self.label(centres, UPPER_BOUND)
+        assert self.labeller
+        bounds = self.labeller.bounds  # the upper ones serve as the distances
         return LocalSampler(self, len(centres), bounds.labels, bounds.by_row, self.shift_scale.scale)
 
     def start_swap_search(
@@ -187,10 +177,7 @@ class DenseShard(CpuShard):
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
         # Scores depend on the strategy, so a memory budget has no say in it.
         strategy = DenseShard.strategy_for(self, most, repeated=True)._replace(group_size=0)
-        placeholders = np.empty((most, 0))
-        labeller = Labeller(
-            self.matrix, self.source, self.shift_scale, placeholders, strategy, SCORES, self.n_jobs
-        )
+        labeller = self.make_labeller(np.empty((most, 0)), SCORES, strategy)
         return lambda indices: labeller.scores(self.gather(indices).rows)
 
     def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
@@ -203,9 +190,7 @@ class DenseShard(CpuShard):
 
         def job(counters: np.ndarray) -> bool:
             rows = np.zeros((task_rows, round_up(self.columns, DOUBLES)))
-            return distances_to_all(
-                counters, self.source, panels, out, task_rows, rows, self.buffer(), np.empty(LANES)
-            )
+            return distances_to_all(counters, self.source, panels, out, rows, self.buffer(), np.empty(LANES))
 
         cycles = self.rows * len(padded) * (1 + self.columns / DOUBLES)
         if not all(self.run(job, -(-self.rows // task_rows), cycles)):

@@ -1,22 +1,16 @@
 """A dense shard whose assignment keeps every cluster's size within limits, at the least cost."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.kernels import min_cost_flow
 from centroidal.backends.cpu.kernels.bounds import HAMERLY
 from centroidal.backends.cpu.kernels.memory import as_doubles
-from centroidal.backends.cpu.kernels.min_cost_flow import (
-    EDGES,
-    NONE,
-    PARCELS,
-    RELISTED,
-    FlowState,
-    augment,
-    list_parcels,
-)
+from centroidal.backends.cpu.kernels.min_cost_flow import EDGES, NONE, PARCELS, RELISTED, FlowState
 from centroidal.backends.cpu.kernels.sums import make_sums
+from centroidal.backends.cpu.labeller import NO_SUMS
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.results import Totals
 
@@ -24,7 +18,7 @@ from centroidal.core.results import Totals
 BLOCK_VALUES = 2**18
 #: Room on the heaps, for each row.
 EDGES_PER_ROW = 2
-#: The window widens by this factor when it proves too narrow, and narrows slowly while it does not.
+#: `FlowState.window` widens by this factor when it proves too narrow, and narrows slowly while it does not.
 WIDENING, NARROWING = 3.0, 0.8
 
 
@@ -58,6 +52,8 @@ def group_equal_rows(shard: DenseShard) -> EqualRows:
 
 
 class LimitedShard(DenseShard):
+    """Solves each assignment as a min-cost flow; `kernels/min_cost_flow.py` has the method and its terms."""
+
     def __init__(self, rows: DenseShard, smallest: int, largest: int) -> None:
         super().__init__(rows.matrix, subset=rows.subset, factors=rows.factors, n_jobs=rows.n_jobs)
         self.limits, self.unlimited = (smallest, largest), rows
@@ -67,7 +63,7 @@ class LimitedShard(DenseShard):
     def reset(self) -> None:
         super().reset()
         self.assigned = np.full(self.rows, -1, np.int32)
-        self.prices: Any = None  # kept between iterations, so that few rows are out of place
+        self.prices = np.empty(0)  # kept between iterations, so that few rows are out of place
         self.window = 0.0
 
     def with_rows(
@@ -83,7 +79,7 @@ class LimitedShard(DenseShard):
 
     def assign(self, centres: np.ndarray, kind: int = HAMERLY) -> Totals:
         centres, before = as_doubles(centres), self.assigned.copy()
-        if self.sums is None:
+        if self.sums is NO_SUMS:
             self.sums, self.prices = make_sums(centres, 1), np.zeros(len(centres) + 1)
             self.unlimited.label(centres)
             self.window = self.unlimited.measure(centres).squares / self.rows / 16
@@ -102,33 +98,25 @@ class LimitedShard(DenseShard):
         if not len(changed):
             return 0.0
         moved = self.unlimited.part(changed)
-        old, new = (
-            moved.squared_distances_to_own(centres, labels[changed]) for labels in (before, self.assigned)
-        )
+        old = moved.squared_distances_to_own(centres, before[changed])
+        new = moved.squared_distances_to_own(centres, self.assigned[changed])
         return float((old - new).sum())
 
     def solve(self, centres: np.ndarray) -> None:
+        """Find the cheapest labels within the limits, starting from the last iteration's prices."""
         clusters, (smallest, largest) = len(centres), self.limits
-        flow, equal_rows = self.list_edges(centres), self.equal_rows
+        flow, counts = self.list_edges(centres), self.equal_rows.counts
         quotas, premiums = flow.quotas, self.prices[:-1] - self.prices[-1]
-        sizes = np.bincount(flow.labels[: len(equal_rows.counts)], equal_rows.counts, clusters).astype(
-            np.int64
-        )
-        quotas[:] = np.select(
-            [premiums > 0, premiums < 0], [largest, smallest], sizes.clip(smallest, largest)
-        )
+        sizes = np.bincount(flow.labels[: len(counts)], counts, clusters).astype(np.int64)
+        quotas[:] = sizes.clip(smallest, largest)
+        quotas[premiums > 0], quotas[premiums < 0] = largest, smallest
         flow.excess[:-1], flow.excess[-1] = sizes - quotas, quotas.sum() - self.rows
         crowded = flow.counters[EDGES] > self.edges // 2
-        scratch = (
-            np.empty(clusters + 1),
-            np.empty((3, clusters + 1), np.int32),
-            np.empty(clusters),
-            self.buffer(),
-        )
-        balanced = False
+        lengths, path = np.empty(clusters + 1), np.empty((3, clusters + 1), np.int32)
+        scratch, balanced = (lengths, path, np.empty(clusters), self.buffer()), False
         while not balanced:
-            balanced = augment(flow, self.source, centres, *scratch)
-        too_narrow = flow.counters[RELISTED] > len(equal_rows.counts) and not crowded
+            balanced = min_cost_flow.augment(flow, self.source, centres, *scratch)
+        too_narrow = flow.counters[RELISTED] > len(counts) and not crowded
         self.window *= WIDENING if too_narrow else NARROWING
         self.prices -= self.prices[-1]
         self.prices[:-1][(smallest < quotas) & (quotas < largest)] = 0  # as they are, but for rounding
@@ -158,7 +146,7 @@ class LimitedShard(DenseShard):
         step = max(1, BLOCK_VALUES // clusters)
         for start in range(0, len(examples), step):
             distances = self.unlimited.part(examples[start : start + step]).transform(centres, np.float64)
-            list_parcels(flow, start, np.square(distances, out=distances))
+            min_cost_flow.list_parcels(flow, start, np.square(distances, out=distances))
         return flow
 
     def label_rows(self, flow: FlowState) -> None:

@@ -1,15 +1,13 @@
 """What the CPU's dense and sparse shards have in common."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 from centroidal.backends.cpu import threads
 from centroidal.backends.cpu.kernels.measure import map_labels
+from centroidal.backends.cpu.threads import T
 from centroidal.core.local_shard import LocalShard
-
-T = TypeVar("T")
 
 
 class CpuShard(LocalShard):

@@ -1,11 +1,10 @@
 """A sparse matrix in memory, as a shard. No row is made dense, but for the few that become centres."""
 
-import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy.sparse import csr_array
 
 from centroidal.backends.cpu.kernels import sparse as kernels
 from centroidal.backends.cpu.kernels.memory import as_doubles, round_up
@@ -15,6 +14,7 @@ from centroidal.backends.cpu.sampler import LocalSampler
 from centroidal.backends.cpu.shard import CpuShard
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.cpu.swaps.sparse import SparseSearch
+from centroidal.backends.cpu.threads import T
 from centroidal.core.arrays import find_largest, squared_lengths
 from centroidal.core.results import Costs, Totals
 
@@ -37,7 +37,7 @@ class SparseShard(CpuShard):
 
     def __init__(
         self,
-        matrix: Any,
+        matrix: csr_array,
         weights: np.ndarray | None = None,
         *,
         subset: np.ndarray | None = None,
@@ -46,15 +46,10 @@ class SparseShard(CpuShard):
     ) -> None:
         super().__init__(matrix, weights, subset=subset, factors=factors, n_jobs=n_jobs)
         self.own = own = matrix if subset is None else matrix[subset]
+        starts, columns = own.indptr.astype(np.int64), np.ascontiguousarray(own.indices, np.int32)
         values, ones = np.ascontiguousarray(own.data, np.float64), np.ones(self.rows)
-        self.entries = SparseRows(
-            own.indptr.astype(np.int64),
-            np.ascontiguousarray(own.indices, np.int32),
-            values,
-            ones if factors is None else factors,
-            ones if weights is None else weights,
-            np.empty(self.rows),
-        )
+        factors, weights = ones if factors is None else factors, ones if weights is None else weights
+        self.entries = SparseRows(starts, columns, values, factors, weights, np.empty(self.rows))
         self.values_per_row = len(values) / max(self.rows, 1)
         kernels.measure_norms(self.entries)
 
@@ -65,10 +60,10 @@ class SparseShard(CpuShard):
         self.hamerly_bounds = np.zeros(self.rows)
         self.active = self.rows
 
-    def each_row(self, job: Callable[[np.ndarray], Any], clusters: int) -> list[Any]:
-        return self.run(
-            job, -(-self.rows // TASK_ROWS), (len(self.entries.values) + 2 * self.rows) * (8 + clusters / 4)
-        )
+    def each_row(self, job: Callable[[np.ndarray], T], clusters: int) -> list[T]:
+        """Run a kernel that costs about as much as scoring each row against this many centres."""
+        cycles = (len(self.entries.values) + 2 * self.rows) * (8 + clusters / 4)
+        return self.run(job, -(-self.rows // TASK_ROWS), cycles)
 
     def labels(self) -> np.ndarray:
         return self.assigned
@@ -81,11 +76,11 @@ class SparseShard(CpuShard):
         drifts = np.sqrt(self.table.norms[DRIFT, : len(centres)]) * (1 + 2.0**-20)
         arguments = (self.entries, self.table, drifts + drifts.max(), self.assigned, self.hamerly_bounds)
         slots = self.table.norms.shape[1]
-        self.active = sum(
-            self.each_row(
-                lambda counters: kernels.assign_sparse(counters, *arguments, np.empty(slots)), len(centres)
-            )
-        )
+
+        def job(counters: np.ndarray) -> int:
+            return kernels.assign_sparse(counters, *arguments, np.empty(slots))
+
+        self.active = sum(self.each_row(job, len(centres)))
 
     def label(self, centres: np.ndarray) -> None:
         self.reset()
@@ -108,25 +103,19 @@ class SparseShard(CpuShard):
         self, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray | None = None
     ) -> Costs:
         table = self.table if centres is self.table_centres else make_table(centres)
-        squares, weights = np.empty(self.rows) if distances is None else distances, self.entries.weights
-        self.each_row(
-            lambda counters: kernels.own_distances(counters, self.entries, table, labels, squares), 1
-        )
+        squares, rows = np.empty(self.rows) if distances is None else distances, self.entries
+        self.each_row(lambda counters: kernels.own_distances(counters, rows, table, labels, squares), 1)
         sizes = np.bincount(labels, minlength=len(centres))
-        return Costs(
-            float((weights * squares).sum()),
-            float((weights * np.sqrt(squares)).sum()),
-            sizes,
-            self.cluster_weights(labels, sizes),
-        )
+        cost, roots = float((rows.weights * squares).sum()), float((rows.weights * np.sqrt(squares)).sum())
+        return Costs(cost, roots, sizes, self.cluster_weights(labels, sizes))
 
     def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
         table, out = make_table(centres), np.empty((self.rows, len(centres)), dtype or self.dtype)
-        slots = table.norms.shape[1]
-        self.each_row(
-            lambda counters: kernels.all_distances(counters, self.entries, table, out, np.empty(slots)),
-            8 * len(centres),
-        )
+
+        def job(counters: np.ndarray) -> None:
+            kernels.all_distances(counters, self.entries, table, out, np.empty(table.norms.shape[1]))
+
+        self.each_row(job, 8 * len(centres))
         return out
 
     def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
@@ -147,7 +136,7 @@ class SparseShard(CpuShard):
         return sums
 
     def keep_main_columns(self, most: int) -> "tuple[SparseShard, np.ndarray] | None":
-        """Unit rows are not scaled again."""
+        """Under the cosine metric, what is left of each row is not scaled back to unit length."""
         columns = np.arange(self.columns)
         if self.columns > most:
             _, sums, squares = self.add_up_columns()
@@ -160,7 +149,7 @@ class SparseShard(CpuShard):
         return SparseShard(rows, self.weights, n_jobs=self.n_jobs), columns
 
     def start_from_columns(self, clusters: int) -> np.ndarray | None:
-        """One cluster for each of the most telling columns, and one for the rest; None if they give too few.
+        """Make a cluster of each best column to split on, and one of the rest; None if any would be empty.
 
         Short texts gather around single words, and a random row seldom has the right one.
         """
@@ -175,18 +164,14 @@ class SparseShard(CpuShard):
         totals = self.totals(labels, clusters, 0)
         return totals.means if totals.counts.all() else None
 
-    @functools.cached_property
-    def score_scale(self) -> float:
-        """Brings every squared distance into float32's range."""
-        return 2.0**60 / max(float(self.entries.squares.max()), 2.0**-900)
-
     def squared_norms(self) -> np.ndarray:
         return self.entries.squares
 
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
+        scale = 2.0**60 / max(float(self.entries.squares.max()), 2.0**-900)  # into float32's range
         rows = self.own.astype(np.float64)
-        rows.data *= np.repeat(self.entries.factors * self.score_scale**0.5, np.diff(rows.indptr))
-        by_column, squares = rows.T.tocsr(), self.entries.squares * (self.score_scale * (1 - 2.0**-40))
+        rows.data *= np.repeat(self.entries.factors * scale**0.5, np.diff(rows.indptr))
+        by_column, squares = rows.T.tocsr(), self.entries.squares * (scale * (1 - 2.0**-40))
         scores = np.zeros((most, round_up(self.rows, ROWS)), np.float32)
 
         def score(indices: np.ndarray) -> np.ndarray:

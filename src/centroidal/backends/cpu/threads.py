@@ -10,7 +10,7 @@ import os
 import threading
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -25,7 +25,9 @@ CYCLES_PER_THREAD = 100_000
 CYCLES_UNINTERRUPTED = 200_000_000
 #: Polls before a waiting thread sleeps: about a third of a millisecond, which outlasts a small update.
 SPINS = 12_000
-Job = Callable[[np.ndarray, int], Any]
+T = TypeVar("T")
+#: Takes the task counters and the thread's number.
+Job = Callable[[np.ndarray, int], T]
 
 
 @functools.cache
@@ -49,7 +51,10 @@ def count_threads(n_jobs: int | None) -> int:
 
 @kernel
 def wait_for(counters: np.ndarray, counter: int, value: int, finished: bool) -> None:
-    """Spin, without the GIL, until a counter reaches a value or patience runs out."""
+    """Spin, without the GIL, until a counter reaches a value or for SPINS polls.
+
+    If `finished`, this thread first counts itself as done with the job.
+    """
     if finished:
         fetch_and_add(counters, FINISHED)
     for _ in range(SPINS):
@@ -66,11 +71,9 @@ class ThreadPool:
 
     def __init__(self) -> None:
         self.counters, self.size = np.zeros(FINISHED + 1, np.int64), 0
-        self.jobs: SimpleQueue[tuple[Job, int] | None] = SimpleQueue()
-        self.results: SimpleQueue[Any] = SimpleQueue()
-        wait_for(
-            self.counters, FINISHED, 0, False
-        )  # compiled here, so that no idle thread holds Numba's lock
+        self.jobs: SimpleQueue[tuple[Job[object], int] | None] = SimpleQueue()
+        self.results: SimpleQueue[object] = SimpleQueue()
+        wait_for(self.counters, FINISHED, 0, False)  # compiles here, so no idle thread holds Numba's lock
 
     def serve(self) -> None:
         while (order := self.jobs.get()) is not None:
@@ -83,7 +86,7 @@ class ThreadPool:
             result = None
             wait_for(self.counters, STARTED, started + 1, True)
 
-    def run(self, job: Job, tasks: int, threads: int, caller_works: bool) -> list[Any]:
+    def run(self, job: Job[T], tasks: int, threads: int, caller_works: bool) -> list[T]:
         workers, counters = threads - caller_works, self.counters
         for _ in range(self.size, workers):
             threading.Thread(target=self.serve, name="centroidal", daemon=True).start()
@@ -101,7 +104,7 @@ class ThreadPool:
             wait_for(counters, FINISHED, workers, False)
         while len(results) < workers + caller_works:
             with contextlib.suppress(Empty):  # a wait without end can miss Ctrl-C
-                results.append(self.results.get(timeout=0.1))
+                results.append(cast(T, self.results.get(timeout=0.1)))
         for result in results:
             if isinstance(result, BaseException):
                 raise result
@@ -125,7 +128,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=forget_parent)
 
 
-def run(job: Job, tasks: int, cycles: float, n_jobs: int | None) -> list[Any]:
+def run(job: Job[T], tasks: int, cycles: float, n_jobs: int | None) -> list[T]:
     """Call `job(counters, thread)` on as many threads as the work is worth, and return what each gave."""
     caller_works, threads = cycles < CYCLES_UNINTERRUPTED, min(tasks, int(cycles / CYCLES_PER_THREAD))
     threads = min(threads, count_threads(n_jobs)) if threads > 1 else 1

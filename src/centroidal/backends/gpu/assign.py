@@ -1,4 +1,4 @@
-"""The four kernels that label one block of rows: open, scan, decide and recheck.
+"""The four kernels that label one block of rows by Yinyang's method: filter, scan, decide and recheck.
 
 Centres sit in slots, and a group is a run of slots. A row keeps an upper bound on the distance to its own
 centre and, for each group, a lower bound on the distance to the others in it. Kernels hand work on through
@@ -11,21 +11,14 @@ import torch
 import triton
 import triton.language as tl
 
+from centroidal.backends.gpu import screen
 from centroidal.backends.gpu.matrix import GpuSource
 from centroidal.backends.gpu.measure import squares_to
-from centroidal.backends.gpu.screen import (
-    Codes,
-    GpuShiftScale,
-    half_scores,
-    highest_score,
-    lower_bound,
-    upper_bound,
-    words_of,
-)
+from centroidal.backends.gpu.screen import Codes, GpuShiftScale, half_scores, words_of
 
 #: Factors that push a bound past the rounding of one addition.
 UP, DOWN = tl.constexpr(1 + 2.0**-21), tl.constexpr(1 - 2.0**-21)
-#: The squared length given to a spare slot. It is finite, so that its scores can carry a place.
+#: The squared length given to a slot that only pads. It is finite, so that its scores can carry an index.
 FAR = tl.constexpr(2.0**100)
 NO_SLOT = tl.constexpr(2**30)
 
@@ -39,7 +32,7 @@ class GpuBounds(NamedTuple):
 class WorkLists(NamedTuple):
     """Scratch space for one pass. The first three are (groups, rows)."""
 
-    rows: torch.Tensor  # those active in each group; later, in the first line, the close calls
+    rows: torch.Tensor  # those active in each group; later, in rows[0], the close calls
     best: torch.Tensor  # by row: the group's slot with the least score
     runner_up: torch.Tensor  # by row: the lower bound for the rest of the group
     lengths: torch.Tensor  # of each group's list; then of the close calls; then how many were tied
@@ -116,8 +109,8 @@ def scan_groups(
             best = tl.where(lowest < least, first + (mark & (SLOTS - 1)), best)
             least = tl.minimum(least, lowest)
         norms, targets = tl.load(codes.norms + rows), group * count + rows
-        tl.store(bounds.lower + targets, lower_bound(least, norms, shift_scale), mask)
-        tl.store(lists.runner_up + targets, lower_bound(second, norms, shift_scale), mask)
+        tl.store(bounds.lower + targets, screen.lower_bound(least, norms, shift_scale), mask)
+        tl.store(lists.runner_up + targets, screen.lower_bound(second, norms, shift_scale), mask)
         tl.store(lists.best + targets, best, mask)
 
 
@@ -147,7 +140,7 @@ def decide(
         least = tl.minimum(least, lower)
     before = tl.load(bounds.upper + rows, mask, 0)
     active = mask & (least <= before)
-    upper = upper_bound(least, tl.load(codes.norms + rows, active, 0), shift_scale)
+    upper = screen.upper_bound(least, tl.load(codes.norms + rows, active, 0), shift_scale)
     runner_up = tl.load(lists.runner_up + winner, active, 0)
     sure = active & (tl.minimum(second, runner_up) > upper)
     tl.store(bounds.upper + rows, upper, active)
@@ -204,9 +197,8 @@ def recheck(
         mask = start + tl.arange(0, ROWS) < listed
         rows = tl.load(lists.rows + start + tl.arange(0, ROWS), mask, 0)
         first_words, norms = words_of(codes, rows, 0, WIDTH, STEP), tl.load(codes.norms + rows)
-        limits = (
-            highest_score(tl.load(bounds.upper + rows), norms, shift_scale) - (1 - shift_scale.gamma) * norms
-        ) / 2
+        highest = screen.highest_score(tl.load(bounds.upper + rows), norms, shift_scale)
+        limits = (highest - (1 - shift_scale.gamma) * norms) / 2
         older, newer = tl.full([ROWS], NO_SLOT, tl.int32), tl.full([ROWS], NO_SLOT, tl.int32)
         leader = (older, tl.full([ROWS], float("inf"), tl.float64), tl.zeros([ROWS], tl.int32))
         for first in range(0, clusters, SLOTS):
@@ -219,10 +211,8 @@ def recheck(
                 if tl.min(tl.maximum(found, older), 0) != NO_SLOT:
                     leader = update_winner(source, rows, exact, order, older, leader, COLUMNS)
                     older = tl.full([ROWS], NO_SLOT, tl.int32)
-                older, newer = (
-                    tl.where(found != NO_SLOT, newer, older),
-                    tl.where(found != NO_SLOT, found, newer),
-                )
+                older = tl.where(found != NO_SLOT, newer, older)
+                newer = tl.where(found != NO_SLOT, found, newer)
                 found = tl.min(tl.where(candidates > found[:, None], candidates, NO_SLOT), 1)
         leader = update_winner(source, rows, exact, order, older, leader, COLUMNS)
         best, _, tied = update_winner(source, rows, exact, order, newer, leader, COLUMNS)

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from centroidal.core.errors import InputError
 OLDEST_CAPABILITY = (8, 0)
 #: The share of a GPU's free memory that a shard may keep. The rest is for scratch space, and for samples.
 FREE_SHARE = 0.6
+ArrayOrTensor = np.ndarray | torch.Tensor
 
 
 def find_device(name: str | torch.device) -> torch.device:
@@ -44,7 +44,7 @@ def usable_bytes(device: torch.device) -> float:
     return FREE_SHARE * (torch.cuda.mem_get_info(device)[0] + cached)
 
 
-def to_tensor(device: torch.device, values: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+def to_tensor(device: torch.device, values: ArrayOrTensor, dtype: torch.dtype | None = None) -> torch.Tensor:
     if isinstance(values, torch.Tensor):
         return values.to(device, dtype)
     native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
@@ -52,7 +52,9 @@ def to_tensor(device: torch.device, values: Any, dtype: torch.dtype | None = Non
     return torch.tensor(forward, dtype=dtype, device=device)
 
 
-def launch(kernel: Any, grid: tuple[int, ...], device: torch.device, *arguments: Any, **sizes: int) -> None:
-    """Multiplying and adding stay separate, so that a row scaled to unit length is the same everywhere."""
+def launch(
+    kernel: triton.JITFunction, grid: tuple[int, ...], device: torch.device, *arguments: object, **sizes: int
+) -> None:
+    """Run a kernel with no fused multiply-adds, so a row scaled to unit length is the same everywhere."""
     with torch.cuda.device(device) if device.type == "cuda" else contextlib.nullcontext():
         kernel[grid](*arguments, enable_fp_fusion=False, **sizes)

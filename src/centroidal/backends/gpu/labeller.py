@@ -7,22 +7,14 @@ import torch
 import triton
 
 from centroidal.backends.cpu.strategy import group_centres
-from centroidal.backends.gpu.assign import (
-    FAR,
-    UP,
-    GpuBounds,
-    WorkLists,
-    decide,
-    filter_groups,
-    recheck,
-    scan_groups,
-)
+from centroidal.backends.gpu import assign
+from centroidal.backends.gpu.assign import FAR, UP, GpuBounds, WorkLists
 from centroidal.backends.gpu.device import launch, to_tensor
 from centroidal.backends.gpu.matrix import GpuSource
 from centroidal.backends.gpu.screen import NARROW, STEP, Codes, GpuShiftScale, code_width, encode
 
 #: Tile sizes are fixed, so nothing is tuned at first use. They fit the 99 KB of shared memory that the
-#: smallest supported GPUs have. `SLOTS` is at most 128, as the error bound allows a place seven bits.
+#: smallest supported GPUs have. `SLOTS` is at most 128, as the error bound allows an index seven bits.
 BOUNDS_TILE = {"ROWS": 1024}
 NARROW_SCAN = {"ROWS": 128, "SLOTS": 64, "num_warps": 4, "num_stages": 3}
 WIDE_SCAN = {"ROWS": 128, "SLOTS": 128, "num_warps": 8, "num_stages": 3}
@@ -58,7 +50,7 @@ class GpuLabeller:
         self.centres = centres
 
     def move_to(self, centres: torch.Tensor) -> None:
-        """Begin a pass."""
+        """Begin a pass: measure how far the centres moved, and encode them."""
         steps = (centres - self.centres) * self.shift_scale.origin[-1]
         self.drifts = (torch.linalg.vector_norm(steps, dim=1) * UP.value).float()
         self.group_drifts = self.drifts[self.order].view(self.groups, self.size).amax(1)
@@ -74,47 +66,22 @@ class GpuLabeller:
         return GpuBounds(labels, lower.new_full((len(labels),), math.inf), lower)
 
     def label(self, source: GpuSource, codes: Codes, bounds: GpuBounds) -> None:
+        """Label one block of rows, and update its bounds."""
         count, groups, width = len(bounds.labels), self.groups, codes.words.shape[1]
         rows, best = (bounds.labels.new_empty((groups, count)) for _ in range(2))
         lists = WorkLists(rows, best, torch.empty_like(bounds.lower), rows.new_zeros(groups + 2))
         widths = {"WIDTH": width, "STEP": width if width <= NARROW else STEP}
+        scan_tile = (NARROW_SCAN if width <= NARROW else WIDE_SCAN) | widths
 
-        def run(
-            kernel: triton.JITFunction, sizes: dict[str, int], *arguments: object, lines: int = 1
-        ) -> None:
-            launch(kernel, (triton.cdiv(count, sizes["ROWS"]), lines), self.device, *arguments, **sizes)
+        def run(kernel: triton.JITFunction, tile: dict[str, int], *args: object, depth: int = 1) -> None:
+            launch(kernel, (triton.cdiv(count, tile["ROWS"]), depth), self.device, *args, **tile)
 
-        shift_scale, order, scan = (
-            self.shift_scale,
-            self.labels_of,
-            NARROW_SCAN if width <= NARROW else WIDE_SCAN,
-        )
-        run(
-            filter_groups,
-            BOUNDS_TILE,
-            bounds,
-            lists,
-            count,
-            groups,
-            self.drifts,
-            self.group_drifts,
-            self.group_of,
-        )
-        run(
-            scan_groups,
-            scan | widths,
-            codes,
-            self.codes,
-            shift_scale,
-            bounds,
-            lists,
-            count,
-            self.size,
-            lines=groups,
-        )
-        run(decide, BOUNDS_TILE, codes, order, shift_scale, bounds, lists, count, groups)
-        exact = (source, codes, self.codes, self.centres, order)
-        run(recheck, RECHECK_TILE | widths, *exact, shift_scale, bounds, lists, len(self.centres), groups)
+        state, drifts = (self.shift_scale, bounds, lists), (self.drifts, self.group_drifts)
+        run(assign.filter_groups, BOUNDS_TILE, bounds, lists, count, groups, *drifts, self.group_of)
+        run(assign.scan_groups, scan_tile, codes, self.codes, *state, count, self.size, depth=groups)
+        run(assign.decide, BOUNDS_TILE, codes, self.labels_of, *state, count, groups)
+        exact = (source, codes, self.codes, self.centres, self.labels_of)
+        run(assign.recheck, RECHECK_TILE | widths, *exact, *state, len(self.centres), groups)
         self.work.append(lists.lengths)
 
     def stats(self) -> tuple[int, int, int]:

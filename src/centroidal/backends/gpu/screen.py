@@ -4,7 +4,7 @@ A row is shifted and scaled, clamped to ±LARGEST_CODE, and rounded to its code 
 to c. Let X = ‖x‖², C = ‖c‖², and D = ‖x − c‖.
 
 **Scores.** Products of codes are exact. Tensor cores add them in float32 and may truncate, which costs at
-most d·2⁻²²(X + C). Keeping the centre's place in a score's last bits, and all other rounding, cost less
+most d·2⁻²²(X + C). Keeping the centre's index in a score's last bits, and all other rounding, cost less
 than 2⁻¹⁴(X + C). With γ the sum of those two factors,
 
     score = (1 − γ)(X + C) − 2x·c    satisfies    score ≤ D² ≤ score + 2γ(X + C).
@@ -12,7 +12,7 @@ than 2⁻¹⁴(X + C). With γ the sum of those two factors,
 As C ≤ 2X + 2D², the right side needs nothing of the centre: D² ≤ (score + 6γX) / (1 − 4γ).
 
 **Codes.** Rounding moves a vector by at most ρ times its code's length, plus σ for the values that are
-flushed to zero. As ‖c‖ ≤ ‖x‖ + D, the true distance is within ρD + blur of D, where blur = 2ρ‖x‖ + 2σ.
+flushed to zero. As ‖c‖ ≤ ‖x‖ + D, the true distance is within ρD + ε of D, where ε = 2ρ‖x‖ + 2σ is `code_error`.
 
 **Clamping** brings no two points farther apart, so lower bounds always hold. Upper bounds hold if neither
 point was clamped, which is sure while ‖x‖ + D < LARGEST_CODE. Past that there is none, and every centre is
@@ -47,7 +47,7 @@ class GpuShiftScale(NamedTuple):
     origin: torch.Tensor  # float64, followed by the scale, as a kernel's own numbers are float32
     gamma: float
     sigma: float
-    limit: float
+    limit: float  # LARGEST_CODE, or 0 for rows so wide that no upper bound holds
 
 
 class Codes(NamedTuple):
@@ -56,9 +56,9 @@ class Codes(NamedTuple):
 
 
 def code_width(columns: int) -> int:
-    return (
-        max(16, triton.next_power_of_2(columns)) if columns <= NARROW else triton.cdiv(columns, STEP) * STEP
-    )
+    if columns <= NARROW:
+        return max(16, triton.next_power_of_2(columns))
+    return triton.cdiv(columns, STEP) * STEP
 
 
 def make_shift_scale(origin: np.ndarray, scale: float, device: torch.device) -> GpuShiftScale:
@@ -85,12 +85,10 @@ def encode_rows(
     for first in range(0, WIDTH, COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
         values = read(source, rows, mask, columns)
-        shifted = (
-            values - tl.load(shift_scale.origin + columns, columns < source.columns, 0)[None, :]
-        ) * scale
-        clamped = tl.where(
-            shifted > LARGEST_CODE, LARGEST_CODE, tl.where(shifted < -LARGEST_CODE, -LARGEST_CODE, shifted)
-        )
+        origin = tl.load(shift_scale.origin + columns, columns < source.columns, 0)
+        shifted = (values - origin[None, :]) * scale
+        floored = tl.where(shifted < -LARGEST_CODE, -LARGEST_CODE, shifted)
+        clamped = tl.where(shifted > LARGEST_CODE, LARGEST_CODE, floored)
         words = tl.where(tl.abs(clamped) < SMALLEST, 0, clamped).to(tl.float32).to(tl.float16)
         tl.store(codes.words + rows.to(tl.int64)[:, None] * WIDTH + columns[None, :], words, mask[:, None])
         exact = words.to(tl.float32).to(tl.float64)
@@ -100,10 +98,8 @@ def encode_rows(
 
 def encode(source: GpuSource, count: int, shift_scale: GpuShiftScale) -> Codes:
     width, device = code_width(source.columns), shift_scale.origin.device
-    codes = Codes(
-        torch.empty((count, width), dtype=torch.float16, device=device),
-        torch.empty(count, dtype=torch.float32, device=device),
-    )
+    words = torch.empty((count, width), dtype=torch.float16, device=device)
+    codes = Codes(words, words.new_empty(count, dtype=torch.float32))
     shape = tile_shape(width)
     grid = (triton.cdiv(count, shape["ROWS"]),)
     launch(encode_rows, grid, device, source, count, shift_scale, codes, WIDTH=width, **shape)
@@ -144,7 +140,7 @@ def code_error(norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
 
 @triton.jit
 def lower_bound(halves: tl.tensor, norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
-    """Of the distance that has these half scores."""
+    """A lower bound on the distance that has these half scores."""
     scores = tl.maximum((1 - shift_scale.gamma) * norms + 2 * halves, 0)
     return tl.maximum((1 - RHO) * tl.sqrt(scores) - code_error(norms, shift_scale), 0)
 
@@ -158,9 +154,8 @@ def highest_score(lower: tl.tensor, norms: tl.tensor, shift_scale: GpuShiftScale
 
 @triton.jit
 def upper_bound(lower: tl.tensor, norms: tl.tensor, shift_scale: GpuShiftScale) -> tl.tensor:
-    """Of the distance that has just been given this lower bound."""
-    squares = (highest_score(lower, norms, shift_scale) + 6 * shift_scale.gamma * norms) / (
-        1 - 4 * shift_scale.gamma
-    )
+    """An upper bound on the distance that has just been given this lower bound."""
+    gamma = shift_scale.gamma
+    squares = (highest_score(lower, norms, shift_scale) + 6 * gamma * norms) / (1 - 4 * gamma)
     upper = (1 + RHO) * tl.sqrt(tl.abs(squares)) + code_error(norms, shift_scale)
     return tl.where(tl.sqrt(norms) + upper < shift_scale.limit, upper, float("inf"))

@@ -11,15 +11,16 @@ from numpy.typing import DTypeLike
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.shift_scale import ORIGIN_ROWS, choose_shift_scale
+from centroidal.backends.cpu.kernels.source import make_source
 from centroidal.backends.cpu.sampler import LocalSampler
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.gpu.assign import GpuBounds
-from centroidal.backends.gpu.device import to_tensor, usable_bytes
+from centroidal.backends.gpu.device import ArrayOrTensor, to_tensor, usable_bytes
 from centroidal.backends.gpu.labeller import GpuLabeller, most_groups
 from centroidal.backends.gpu.matrix import DeviceMatrix, GpuSource
 from centroidal.backends.gpu.measure import distances_to_all, squared_distances_to_own
 from centroidal.backends.gpu.screen import Codes, GpuShiftScale, code_width, encode, make_shift_scale
-from centroidal.backends.gpu.sums import make_sums, move_rows, total_sums
+from centroidal.backends.gpu.sums import GpuSums, make_sums, move_rows, total_sums
 from centroidal.core.arrays import tensor_to_numpy
 from centroidal.core.checks import refuse_rows
 from centroidal.core.local_shard import LocalShard, SwapSearch
@@ -59,9 +60,9 @@ class GpuShard(LocalShard):
         self.codes: dict[int, Codes] = {}
 
     def reset(self) -> None:
-        self.labeller: Any = None
-        self.sums: Any = None
-        self.assigned: Any = None  # the labels, on the GPU if the rows are kept there
+        self.labeller: GpuLabeller | None = None
+        self.sums: GpuSums | None = None
+        self.assigned = torch.empty(0, dtype=torch.int32)  # the labels, on the GPU if the rows are kept there
         self.host_labels: np.ndarray | None = None
         self.bounds: dict[int, GpuBounds] = {}
 
@@ -88,27 +89,26 @@ class GpuShard(LocalShard):
     def origin_and_scale(self) -> tuple[np.ndarray, float]:
         """The origin and the scale of the bulk of the rows."""
         count = min(self.rows, 16 * ORIGIN_ROWS, max(16, 2**18 // self.columns))
-        some = DenseShard(self.gather(np.arange(count) * self.rows // count).rows)
-        shift_scale = choose_shift_scale(some.source) or refuse_rows(self.matrix)
+        some = self.gather(np.arange(count) * self.rows // count).rows
+        shift_scale = choose_shift_scale(make_source(some)) or refuse_rows(self.matrix)
         return shift_scale.origin[: self.columns], shift_scale.scale
 
     @functools.cached_property
     def shift_scale(self) -> GpuShiftScale:
         return make_shift_scale(*self.origin_and_scale, self.device)
 
-    def to_doubles(self, centres: Any) -> torch.Tensor:
+    def to_doubles(self, centres: ArrayOrTensor) -> torch.Tensor:
         return to_tensor(self.device, centres, torch.float64).contiguous()
 
     def label_blocks(
         self, centres: torch.Tensor, repeated: bool
-    ) -> Iterator[tuple[GpuSource, Any, torch.Tensor]]:
+    ) -> Iterator[tuple[GpuSource, torch.Tensor | None, torch.Tensor]]:
         """Label each block. Yields its rows, and their labels before (None at first) and after."""
         fresh, keep, self.host_labels = self.labeller is None, repeated and self.fits_on_gpu, None
-        if fresh:
+        if self.labeller is None:
             self.labeller = GpuLabeller(centres, self.shift_scale, keep)
-            self.assigned = torch.zeros(
-                self.rows, dtype=torch.int32, device=self.device if self.fits_on_gpu else "cpu"
-            )
+            home = self.device if self.fits_on_gpu else "cpu"
+            self.assigned = torch.zeros(self.rows, dtype=torch.int32, device=home)
         self.labeller.move_to(centres)
         for start in self.starts:
             source, labels = self.source(start), self.assigned[self.block(start)]
@@ -120,17 +120,17 @@ class GpuShard(LocalShard):
             labels.copy_(bounds.labels)
             yield source, before, bounds.labels
 
-    def label(self, centres: Any) -> None:
+    def label(self, centres: ArrayOrTensor) -> None:
         self.reset()
         for _ in self.label_blocks(self.to_doubles(centres), repeated=False):
             pass
 
-    def assign_once(self, centres: Any) -> Totals:
+    def assign_once(self, centres: ArrayOrTensor) -> Totals:
         self.reset()
         totals = self.assign(centres, repeated=False)
         return totals._replace(means=tensor_to_numpy(totals.means))
 
-    def assign(self, centres: Any, repeated: bool = True) -> Totals:
+    def assign(self, centres: ArrayOrTensor, repeated: bool = True) -> Totals:
         """The means stay on the GPU, and the next centres may come from there."""
         centres, moved = self.to_doubles(centres), 0
         if self.sums is None:
@@ -145,47 +145,46 @@ class GpuShard(LocalShard):
             moved += len(movers)
         totals, stale = total_sums(self.sums, moved)
         if stale.any():
-            self.sum_afresh(stale)
+            self.sum_afresh(self.sums, stale)
             totals, _ = total_sums(self.sums, moved)
             if not np.isfinite(totals.wcss).all():
                 refuse_rows(self.matrix)
         return totals
 
-    def sum_afresh(self, stale: np.ndarray) -> None:
+    def sum_afresh(self, sums: GpuSums, stale: np.ndarray) -> None:
         """Sum some clusters again, around new anchors."""
         members, anchors = self.choose_anchors(stale)
         mask = to_tensor(self.device, stale)
-        self.sums.anchors[mask] = self.to_doubles(anchors)
-        for sums in (self.sums.offsets, self.sums.stats):
-            sums.masked_fill_(mask[:, None, None], 0)
-        for start, own in zip(
-            self.starts, np.split(members, members.searchsorted(self.starts[1:])), strict=True
-        ):
+        sums.anchors[mask] = self.to_doubles(anchors)
+        for values in (sums.offsets, sums.stats):
+            values.masked_fill_(mask[:, None, None], 0)
+        by_block = np.split(members, members.searchsorted(self.starts[1:]))
+        for start, own in zip(self.starts, by_block, strict=True):
             if len(own):
                 rows, labels = to_tensor(self.device, own - start), to_tensor(self.device, self.labels()[own])
-                move_rows(self.source(start), self.sums, rows, None, labels)
+                move_rows(self.source(start), sums, rows, None, labels)
 
     def permute_labels(self, new_labels: np.ndarray) -> None:
-        self.assigned, self.host_labels = (
-            to_tensor(self.assigned.device, new_labels)[self.assigned.long()],
-            None,
-        )
+        self.assigned = to_tensor(self.assigned.device, new_labels)[self.assigned.long()]
+        self.host_labels = None
 
     def labels(self) -> np.ndarray:
         if self.host_labels is None:
             self.host_labels = self.assigned.to("cpu", copy=True).numpy()
         return self.host_labels
 
-    def labels_on_device(self) -> Any:
+    def labels_on_device(self) -> ArrayOrTensor:
         return self.assigned.to(self.device) if self.matrix.resident else self.labels()
 
     def ties_possible(self) -> bool:
-        return self.labeller.stats()[2] > 0  # bounds never skip a tied row
+        return not self.labeller or self.labeller.stats()[2] > 0  # bounds never skip a tied row
 
-    def measure(self, centres: Any) -> Costs:
+    def measure(self, centres: ArrayOrTensor) -> Costs:
         return self.measure_labels(centres, self.assigned)
 
-    def measure_labels(self, centres: Any, labels: Any, distances: np.ndarray | None = None) -> Costs:
+    def measure_labels(
+        self, centres: ArrayOrTensor, labels: ArrayOrTensor, distances: np.ndarray | None = None
+    ) -> Costs:
         centres = self.to_doubles(centres)
         costs, sizes = centres.new_zeros(2), centres.new_zeros(len(centres), dtype=torch.int64)
         for start in self.starts:
@@ -199,14 +198,10 @@ class GpuShard(LocalShard):
         (total, roots), counts = costs.tolist(), tensor_to_numpy(sizes)
         if not total < np.inf:
             refuse_rows(self.matrix)
-        return Costs(
-            total,
-            roots,
-            counts,
-            counts if self.weights is None else self.cluster_weights(tensor_to_numpy(labels), counts),
-        )
+        weights = counts if self.weights is None else self.cluster_weights(tensor_to_numpy(labels), counts)
+        return Costs(total, roots, counts, weights)
 
-    def distances(self, centres: Any, dtype: DTypeLike, home: torch.device) -> torch.Tensor:
+    def distances(self, centres: ArrayOrTensor, dtype: DTypeLike, home: torch.device) -> torch.Tensor:
         """From each row to each centre, in the memory of `home`."""
         centres = self.to_doubles(centres)
         out = torch.empty((self.rows, len(centres)), dtype=getattr(torch, np.dtype(dtype).name), device=home)

@@ -101,16 +101,8 @@ def move_rows(
     labels, order = labels.sort(stable=True)
     edges = torch.arange(clusters + 1, dtype=labels.dtype, device=labels.device)
     moves = Moves(rows[order], torch.searchsorted(labels, edges))
-    launch(
-        add_movers,
-        (clusters * parts,),
-        labels.device,
-        source,
-        moves,
-        sums,
-        parts,
-        **tile_shape(source.columns),
-    )
+    tile = tile_shape(source.columns)
+    launch(add_movers, (clusters * parts,), labels.device, source, moves, sums, parts, **tile)
 
 
 def total_sums(sums: GpuSums, moved: int) -> tuple[Totals, np.ndarray]:

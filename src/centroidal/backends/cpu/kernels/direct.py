@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.source import RowSource, make_source, read_row, squared_distance
-from centroidal.backends.cpu.simd import vectors as vec
-from centroidal.backends.cpu.simd.converters import read
+from centroidal.backends.cpu.kernels.source import (
+    RowSource,
+    copy_row,
+    make_source,
+    read_row,
+    squared_distance,
+)
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import kernel
 from centroidal.core.checks import LARGEST_VALUE, check_scale
@@ -30,9 +34,8 @@ def measure_every_pair(
     """
     columns, not_finite, underflow = rows.columns, False, False
     for index in range(rows.rows):
-        row, least, label = read_row(rows, index, buffer, 1), np.inf, 0
-        for t in range(0, columns, DOUBLES):
-            vec.store(buffer, (0, t), read(row, t, DOUBLES, columns - t))
+        copy_row(read_row(rows, index, buffer, 1), columns, buffer, 0)
+        least, label = np.inf, 0
         for centre in range(centres.rows):
             square = squared_distance(read_row(centres, centre, buffer, 1), buffer, 0, columns)
             not_finite |= not square <= LARGEST_SQUARE
@@ -44,7 +47,7 @@ def measure_every_pair(
 
 
 def label_directly(rows: np.ndarray, centres: np.ndarray) -> np.ndarray | None:
-    """None if some value is not a real number that can be squared."""
+    """Find each row's nearest centre. Returns None if some value is not a real number that can be squared."""
     if not all(matrix.dtype.kind in "biuf" and matrix.itemsize <= 8 for matrix in (rows, centres)):
         return None
     labels, buffer = np.empty(len(rows), np.int32), np.empty((2, rows.shape[1] + DOUBLES))

@@ -1,11 +1,16 @@
-"""Exact passes over the rows: costs, norms, copies, and distances to every centre."""
+"""Plain passes over the rows: exact costs, distances to every centre, and work on the labels."""
 
 import numpy as np
 
 from centroidal.backends.cpu.kernels.packing import LOOKAHEAD
-from centroidal.backends.cpu.kernels.source import RowSource, prefetch_row, read_row, squared_distance
+from centroidal.backends.cpu.kernels.source import (
+    RowSource,
+    copy_row,
+    prefetch_row,
+    read_row,
+    squared_distance,
+)
 from centroidal.backends.cpu.simd import vectors as vec
-from centroidal.backends.cpu.simd.converters import read
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import kernel
 from centroidal.backends.cpu.simd.tasks import claimed
@@ -59,7 +64,6 @@ def distances_to_all(
     source: RowSource,
     panels: np.ndarray,
     out: np.ndarray,
-    task_rows: int,
     rows: np.ndarray,
     buffer: np.ndarray,
     lanes: np.ndarray,
@@ -71,12 +75,10 @@ def distances_to_all(
     """
     clusters, columns, not_finite = out.shape[1], source.columns, vec.splat(0.0, LANES)
     for task in claimed(counters):
-        start = task * task_rows
-        count = minimum(task_rows, source.rows - start)
+        start = task * len(rows)
+        count = minimum(len(rows), source.rows - start)
         for r in range(count):
-            row = read_row(source, start + r, buffer, 0)
-            for t in range(0, columns, DOUBLES):
-                vec.store(rows, (r, t), read(row, t, DOUBLES, columns - t))
+            copy_row(read_row(source, start + r, buffer, 0), columns, rows, r)
         for panel in range(len(panels)):
             first = panel * LANES
             for r in range(0, count, TAIL):

@@ -4,7 +4,7 @@ Each row sits where its squared distance plus the cluster's price is least. A cl
 the limits: the largest if its price is above that of an extra node, the sink, and the smallest if below.
 Dijkstra's search then moves rows from a node with too many to one with too few, and raises prices so that
 all this stays true. When no node has too many, the assignment is optimal. This is the successive shortest
-path method for a min-cost flow.
+path method for a min-cost flow, with the prices as its node potentials.
 
 Equal rows move together, as a parcel. A path carries as many rows as its narrowest edge allows, and a
 parcel is split if only some of it goes.
@@ -54,6 +54,7 @@ class FlowState(NamedTuple):
 
 @inline
 def meld(flow: FlowState, first: int, second: int) -> int:
+    """Merge two skew heaps, and return the root."""
     root = last = NONE
     while first != NONE or second != NONE:
         if first == NONE or (second != NONE and flow.costs[second] < flow.costs[first]):

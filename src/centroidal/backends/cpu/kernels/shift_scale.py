@@ -34,7 +34,7 @@ class ShiftScale(NamedTuple):
     scale: float  # a power of two, so multiplying by it is exact
     gamma: np.float32  # the three terms of the error bound in screen.py
     floor: np.float32
-    growth: np.float32
+    growth: np.float32  # 1 / (1 − 4γ), rounded up
 
 
 @kernel
@@ -69,7 +69,7 @@ def trimmed_mean(source: RowSource, distances: np.ndarray, mean: np.ndarray, buf
 
 
 def choose_shift_scale(source: RowSource) -> ShiftScale | None:
-    """Choose them from some of the rows; None if those are not finite, or overflow when squared."""
+    """Choose the origin and scale from some rows; None if those are not finite, or overflow when squared."""
     mean = np.zeros((1, round_up(source.columns, COLUMN_PADDING)))
     count = min(source.rows, ORIGIN_ROWS, 16 + source.rows // 16)
     variance = trimmed_mean(source, np.zeros(count), mean, np.empty_like(mean))
@@ -83,14 +83,9 @@ def choose_shift_scale(source: RowSource) -> ShiftScale | None:
     if len(source.factors):  # unit rows are rounded before the shift, and more so by a subnormal factor
         coarseness = max(1, 2.0**-126 / source.factors.min()) if source.single else 1
         floor = min(floor + 4 * ROUNDOFF * coarseness * scale**2, 2.0**126)
-    return ShiftScale(
-        single_origin.astype(np.float64) if source.single else mean[0],
-        single_origin,
-        scale,
-        np.float32(gamma),
-        np.float32(floor),
-        np.float32((1 + 8 * ROUNDOFF) / (1 - 4 * gamma) if gamma < 1 / 8 else np.inf),
-    )
+    origin = single_origin.astype(np.float64) if source.single else mean[0]
+    growth = (1 + 8 * ROUNDOFF) / (1 - 4 * gamma) if gamma < 1 / 8 else np.inf
+    return ShiftScale(origin, single_origin, scale, np.float32(gamma), np.float32(floor), np.float32(growth))
 
 
 @helper
@@ -99,18 +94,14 @@ def shift_row(
 ) -> tuple[np.float32, np.float32]:
     """Write a row shifted and scaled. Returns its squared norm and its largest magnitude."""
     squares = peaks = vec.splat(np.float32(0), LANES)
+    scale = shift_scale.scale
     for t in range(0, columns, LANES):
         if row.single:
-            singles = read_lanes(row.address, np.float32, t, columns - t)
-            values = (
-                singles * row.factor - vec.load(shift_scale.single_origin, t, LANES)
-            ) * shift_scale.scale
+            singles = read_lanes(row.address, np.float32, t, columns - t) * row.factor
+            values = (singles - vec.load(shift_scale.single_origin, t, LANES)) * scale
         else:
-            doubles = read_lanes(row.address, np.float64, t, columns - t)
-            values = vec.convert(
-                (doubles * row.factor - vec.load(shift_scale.origin, t, LANES)) * shift_scale.scale,
-                np.float32,
-            )
+            doubles = read_lanes(row.address, np.float64, t, columns - t) * row.factor
+            values = vec.convert((doubles - vec.load(shift_scale.origin, t, LANES)) * scale, np.float32)
         vec.store(shifted, t, values)
         squares, peaks = vec.fma(values, values, squares), maximum(vec.absolute(values), peaks)
     return vec.total(squares), vec.largest(peaks)

@@ -1,7 +1,7 @@
 """The user's rows as kernels see them: read in place, whatever their type and layout."""
 
 import ctypes
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,18 +34,18 @@ class RowSource(NamedTuple):
 
 
 class Row(NamedTuple):
+    """Where one row's adjacent floats are, whether they are float32, and what to multiply them by."""
+
     address: int
     single: bool
     factor: float
 
 
-def start_of(array: Any) -> int:
+def start_of(array: np.ndarray) -> int:
     """Where an array starts. Asking for its buffer, where that is allowed, takes a quarter of the time."""
-    return (
-        ctypes.addressof(ctypes.c_char.from_buffer(array))
-        if array.flags.carray and array.size
-        else array.ctypes.data
-    )
+    if array.flags.carray and array.size:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return array.ctypes.data
 
 
 def make_source(
@@ -88,6 +88,13 @@ def read_row(source: RowSource, index: int, buffer: np.ndarray, slot: int) -> Ro
         call_converter(source.converter, address, source.step, source.columns, copy)
         address = copy
     return Row(address, source.single, source.factors[index] if len(source.factors) else 1.0)
+
+
+@inline
+def copy_row(row: Row, columns: int, matrix: np.ndarray, index: int) -> None:
+    """Write a row to a float64 matrix whose rows are padded to whole vectors."""
+    for t in range(0, columns, DOUBLES):
+        vec.store(matrix, (index, t), read(row, t, DOUBLES, columns - t))
 
 
 @inline

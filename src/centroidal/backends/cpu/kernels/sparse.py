@@ -1,4 +1,4 @@
-"""Kernels for sparse rows. Centres are a table with a row for each column, so an entry reads one run."""
+"""Kernels for sparse rows. The centres are transposed, so that each entry of a row reads adjacent values."""
 
 from typing import NamedTuple
 
@@ -16,8 +16,7 @@ from centroidal.backends.cpu.simd.vectors import maximum, minimum
 TASK_ROWS = 256
 #: Columns whose sums stay in registers, and whose part of a table stays in cache.
 TABLE_BLOCK = 64
-#: The rows of `CentreTable.norms`: ‖c‖² as a sum of two floats, the count of c's nonzeros, and how far c
-#: moved.
+#: The rows of `CentreTable.norms`: ‖c‖² as a sum of two floats, c's count of nonzeros, and its squared drift.
 HIGH, LOW, NONZEROS, DRIFT = range(4)
 
 
@@ -41,7 +40,7 @@ class CentreTable(NamedTuple):
 
 @inline
 def two_sum(a: float, b: float) -> tuple[float, float]:
-    """a + b, and exactly what rounding took from it."""
+    """Knuth's TwoSum: a + b, and exactly what rounding took from it."""
     rounded = a + b
     part = rounded - a
     return rounded, (a - (rounded - part)) + (b - part)
@@ -70,11 +69,8 @@ def measure_table(table: CentreTable, previous: np.ndarray) -> None:
                 values = vec.load_first(table.values, (column, at), DOUBLES, clusters - at)
                 step = values - vec.load_first(previous, (column, at), DOUBLES, clusters - at)
                 high, lost = two_sum(high, values * values)
-                low, count, drift = (
-                    low + lost,
-                    vec.where(values == 0, count, count + 1),
-                    vec.fma(step, step, drift),
-                )
+                low, drift = low + lost, vec.fma(step, step, drift)
+                count = vec.where(values == 0, count, count + 1)
             vec.store(norms, (HIGH, at), high)
             vec.store(norms, (LOW, at), low)
             vec.store(norms, (NONZEROS, at), count)
@@ -142,7 +138,7 @@ def assign_sparse(
     hamerly_bounds: np.ndarray,
     scores: np.ndarray,
 ) -> int:
-    """Label the rows whose Hamerly bound, less its centre's loss, is not positive. Returns how many."""
+    """Label the rows whose Hamerly bound, less its decrement, is not positive. Returns how many."""
     active, clusters = 0, table.values.shape[1]
     for task in claimed(counters):
         for row in range(task * TASK_ROWS, minimum((task + 1) * TASK_ROWS, len(labels))):
@@ -157,19 +153,12 @@ def assign_sparse(
                 norms, products = norms + rows.squares[row], vec.load(scores, at, DOUBLES) * -2
                 upper_bounds = minimum(vec.fma(norms, 1 + gamma, products), upper_bounds)
                 vec.store(scores, at, vec.fma(norms, 1 - gamma, products))
-            limit, others, best, second, label = (
-                vec.smallest(upper_bounds),
-                vec.splat(np.inf, DOUBLES),
-                np.inf,
-                np.inf,
-                0,
-            )
+            limit, others = vec.smallest(upper_bounds), vec.splat(np.inf, DOUBLES)
+            best, second, label = np.inf, np.inf, 0
             for at in range(0, clusters, DOUBLES):
                 some = vec.load(scores, at, DOUBLES)
-                others, close = (
-                    minimum(vec.where(some > limit, some, np.inf), others),
-                    vec.bits(some <= limit),
-                )
+                others = minimum(vec.where(some > limit, some, np.inf), others)
+                close = vec.bits(some <= limit)
                 while close:
                     centre = at + vec.lowest_bit(close)
                     close &= close - 1
@@ -234,7 +223,11 @@ def average(
     examples: np.ndarray,
     varied: np.ndarray,
 ) -> None:
-    """Add up each cluster's mean, given its weight. One not `varied` gets exactly its `examples` row."""
+    """Add up each cluster's mean, given its weight.
+
+    `examples` gets each cluster's first row, and `varied` whether another differs. If none does, that row is
+    the mean, with no rounding.
+    """
     for row in range(len(labels)):
         label = labels[row]
         if examples[label] < 0:

@@ -23,7 +23,7 @@ from centroidal.backends.cpu.simd.views import section
 
 #: The columns of `Sums.stats`, which fill a cache line.
 WEIGHT, COUNT, SQUARES, WEIGHT_PASSED, SQUARES_PASSED, STATS = 0, 1, 2, 3, 4, 8
-#: How far the traffic may exceed the content: a WCSS keeps 8 digits, and a mean 12 of the radius.
+#: How far the throughput may exceed the content: a WCSS keeps 8 digits, and a mean 12 of the radius.
 STALE = 2.0**24
 
 
@@ -43,7 +43,7 @@ def make_sums(anchors: np.ndarray, parts: int) -> Sums:
 
 @inline
 def add_row(row: Row, columns: int, weight: float, sums: Sums, part: int, cluster: int) -> None:
-    """A negative weight takes the row out."""
+    """Add a row to a cluster's sums. A negative weight takes it out."""
     squares = vec.splat(0.0, DOUBLES)
     for t in range(0, columns, DOUBLES):
         values = read(row, t, DOUBLES) if t + DOUBLES <= columns else read(row, t, DOUBLES, columns - t)
@@ -74,10 +74,8 @@ def move_rows(
     """Update a range of clusters for the rows from `start` that moved. Returns how many joined one."""
     count, joined, (low, high) = 0, 0, clusters
     for r in range(0, len(after), LANES):
-        old, new = (
-            vec.load_first(before, r, LANES, len(after) - r),
-            vec.load_first(after, r, LANES, len(after) - r),
-        )
+        old = vec.load_first(before, r, LANES, len(after) - r)
+        new = vec.load_first(after, r, LANES, len(after) - r)
         ours = ((old >= low) & (old < high)) | ((new >= low) & (new < high))
         count = append(movers, count, r, (old != new) & ours, len(after))
     for at in range(count):
@@ -139,9 +137,8 @@ def total_sums(sums: Sums, means: np.ndarray, totals: np.ndarray) -> int:
             vec.store(means, (cluster, t), vec.load(sums.anchors, (cluster, t), DOUBLES) + shift)
             shifts = vec.fma(shift, shift, shifts)
         wcss = squares - weight * vec.total(shifts) if count else 0.0
-        is_stale = count > 0 and not (
-            squares_passed <= STALE * wcss < np.inf and weight_passed <= STALE * weight
-        )
+        is_sound = squares_passed <= STALE * wcss < np.inf and weight_passed <= STALE * weight
+        is_stale = count > 0 and not is_sound
         totals[0, cluster], totals[1, cluster] = weight, count
         totals[2, cluster], totals[3, cluster] = wcss, is_stale
         stale += is_stale

@@ -75,6 +75,9 @@ class Builder:
     def __getattr__(self, instruction: str) -> Any:
         return getattr(self.builder, instruction)
 
+    def cast(self, value: Any, source: Any, target: Any) -> Any:
+        return self.context.cast(self.builder, value, source, target)
+
     def invoke(self, name: str, result: Any, *arguments: Any) -> Any:
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
         return self.builder.call(cgutils.get_or_insert_function(self.module, kind, name), arguments)
@@ -98,15 +101,14 @@ class Builder:
         return self.shuffle(first, second, range(2 * first.type.count))
 
     def split(self, vector: Any, count: int) -> list[Any]:
-        return [
-            self.shuffle(vector, vector, range(at, at + count)) for at in range(0, vector.type.count, count)
-        ]
+        starts = range(0, vector.type.count, count)
+        return [self.shuffle(vector, vector, range(at, at + count)) for at in starts]
 
     def widen(self, value: Any, kind: Any, vector: VectorType) -> Any:
         """A vector as it is, or a scalar cast and copied to every lane."""
         if isinstance(kind, VectorType):
             return value
-        return self.splat(self.context.cast(self.builder, value, kind, vector.dtype), vector.count)
+        return self.splat(self.cast(value, kind, vector.dtype), vector.count)
 
     def array(self, kind: Any, value: Any) -> ArrayParts:
         """Take apart a view or a C-ordered array."""
@@ -114,10 +116,8 @@ class Builder:
             data, *shape = self.unpack(value)
             return ArrayParts(data, shape)
         position = self.context.data_model_manager[kind].get_field_position
-        return ArrayParts(
-            self.extract_value(value, position("data")),
-            self.unpack(self.extract_value(value, position("shape"))),
-        )
+        data, shape = (self.extract_value(value, position(field)) for field in ("data", "shape"))
+        return ArrayParts(data, self.unpack(shape))
 
     def view(self, data: Any, shape: Sequence[Any]) -> Any:
         return cgutils.make_anonymous_struct(self.builder, [data, *shape])
@@ -125,10 +125,9 @@ class Builder:
     def check(self, start: Any, count: Any, size: Any) -> None:
         """Under NUMBA_BOUNDSCHECK, raise unless `count` entries from `start` lie within `size`."""
         if self.context.enable_boundscheck:
-            outside = self.or_(
-                self.icmp_unsigned(">", start, size), self.icmp_unsigned(">", count, self.sub(size, start))
-            )
-            with self.if_then(outside, likely=False):
+            starts_past = self.icmp_unsigned(">", start, size)
+            ends_past = self.icmp_unsigned(">", count, self.sub(size, start))
+            with self.if_then(self.or_(starts_past, ends_past), likely=False):
                 self.context.call_conv.return_user_exc(self.builder, IndexError, ("out of bounds",))
 
     def element(self, kind: Any, array: Any, index_kind: Any, index: Any, count: Any = 1) -> Any:
@@ -136,7 +135,7 @@ class Builder:
         ArrayView.of(kind)
         several = isinstance(index_kind, types.BaseTuple)
         pairs = zip(self.unpack(index), index_kind, strict=True) if several else [(index, index_kind)]
-        indices = [self.context.cast(self.builder, value, source, types.intp) for value, source in pairs]
+        indices = [self.cast(value, source, types.intp) for value, source in pairs]
         data, shape = self.array(kind, array)
         counts = [I64(1)] * (len(indices) - 1) + [I64(count) if isinstance(count, int) else count]
         for start, length, size in zip(indices, counts, shape, strict=False):
@@ -148,7 +147,7 @@ class Builder:
         return self.gep(data, [offset], inbounds=True)
 
     def unpack(self, values: Any) -> list[Any]:
-        return [self.extract_value(values, place) for place in range(len(values.type.elements))]
+        return cgutils.unpack_tuple(self.builder, values)
 
     def read(self, pointer: Any, kind: Any) -> Any:
         return self.load(self.bitcast(pointer, kind.as_pointer()), align=1)
@@ -164,9 +163,8 @@ class Builder:
         return self.invoke(f"llvm.masked.load.{suffix(kind)}.p0", kind, pointer, I32(1), mask, kind(None))
 
     def prefetch(self, address: Any) -> None:
-        self.invoke(
-            "llvm.prefetch.p0", ir.VoidType(), self.inttoptr(address, I8.as_pointer()), I32(0), I32(3), I32(1)
-        )
+        pointer = self.inttoptr(address, I8.as_pointer())
+        self.invoke("llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
 
     def variable(self, initial: Any) -> Any:
         slot = cgutils.alloca_once(self.builder, initial.type)

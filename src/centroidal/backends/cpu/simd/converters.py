@@ -41,9 +41,8 @@ def half_to_float(code: Builder, raw: Any) -> Any:
     magnitude = code.shl(code.and_(code.zext(raw, I32), I32(0x7FFF)), I32(13))
     rebased = code.add(magnitude, I32(112 << 23))  # the exponent's bias goes from 15 to 127
     subnormal = code.fsub(code.bitcast(code.add(rebased, I32(1 << 23)), F32), F32(2.0**-14))
-    value = code.select(
-        code.icmp_unsigned("<", magnitude, I32(1 << 23)), subnormal, code.bitcast(rebased, F32)
-    )
+    is_subnormal = code.icmp_unsigned("<", magnitude, I32(1 << 23))
+    value = code.select(is_subnormal, subnormal, code.bitcast(rebased, F32))
     value = code.select(code.icmp_unsigned(">=", magnitude, I32(31 << 23)), F32(float("nan")), value)
     return code.select(code.icmp_signed("<", raw, raw.type(0)), code.fneg(value), value)
 
@@ -109,9 +108,8 @@ def read(row: Any, column: Any, count: Any, valid: Any = None) -> Definition:
             pointer = code.gep(code.inttoptr(address, element.as_pointer()), [at])
             return code.read(pointer, kind) if first is None else code.read_first(pointer, kind, first)
 
-        doubles = code.either(
-            single, lambda: code.fpext(values(F32), ir.VectorType(F64, lanes)), lambda: values(F64)
-        )
+        wide = ir.VectorType(F64, lanes)
+        doubles = code.either(single, lambda: code.fpext(values(F32), wide), lambda: values(F64))
         return code.fmul(doubles, code.splat(factor, lanes))
 
     return VectorType(types.float64, lanes), emit
@@ -122,12 +120,10 @@ def read_lanes(address: Any, dtype: Any, column: Any, valid: Any) -> Definition:
     """LANES values of a row as they are stored; zeros follow the first `valid`."""
     vector = VectorType(dtype.instance_type, LANES)
 
-    def emit(code: Builder, start: Any, _: Any, at: Any, first: Any) -> Any:
+    def emit(code: Builder, start: Any, _: Any, at: Any, valid: Any) -> Any:
         kind = code.context.get_value_type(vector)
-        pointer = code.gep(code.inttoptr(start, kind.element.as_pointer()), [at])
-        whole = code.icmp_signed(">=", first, first.type(LANES))
-        return code.either(
-            whole, lambda: code.read(pointer, kind), lambda: code.read_first(pointer, kind, first)
-        )
+        place = code.gep(code.inttoptr(start, kind.element.as_pointer()), [at])
+        full = code.icmp_signed(">=", valid, valid.type(LANES))
+        return code.either(full, lambda: code.read(place, kind), lambda: code.read_first(place, kind, valid))
 
     return vector, emit

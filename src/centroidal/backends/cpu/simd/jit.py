@@ -79,9 +79,8 @@ def find_unsafe_part(path: Path) -> Path | None:
         return None if any(path.is_relative_to(folder.resolve()) for folder in own) else path
     for part in (path, *path.parents):
         status = part.lstat()
-        shared = status.st_mode & stat.S_IWOTH or (
-            status.st_mode & stat.S_IWGRP and not is_own_group(status.st_gid)
-        )
+        group_may_write = status.st_mode & stat.S_IWGRP and not is_own_group(status.st_gid)
+        shared = status.st_mode & stat.S_IWOTH or group_may_write
         # In a sticky folder, such as /tmp, others can add entries but cannot replace ours.
         sticky = status.st_mode & stat.S_ISVTX and part != path
         if status.st_uid not in (0, os.geteuid()) or stat.S_ISLNK(status.st_mode) or (shared and not sticky):
@@ -183,21 +182,16 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     dispatcher: Any = numba.njit(**POLICY, nogil=True, pipeline_class=KernelCompiler)(function)
     dispatcher._cache = KernelCache(function)
-    entries: dict[tuple[Any, ...], Any] = {}
+    entries: dict[tuple[object, ...], Callable[..., object]] = {}
     if vars(numba.config)["BOUNDSCHECK"] or not any(map(is_struct, function.__annotations__.values())):
         return dispatcher
 
     @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        key = tuple(
-            [
-                (one.dtype, one.ndim, one.flags.c_contiguous) if type(one) is np.ndarray else type(one)
-                for one in arguments
-            ]
-        )
-        if (entry := entries.get(key)) is None:
-            entry = entries[key] = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
-        return entry(*arguments)
+    def call(*args: object) -> object:
+        kinds = [(a.dtype, a.ndim, a.flags.c_contiguous) if type(a) is np.ndarray else type(a) for a in args]
+        if (entry := entries.get(key := tuple(kinds))) is None:
+            entry = entries[key] = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, args)))
+        return entry(*args)
 
     return call
 
@@ -225,16 +219,14 @@ def helper(function: Callable[..., Any], forceinline: bool = False) -> Any:
 
     def define(*kinds: Any) -> Definition:
         translated = translate(*map(plain_type, kinds))
+        signature = translated.signature
 
         def emit(code: Builder, *values: Any) -> Any:
-            triples = zip(values, kinds, translated.signature.args, strict=True)
-            arguments = [code.context.cast(code.builder, *triple) for triple in triples]
+            arguments = list(map(code.cast, values, kinds, signature.args))
             code.context.add_linking_libs([translated.library])
-            return code.context.call_internal(
-                code.builder, translated.fndesc, translated.signature, arguments
-            )
+            return code.context.call_internal(code.builder, translated.fndesc, signature, arguments)
 
-        return translated.signature.return_type, emit
+        return signature.return_type, emit
 
     register(function, define, (types.VarArg(types.Any),))
     return function

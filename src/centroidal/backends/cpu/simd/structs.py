@@ -1,6 +1,6 @@
 """Named tuples that kernels pass by reference.
 
-Numba passes a tuple of arrays as seven arguments for each array. Copying those took a seventh of a
+Numba passes a tuple of arrays as seven arguments for each array. Copying those took a seventh of an
 iteration, and much of the compile time. A `struct` is unpacked once, when Python calls the kernel.
 """
 
@@ -11,14 +11,7 @@ from llvmlite import ir
 from numba import typeof, types
 from numba.core import cgutils
 from numba.core.typing import templates
-from numba.extending import (
-    NativeValue,
-    lower_getattr_generic,
-    models,
-    register_model,
-    typeof_impl,
-    unbox,
-)
+from numba.extending import NativeValue, lower_getattr_generic, models, register_model, typeof_impl, unbox
 
 from centroidal.backends.cpu.simd.codegen import ArrayView, Builder
 
@@ -85,9 +78,8 @@ def unpack_struct(reference: Reference, instance: Any, c: Any) -> NativeValue:
         c.builder.store(value, cgutils.gep_inbounds(c.builder, struct, 0, place))
     # An empty instruction hides where the pointer came from, so that no read is moved before these writes.
     pointer = c.builder.bitcast(struct, cgutils.voidptr_t)
-    hidden = c.builder.asm(
-        ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0,~{memory}", [pointer], True
-    )
+    identity = ir.FunctionType(pointer.type, [pointer.type])
+    hidden = c.builder.asm(identity, "", "=r,0,~{memory}", [pointer], True)
     return NativeValue(hidden, is_error=native.is_error, cleanup=native.cleanup)
 
 

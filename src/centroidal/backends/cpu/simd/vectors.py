@@ -7,6 +7,7 @@ and `maximum` take plain numbers too, and spare the half second that Numba needs
 
 import operator
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 from llvmlite import ir
@@ -28,26 +29,21 @@ def is_float(vector: VectorType) -> bool:
     return isinstance(vector.dtype, types.Float)
 
 
-def scalars_only(operands: tuple[Any, ...], emit: Callable[..., Any]) -> Definition:
-    floats = [operand for operand in operands if isinstance(operand, types.Float)]
-    common = max(floats) if floats else types.int64
-
-    def cast(code: Builder, *values: Any) -> Any:
-        pairs = zip(values, operands, strict=True)
-        return emit(code, bool(floats), *(code.context.cast(code.builder, *pair, common) for pair in pairs))
-
-    return common, cast
-
-
 def elementwise(operands: tuple[Any, ...], emit: Callable[..., Any], mask: bool = False) -> Definition:
     """Define `emit(code, is_float, *vectors)` on any mix of scalars and vectors of one type."""
     vectors = {operand for operand in operands if isinstance(operand, VectorType)}
     if not vectors:
-        return scalars_only(operands, emit)
+        floats = [operand for operand in operands if isinstance(operand, types.Float)]
+        common = max(floats) if floats else types.int64
+
+        def cast(code: Builder, *values: Any) -> Any:
+            return emit(code, bool(floats), *map(code.cast, values, operands, repeat(common)))
+
+        return common, cast
     (vector,) = vectors
 
     def widened(code: Builder, *values: Any) -> Any:
-        return emit(code, is_float(vector), *map(code.widen, values, operands, [vector] * len(values)))
+        return emit(code, is_float(vector), *map(code.widen, values, operands, repeat(vector)))
 
     return VectorType(types.boolean, vector.count) if mask else vector, widened
 
@@ -66,6 +62,10 @@ def arithmetic(for_floats: str, for_integers: str) -> Callable[..., Any]:
 
 def comparison(sign: str) -> Callable[..., Any]:
     return lambda code, floats, a, b: (code.fcmp_ordered if floats else code.icmp_signed)(sign, a, b)
+
+
+def selection(sign: str) -> Callable[..., Any]:
+    return lambda code, floats, a, b: code.select(comparison(sign)(code, floats, a, b), a, b)
 
 
 for _name, _instructions in {
@@ -136,9 +136,7 @@ def load_first(array: Any, index: Any, count: Any, valid: Any) -> Definition:
 def store(array: Any, index: Any, vector: VectorType) -> Definition:
     """Write a vector's bytes, whatever the array's type."""
     count = vector.count * vector.dtype.bitwidth // array.dtype.bitwidth
-    return types.none, lambda code, values, at, v: code.write(
-        code.element(array, values, index, at, count), v
-    )
+    return types.none, lambda code, data, at, v: code.write(code.element(array, data, index, at, count), v)
 
 
 @primitive
@@ -202,13 +200,13 @@ def strict_fma(a: Any, b: Any, c: Any) -> Definition:
 @primitive
 def minimum(a: Any, b: Any) -> Definition:
     """The smaller in each lane; `b` where either is NaN."""
-    return elementwise((a, b), lambda code, f, x, y: code.select(comparison("<")(code, f, x, y), x, y))
+    return elementwise((a, b), selection("<"))
 
 
 @primitive
 def maximum(a: Any, b: Any) -> Definition:
     """The larger in each lane; `b` where either is NaN."""
-    return elementwise((a, b), lambda code, f, x, y: code.select(comparison(">")(code, f, x, y), x, y))
+    return elementwise((a, b), selection(">"))
 
 
 @primitive
@@ -217,19 +215,11 @@ def where(mask: VectorType, a: Any, b: Any) -> Definition:
     return vector, lambda code, chosen, x, y: code.select(chosen, *widened(code, x, y))
 
 
-@primitive
-def sqrt(vector: VectorType) -> Definition:
-    return vector, lambda code, values: code.lanewise("sqrt", values)
+def unary(intrinsic: str) -> Any:
+    return primitive(lambda vector: (vector, lambda code, values: code.lanewise(intrinsic, values)))
 
 
-@primitive
-def absolute(vector: VectorType) -> Definition:
-    return vector, lambda code, values: code.lanewise("fabs", values)
-
-
-@primitive
-def rint(vector: VectorType) -> Definition:
-    return vector, lambda code, values: code.lanewise("rint", values)
+sqrt, absolute, rint = unary("sqrt"), unary("fabs"), unary("rint")
 
 
 def reduction(vector: VectorType, combine: Callable[..., Any]) -> Definition:
@@ -243,17 +233,18 @@ def reduction(vector: VectorType, combine: Callable[..., Any]) -> Definition:
 
 @primitive
 def total(vector: VectorType) -> Definition:
+    """The sum of the lanes."""
     return reduction(vector, arithmetic("fadd", "add"))
 
 
 @primitive
 def smallest(vector: VectorType) -> Definition:
-    return reduction(vector, lambda code, f, x, y: code.select(comparison("<")(code, f, x, y), x, y))
+    return reduction(vector, selection("<"))
 
 
 @primitive
 def largest(vector: VectorType) -> Definition:
-    return reduction(vector, lambda code, f, x, y: code.select(comparison(">")(code, f, x, y), x, y))
+    return reduction(vector, selection(">"))
 
 
 @primitive
@@ -266,9 +257,8 @@ def bits(mask: VectorType) -> Definition:
 def mask_of(number: Any, count: Any) -> Definition:
     """The inverse of `bits`."""
     mask = VectorType(types.boolean, count.literal_value)
-    return mask, lambda code, value, _: code.bitcast(
-        code.trunc(value, ir.IntType(mask.count)), machine_type(code, mask)
-    )
+    word = ir.IntType(mask.count)
+    return mask, lambda code, value, _: code.bitcast(code.trunc(value, word), machine_type(code, mask))
 
 
 @primitive
@@ -289,9 +279,7 @@ def prefetch(address: Any) -> Definition:
 @primitive
 def address_of(array: Any, index: Any, count: Any) -> Definition:
     """Accesses by address escape the bounds checks, so the `count` entries are checked here."""
-    return types.int64, lambda code, values, at, entries: code.ptrtoint(
-        code.element(array, values, index, at, entries), I64
-    )
+    return types.int64, lambda code, data, at, n: code.ptrtoint(code.element(array, data, index, at, n), I64)
 
 
 @primitive

@@ -24,28 +24,27 @@ def get_item(view: Any, index: Any) -> Definition | None:
     if not isinstance(view, ArrayView):
         return None
     given = len(index) if isinstance(index, types.BaseTuple) else 1
-    if given < view.ndim:
-        return ArrayView(view.dtype, view.ndim - given), lambda code, values, at: code.view(
-            code.element(view, values, index, at), code.array(view, values).shape[given:]
-        )
-    return view.dtype, lambda code, values, at: code.load(code.element(view, values, index, at))
+
+    def emit(code: Builder, values: Any, at: Any) -> Any:
+        place = code.element(view, values, index, at)
+        if given < view.ndim:
+            return code.view(place, code.array(view, values).shape[given:])
+        return code.load(place)
+
+    return ArrayView(view.dtype, view.ndim - given) if given < view.ndim else view.dtype, emit
 
 
 def set_item(view: Any, index: Any, value: Any) -> Definition | None:
     def emit(code: Builder, values: Any, at: Any, new: Any) -> None:
-        code.store(
-            code.context.cast(code.builder, new, value, view.dtype), code.element(view, values, index, at)
-        )
+        code.store(code.cast(new, value, view.dtype), code.element(view, values, index, at))
 
     return (types.none, emit) if isinstance(view, ArrayView) else None
 
 
 def length(view: Any) -> Definition | None:
-    return (
-        (types.int64, lambda code, values: code.array(view, values).shape[0])
-        if isinstance(view, ArrayView)
-        else None
-    )
+    if not isinstance(view, ArrayView):
+        return None
+    return types.int64, lambda code, values: code.array(view, values).shape[0]
 
 
 register(operator.getitem, get_item, (ArrayView, types.Any))
@@ -72,8 +71,7 @@ def section(array: Any, start: Any, count: Any) -> Definition:
     """`array[start : start + count]`, as a view."""
 
     def emit(code: Builder, values: Any, at: Any, size: Any) -> Any:
-        return code.view(
-            code.element(array, values, start, at, size), [size, *code.array(array, values).shape[1:]]
-        )
+        data = code.element(array, values, start, at, size)
+        return code.view(data, [size, *code.array(array, values).shape[1:]])
 
     return ArrayView.of(array), emit

@@ -20,7 +20,7 @@ from centroidal.core.arrays import squared_lengths
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.results import Totals
 
-#: The rows of the statistics.
+#: The rows of `stats`, by cluster. NORM is ‖S‖².
 WEIGHT, COUNT, NORM = range(3)
 NO_CLUSTER = -1
 #: A descent ends once a pass gains less than this share of the cost.
@@ -40,6 +40,11 @@ def cost_of(norm: Any, weight: Any, spherical: bool) -> Any:
     if spherical:
         return vec.sqrt(maximum(norm, 0)) * -2
     return vec.where(weight > 0, (0 - norm) / weight, 0)
+
+
+@inline
+def cost_of_one(norm: float, weight: float, spherical: bool) -> float:
+    return vec.extract(cost_of(vec.splat(norm, 1), vec.splat(weight, 1), spherical), 0)
 
 
 @kernel
@@ -79,10 +84,8 @@ def sweep(
         last = stats[COUNT, old] == 1 or not stats[WEIGHT, old] > weight * DOMINANT
         norm = 0.0 if last else stats[NORM, old] - 2 * weight * products[old] + own
         rest = 0.0 if last else stats[WEIGHT, old] - weight
-        present = vec.extract(
-            cost_of(vec.splat(stats[NORM, old], 1), vec.splat(stats[WEIGHT, old], 1), spherical), 0
-        )
-        step = paid + vec.extract(cost_of(vec.splat(norm, 1), vec.splat(rest, 1), spherical), 0) - present
+        present = cost_of_one(stats[NORM, old], stats[WEIGHT, old], spherical)
+        step = paid + cost_of_one(norm, rest, spherical) - present
         slack[row] = abs(step)
         if new != NO_CLUSTER and (forced or (not last and step < 2.0**-44 * present)):
             add_entries(rows, row, -weight, sums, old)
@@ -107,8 +110,8 @@ class SparseSearch:
         totals: Totals,
         rng: np.random.Generator,
     ) -> None:
-        self.shard, self.rng, self.labels, count = shard, rng, labels, len(totals.means)
-        self.entries = entries
+        self.shard, self.entries, self.labels, self.rng = shard, entries, labels, rng
+        count = len(totals.means)
         self.slack, self.order = np.zeros(shard.rows), np.arange(shard.rows)
         self.sums = totals.means.T
         self.sums *= totals.weights
@@ -131,7 +134,7 @@ class SparseSearch:
         return sum(sweep(self.entries, piece, *state) for piece in pieces)
 
     def descend(self) -> float:
-        """One pass over all rows, then some over the close calls. Returns the gain."""
+        """One pass over all rows, then some over those that came closest to moving. Returns the gain."""
         gain = latest = -self.sweep(self.order)
         count = int(CLOSE_SHARE * len(self.slack))
         close = np.sort(np.argpartition(self.slack, count)[:count])
