@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from centroidal.estimators.kmeans import KMeans
     from centroidal.estimators.kmedians import KMedians
     from centroidal.estimators.minibatch import MiniBatchKMeans
-    from centroidal.fitting.steps import steps
+    from centroidal.estimators.steps import steps
     from centroidal.io.table import ReadOptions
     from centroidal.quantization.colours import quantize
     from centroidal.tables.fit import cluster_table
@@ -46,7 +46,7 @@ _HOMES = {
     "kmeans_plusplus": "estimators.functions",
     "load": "tables.model",
     "quantize": "quantization.colours",
-    "steps": "fitting.steps",
+    "steps": "estimators.steps",
 }
 
 

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.path import Path
 from sklearn.metrics import adjusted_rand_score
 
-from centroidal.fitting.steps import steps
+from centroidal.estimators.steps import steps
 from centroidal.lesson.canvas import Canvas
 from centroidal.lesson.recording import _frames, record
 from centroidal.lesson.subjects import Subject, built_in

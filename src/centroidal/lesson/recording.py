@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.core.methods import Effort, NamedInit
-from centroidal.fitting.steps import Step, steps
+from centroidal.estimators.steps import Step, steps
 from centroidal.lesson.canvas import Canvas, regions
 from centroidal.lesson.subjects import Subject
 from centroidal.lesson.texts import Texts
