@@ -53,7 +53,7 @@ class Model:
 def results_of(found: Clustering) -> dict[str, Any]:
     """What a model file records of any fit."""
     costs = {"inertia": float(found.inertia), "mean_distance": float(found.mean_distance)}
-    return costs | {"converged": bool(found.converged)}
+    return costs | {"converged": bool(found.converged)} | found.counts
 
 
 def require(holds: Any, fault: str) -> None:

@@ -21,7 +21,7 @@ from centroidal.backends.dask.shard import DaskShard, persist
 from centroidal.backends.memmap import StreamedShard
 from centroidal.core.lloyd import Iteration, iterate_lloyd
 from centroidal.fitting.fit import fit, open_for_fit
-from centroidal.fitting.settings import Settings
+from centroidal.fitting.settings import Callbacks, Settings
 
 ROWS = awkward_rows("blobs", 3000, 5, np.random.default_rng(0)) + 3
 WEIGHTS = np.random.default_rng(1).integers(4, size=3000) * np.repeat([1e-3, 0, 50], 1000)
@@ -232,7 +232,10 @@ def test_a_worker_that_dies_changes_nothing(client):
             killed.append(next(iter(client.run(os.getpid).values())))
             psutil.Process(killed[0]).kill()
 
-    there, here = fit(da.from_array(ROWS, (UNEVEN, -1)), settings, watch=kill), fit(ROWS, settings)
+    there, here = (
+        fit(da.from_array(ROWS, (UNEVEN, -1)), settings, None, Callbacks(watch=kill)),
+        fit(ROWS, settings),
+    )
     assert killed
     np.testing.assert_array_equal(there.labels.compute(), here.labels)
     np.testing.assert_array_equal(there.history["moved"], here.history["moved"])

@@ -210,7 +210,7 @@ def test_a_gpu_gives_the_cpus_clusters_and_its_model_predicts_anywhere(run, gpu)
 
 def test_a_tree_does_not_predict_on_a_gpu(run):
     run("fit p.csv -k 3 --method bisecting --model m.npz")
-    assert "--device cuda with a model of --method bisecting" in run("predict m.npz p.csv --device cuda").err
+    assert "bisecting with a GPU" in run("predict m.npz p.csv --device cuda").err
 
 
 def test_streaming_through_a_gpu_ends_quietly(run):

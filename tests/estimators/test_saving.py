@@ -1,3 +1,6 @@
+import pickle
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,3 +72,14 @@ def test_a_model_lets_go_of_the_file_that_it_was_fitted_on(tmp_path, memory):
     np.save(path, np.zeros((3, 1)))
     path.unlink()
     np.testing.assert_array_equal(model.predict(ROWS), labels)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_estimators_pickled_by_the_first_release_go_on_working():
+    rows = np.array([[0, 0], [0, 2], [0, 4], [10, 0], [10, 2.0]])  # each was fitted to these
+    models = pickle.loads((Path(__file__).parents[1] / "fixtures" / "estimators-0.1.0.pickle").read_bytes())
+    for model in models:
+        np.testing.assert_array_equal(model.predict(rows), model.labels_)
+    batched = models[-1]
+    before = batched.cluster_centers_[batched.labels_[-1], 1]
+    assert before < batched.partial_fit([[10, 2.0]]).cluster_centers_[batched.labels_[-1], 1] < 2

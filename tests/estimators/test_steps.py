@@ -4,7 +4,6 @@ import pytest
 from scipy import sparse
 
 import centroidal
-from centroidal.core.errors import InputError
 
 ROWS = np.random.default_rng(0).normal(size=(150, 3))
 
@@ -57,11 +56,11 @@ def test_other_containers_give_the_same_labels(convert):
         ((ROWS, 2, ROWS[:3]), "does not match"),
         ((ROWS, 2, "random", -1), "random_state"),
         ((ROWS[:, 0], 2), "reshape"),
-        (([[1, 2], [3]], 1), "one length"),
-        (([["a"], ["b"]], 1), "real numbers"),
+        (([[1, 2], [3]], 1), "inhomogeneous"),
+        (([["a"], ["b"]], 1), "numeric values"),
         (([[0.0], [np.nan], [1.0]], 2), "NaN, first at row 1"),
     ],
 )
 def test_bad_input_is_refused(arguments, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(ValueError, match=message):
         next(centroidal.steps(*arguments))

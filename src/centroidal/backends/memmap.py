@@ -10,6 +10,7 @@ import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.strategy import Strategy, choose_strategy
+from centroidal.backends.memory import DerivedShard
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
 
@@ -21,18 +22,16 @@ SURELY_FITS = 2**26
 FOOTPRINT = 1.5
 #: Streamed, bounds and codes get at most these shares of the file's size and of the budget.
 FILE_SHARE, BUDGET_SHARE = 0.08, 0.4
+SIZE = re.compile(r"\s*([0-9]*\.?[0-9]+(?:e\+?[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*")
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def parse_memory(memory: int | float | str) -> int:
     """Bytes, from a number or from text such as "500MB" or "2GiB"."""
-    if match := re.fullmatch(
-        r"\s*([0-9]*\.?[0-9]+(?:e\+?[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*", str(memory).lower()
-    ):
+    if match := SIZE.fullmatch(str(memory).lower()):
         number, prefix, binary = match.groups()
-        if size := int(
-            float(number) * (1024 if binary else 1000) ** ("kmgt".index(prefix) + 1 if prefix else 0)
-        ):
+        unit = (1024 if binary else 1000) ** " kmgt".index(prefix or " ")
+        if size := int(float(number) * unit):
             return size
     raise InputError(f"The memory budget {memory!r} is not a size. Write it like 500MB or 2GiB.")
 
@@ -55,17 +54,15 @@ def budget_if_exceeded(size: float, memory: int | str | None) -> int | None:
     return budget if size * FOOTPRINT > budget else None
 
 
-class StreamedShard(DenseShard):
+class StreamedShard(DerivedShard):
     """The system pages the rows in as the kernels reach them, reads ahead, and drops what memory cannot hold.
 
     The budget limits only what is kept beside them. It changes how much is pruned, and never a result.
     """
 
-    def __init__(self, rows: DenseShard, budget: int) -> None:
-        super().__init__(
-            rows.matrix, rows.weights, subset=rows.subset, factors=rows.factors, n_jobs=rows.n_jobs
-        )
-        self.plain, self.room = rows, min(FILE_SHARE * rows.matrix.nbytes, BUDGET_SHARE * budget)
+    def __init__(self, rows: LocalShard, budget: int) -> None:
+        super().__init__(rows)
+        self.room = min(FILE_SHARE * rows.matrix.nbytes, BUDGET_SHARE * budget)
         mapping: Any = rows.matrix
         while isinstance(mapping, np.ndarray):
             mapping = mapping.base
@@ -74,11 +71,6 @@ class StreamedShard(DenseShard):
 
     def strategy_for(self, clusters: int, repeated: bool) -> Strategy:
         return choose_strategy(self.source, self.matrix.itemsize, clusters, repeated, self.room)
-
-    def with_rows(
-        self, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
-    ) -> LocalShard:
-        return self.plain.with_rows(weights, subset, factors)
 
     def take_sample(self, indices: np.ndarray, weights: np.ndarray) -> LocalShard:
         """The sample is copied into memory."""

@@ -1,14 +1,13 @@
 """Rows in memory, as a shard."""
 
 import functools
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.devices import is_device_matrix
-from centroidal.core.arrays import library, tensor_to_numpy, to_same_device
+from centroidal.core.arrays import Matrix, library, tensor_to_numpy, to_same_device
 from centroidal.core.checks import (
     LARGEST_VALUE,
     check_integers,
@@ -25,35 +24,26 @@ class Opened(NamedTuple):
     weight_unit: float  # what a weight of 1 in the shard stands for
 
 
-def is_sparse(matrix: Any) -> bool:
+class DerivedShard(DenseShard):
+    """The rows of another dense shard, with some behaviour changed. Parts of it are as that one's are."""
+
+    def __init__(self, rows: LocalShard) -> None:
+        super().__init__(
+            rows.matrix, rows.weights, subset=rows.subset, factors=rows.factors, n_jobs=rows.n_jobs
+        )
+        self.plain = rows
+
+    def with_rows(
+        self, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
+    ) -> LocalShard:
+        return self.plain.with_rows(weights, subset, factors)
+
+
+def is_sparse(matrix: Matrix) -> bool:
     return hasattr(matrix, "tocsr")
 
 
-def is_distributed(matrix: Any) -> bool:
-    """Whether it is Dask's own array, frame or series. xarray and others have Dask's methods too."""
-    if not hasattr(type(matrix), "__dask_graph__"):
-        return False
-    kinds = (("dask.array", "Array"), ("dask.dataframe", "DataFrame"), ("dask.dataframe", "Series"))
-    return any(isinstance(matrix, getattr(sys.modules.get(module), name, ())) for module, name in kinds)
-
-
-def unwrap_dask(values: Any) -> Any:
-    """The Dask array inside a wrapper such as xarray's, or its values if there is no cluster to keep them.
-
-    Anything else comes back as it is.
-    """
-    if not hasattr(type(values), "__dask_graph__") or is_distributed(values):
-        return values
-    if not is_distributed(inner := getattr(values, "data", None)):
-        return values
-    try:
-        sys.modules["distributed"].default_client()
-    except (KeyError, ValueError):
-        return np.asarray(inner)
-    return inner
-
-
-def to_canonical_csr(matrix: Any) -> Any:
+def to_canonical_csr(matrix: Matrix) -> Any:
     """CSR with sorted columns, none repeated, and every value checked. The caller's matrix is not changed."""
     from scipy import sparse
 
@@ -69,7 +59,7 @@ def to_canonical_csr(matrix: Any) -> Any:
     return rows
 
 
-def make_local_shard(matrix: Any, n_jobs: int | None) -> LocalShard:
+def make_local_shard(matrix: Matrix, n_jobs: int | None) -> LocalShard:
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"Input X holds values of type {matrix.dtype}. k-means needs real numbers.")
     if is_device_matrix(matrix):
@@ -86,21 +76,20 @@ def make_local_shard(matrix: Any, n_jobs: int | None) -> LocalShard:
 
 
 def scale_weights(sample_weight: Any, rows: int) -> tuple[np.ndarray, float]:
-    """The weights divided by a power of two, which rounds nothing, so that the largest is below 2; and that
-    power.
-    """
+    """Divide the weights by a power of two, so that the largest is below 2. Also returns that power."""
     weights = check_weights(sample_weight, rows)
     exponent = int(np.frexp(weights.max())[1]) - 1
     return np.ldexp(weights, -exponent, out=weights), 2.0**exponent
 
 
-def check_rounding(matrix: Any, metric: str, centres: np.ndarray | None = None) -> None:
-    if is_wide_integer(matrix.dtype) and metric == "euclidean":  # rounding turns no row's direction
+def check_rounding(matrix: Matrix, metric: str, centres: np.ndarray | None = None) -> None:
+    """Rounding turns no row's direction. A lazy matrix is checked block by block, as those are opened."""
+    if is_wide_integer(matrix.dtype) and metric == "euclidean" and not hasattr(matrix, "compute"):
         check_integers(tensor_to_numpy(matrix.values) if is_device_matrix(matrix) else matrix, centres)
 
 
 def open_rows(
-    matrix: Any,
+    matrix: Matrix,
     sample_weight: Any = None,
     n_jobs: int | None = None,
     metric: str = "euclidean",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from centroidal.backends.memory import is_sparse
+from centroidal.backends.open import list_features
 from centroidal.choosing_k.peaks import count_peaks, merge_duplicates
 from centroidal.choosing_k.quality import draw_sample
 from centroidal.choosing_k.rules import Verdict, decide
@@ -18,9 +18,9 @@ from centroidal.choosing_k.scan import Progress, Score, scan
 from centroidal.core.errors import InputError
 from centroidal.core.methods import Metric
 from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
+from centroidal.estimators.inputs import as_matrix
 from centroidal.fitting.fit import fit
 from centroidal.fitting.settings import Clustering, Settings
-from centroidal.io.table import as_table
 from centroidal.model_file import Model, results_of
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Choice:
             found.centres,
             metric=settings.metric,
             parameters={"random_state": settings.seed, "n_jobs": settings.n_jobs},
-            results=results_of(found) | {"n_iter": found.iterations},
+            results=results_of(found),
             feature_names=self.feature_names,
             arrays={"sizes": found.sizes},
         )
@@ -111,7 +111,10 @@ def choose_k(
     3
     """
     check_parameter("metric", metric)
-    matrix, wanted, seed = _as_matrix(X), _check_candidates(candidates), draw_seed(random_state)
+    matrix, names = as_matrix(np.asanyarray(X)[:, None] if getattr(X, "ndim", 2) == 1 else X)
+    wanted, seed = _check_candidates(candidates), draw_seed(random_state)
+    if unsupported := next(filter(None, list_features(matrix, None).values()), None):
+        raise InputError(f"choose_k does not take {unsupported}. Give it a dense array of some of the rows.")
     rng = np.random.default_rng(seed)
     size = SAMPLE_ROWS + SAMPLE_ROWS_PER_CLUSTER * wanted[-1]
     sample = draw_sample(matrix, size, rng, sample_weight, metric, n_jobs)
@@ -131,35 +134,8 @@ def choose_k(
     if start is not None and (metric != "cosine" or start.any(axis=1).all()):
         settings = settings._replace(init=start, keep_numbers=False)
     clustering = fit(matrix, settings, sample_weight)
-    return Choice(*verdict, scores, clustering, settings, _feature_names(X))
-
-
-def _as_matrix(X: Any) -> np.ndarray:
-    if is_sparse(X):
-        raise InputError(
-            "choose_k does not take sparse input. Reduce it first, with TruncatedSVD for example."
-        )
-    if np.ma.is_masked(X):
-        raise InputError("X has masked values. Fill them in, or drop their rows.")
-    table = as_table(X, "X")
-    if table.matrix is not None:
-        return table.matrix
-    import polars as pl
-
-    from centroidal.io.reading.numbers import NumberReader
-
-    if others := [
-        name for name, kind in table.cells.schema.items() if not (kind.is_numeric() or kind == pl.Boolean)
-    ]:
-        raise InputError(f"choose_k needs numbers, unlike column {others[0]!r} of X. Leave it out.")
-    for column in table.cells:
-        NumberReader(table).check_integers(column.cast(pl.Float64))
-    return table.cells.cast({pl.Decimal: pl.Float64}).to_numpy()
-
-
-def _feature_names(X: Any) -> list[str] | None:
-    names = list(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    has_names = names and all(isinstance(name, str) for name in names)
+    return Choice(*verdict, scores, clustering, settings, names if has_names else None)
 
 
 def _check_candidates(candidates: Iterable[int]) -> list[int]:

@@ -1,9 +1,12 @@
 """Helpers for centres, which are NumPy arrays or, between a GPU's iterations, PyTorch tensors."""
 
 import sys
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+
+#: Rows as a back end takes them: a NumPy, SciPy or Dask array, or a `DeviceMatrix`. They share no class.
+Matrix: TypeAlias = Any
 
 
 def is_tensor(values: Any) -> bool:

@@ -69,7 +69,7 @@ def exceeds_exact_integers(values: np.ndarray) -> bool:
 
 
 def rounding_matters(integers: np.ndarray, centres: np.ndarray | None = None) -> bool:
-    """Whether float64 iterations one column's integers by enough to blur the differences between them.
+    """Whether float64 rounds one column's integers by enough to blur the differences between them.
 
     Rows that only get a label need not differ from each other. For them, give that column of the `centres`.
     """

@@ -239,7 +239,7 @@ class LocalShard(ABC):
         """The labels, in the kind of memory that the rows were given in."""
         return self.labels()
 
-    def input_labels(self, centres: np.ndarray) -> np.ndarray:
+    def input_labels(self, centres: np.ndarray) -> Any:
         if self.subset is None:
             return self.labels()
         labels = np.full(self.matrix.shape[0], -1, np.int32)

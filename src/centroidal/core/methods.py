@@ -38,13 +38,14 @@ COMMON: frozenset[Feature] = frozenset({"method", "weights", "callable_init"})
 class Method(NamedTuple):
     title: str  # in messages
     estimator: str  # its class
-    fit: str  # a function of (matrix, settings, sample_weight, callbacks) that returns a `Fitted`
+    fit: str  # a function of (matrix, settings, sample_weight, callbacks) that returns a `Clustering`
     features: frozenset[Feature]  # that it combines with
     max_iter: int = 300
     tol: float = 1e-4
     seeded_starts: int = 1  # what n_init="auto" means with k-means++
     random_starts: int = 10  # and with a random or a callable start
     arrays: tuple[str, ...] = ()  # that a model file holds beside the centres
+    predict: str = "centroidal.fitting.predict:label_nearest"  # a function of (matrix, centres, arrays)
 
     def count_starts(self, init: object) -> int:
         """The number of starts, unless the user sets it. Given centres are one."""
@@ -57,13 +58,13 @@ METHODS: dict[str, Method] = {
     "kmeans": Method(
         "k-means",
         "centroidal.estimators.kmeans:KMeans",
-        "centroidal.fitting.fit:fit_model",
+        "centroidal.fitting.fit:fit_by_lloyd",
         COMMON | {"plain", "search", "cosine", "size_limits", "init", "sparse", "dask", "gpu"},
     ),
     "minibatch": Method(
         "mini-batches",
         "centroidal.estimators.minibatch:MiniBatchKMeans",
-        "centroidal.fitting.minibatch:fit_model",
+        "centroidal.fitting.minibatch:fit_in_batches",
         COMMON | {"init", "sparse"},
         max_iter=100,
         tol=0.0,
@@ -73,15 +74,16 @@ METHODS: dict[str, Method] = {
     "bisecting": Method(
         "bisecting",
         "centroidal.estimators.bisecting:BisectingKMeans",
-        "centroidal.fitting.bisecting:fit_model",
+        "centroidal.fitting.bisecting:fit_by_bisecting",
         COMMON | {"sparse"},
         random_starts=1,
         arrays=TREE,
+        predict="centroidal.fitting.bisecting:label_by_tree",
     ),
     "medians": Method(
         "k-medians",
         "centroidal.estimators.kmedians:KMedians",
-        "centroidal.fitting.fit:fit_model",
+        "centroidal.fitting.fit:fit_by_lloyd",
         COMMON | {"plain", "init"},
         tol=1e-6,
         seeded_starts=3,

@@ -17,6 +17,10 @@ class Totals(NamedTuple):
     wcss: np.ndarray  # the within-cluster sum of squares (WCSS): Σ weight × squared distance to the mean
     moved: int  # rows whose label changed
 
+    def cost(self, squared_shifts: np.ndarray) -> float:
+        """The sum of squares around centres that are at these squared distances from the means."""
+        return float(self.wcss.sum() + (self.weights * squared_shifts).sum())
+
 
 class Costs(NamedTuple):
     """Sums over all rows, from direct differences in float64."""
@@ -46,7 +50,7 @@ class CostHistogram(NamedTuple):
 
     sizes: np.ndarray  # rows nearest to each
     costs: np.ndarray  # the middle of each bin of weight × squared distance, rising
-    counts: np.ndarray  # rows on each bin
+    counts: np.ndarray  # rows in each bin
 
     @property
     def cost(self) -> float:
@@ -54,9 +58,7 @@ class CostHistogram(NamedTuple):
 
 
 class SamplingRates(NamedTuple):
-    """A row is drawn with the chance `max(least[label], weight × (per_weight + per_cost × squared
-    distance))`.
-    """
+    """A row's chance is `max(least[label], weight × (per_weight + per_cost × squared distance))`."""
 
     least: np.ndarray
     per_weight: float

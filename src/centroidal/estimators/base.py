@@ -1,6 +1,5 @@
 """What all the estimators share: reading input, and using fitted centres."""
 
-import contextlib
 import functools
 import inspect
 import os
@@ -16,21 +15,21 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from centroidal.backends.devices import is_device_matrix, lies_on_gpu, match_input_type, to_device, to_numpy
-from centroidal.backends.memory import is_distributed, unwrap_dask
-from centroidal.core.arrays import is_tensor
+from centroidal.backends.devices import is_device_matrix, match_input_type, to_numpy
+from centroidal.core.arrays import Matrix
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import Iteration
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.methods import METHODS, MethodName
 from centroidal.core.parameters import check_parameter, draw_seed
-from centroidal.estimators.integers import check_frame_integers, check_object_integers, with_integer_check
+from centroidal.core.stopping import squared_shifts
+from centroidal.estimators.inputs import as_matrix, refuse_changes
 from centroidal.estimators.saving import save_estimator
 from centroidal.fitting.fit import fit
 from centroidal.fitting.predict import Centres
-from centroidal.fitting.settings import Clustering, Settings
+from centroidal.fitting.settings import Callbacks, Clustering, Settings
 from centroidal.search.starts import Init
 
-FEW_ROWS = 1000
 #: `init(X, n_clusters, random_state)` returns the starting centres.
 InitFunction = Callable[..., ArrayLike]
 
@@ -42,20 +41,11 @@ def list_checked_parameters(kind: type) -> list[str]:
     return [name for name in inspect.signature(kind).parameters if name in inspect.signature(ours).parameters]
 
 
-def refuse_changes(X: Any) -> contextlib.AbstractContextManager[None]:
-    """If X is a path, refuse the result of a block during which its files changed."""
-    if not isinstance(X, str | os.PathLike):
-        return contextlib.nullcontext()
-    from centroidal.io.reading.files import Snapshot, files_of
-
-    return Snapshot(files_of(X)).unchanged()
-
-
 def print_iteration(means: bool, number: int, latest: Iteration, weight_unit: float) -> None:
     totals = latest.totals
     if number == 0:
         print("Initialization complete")
-    inertia = totals.wcss.sum() + np.square(totals.means - latest.centres).sum(axis=1) @ totals.weights
+    inertia = totals.cost(squared_shifts(latest.centres, totals.means))
     cost = f" inertia {inertia * weight_unit:.7g}," if means else ""  # it follows only from true means
     print(f"Iteration {number},{cost} {totals.moved} rows moved.")
     if latest.converged:
@@ -64,7 +54,7 @@ def print_iteration(means: bool, number: int, latest: Iteration, weight_unit: fl
 
 
 class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
-    """A clustering by centres. Subclasses add `__init__` and `fit`."""
+    """A clustering by centres. Subclasses add `__init__`, and name their entry in the table of methods."""
 
     _method: ClassVar[MethodName]
 
@@ -82,81 +72,41 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         for name in list_checked_parameters(kind):
             check_parameter(name, getattr(self, name))
 
-    def _rows(self, X: Any, reset: bool, centres: np.ndarray | None = None) -> Any:
-        """X as a matrix, not copied. Its values are checked as they are read.
-
-        `centres` are those that new rows will be measured against.
-        """
-        if isinstance(X, str | os.PathLike):
-            from centroidal.io.reading.matrices import read_named_matrix
-
-            source, (X, names) = X, read_named_matrix(X, centres)
-            if names is not None:
-                self._check_file_names(source, names, reset)
-                return X
-        if type(X) is not np.ndarray and is_distributed(X := unwrap_dask(X)):
-            from centroidal.backends.dask.shard import as_blocks
-
-            blocks = as_blocks(with_integer_check(X, centres) if hasattr(X, "columns") else X)
-            validate_data(
-                self,
-                X._meta if hasattr(X, "columns") else np.empty((1, blocks.shape[1])),
-                reset=reset,
-                skip_check_array=True,
-            )
-            return blocks
-        if type(X) is not np.ndarray and (is_tensor(X) or lies_on_gpu(X)):
-            if X.ndim != 2 or 0 in X.shape:
-                raise InputError(
-                    f"Expected a 2D array with rows and columns, not the shape {tuple(X.shape)}."
-                )
-            if is_device_matrix(X := to_device(X)):
-                validate_data(self, np.empty((1, X.shape[1])), reset=reset, skip_check_array=True)
-                return X
-        plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
-        if plain and not hasattr(self, "feature_names_in_"):
-            if reset:
-                self.n_features_in_ = X.shape[1]
-            if X.shape[1] == getattr(self, "n_features_in_", X.shape[1]):
-                return X
-        if type(X).__name__ == "DataFrame":
-            check_frame_integers(X, centres)
-        if not reset and (few := self._few_named_rows(X)) is not None:
-            return few
-        if np.ma.is_masked(X):
-            raise InputError("Input X has masked values. Fill them in, or drop their rows.")
-        rows = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
-        if isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.dtype == object):
-            check_object_integers(X, rows, centres)
+    def _rows(self, X: Any, centres: np.ndarray | None = None) -> Matrix:
+        """X as a matrix. Its width and its columns' names are kept in a fit, and checked given `centres`."""
+        rows, names = as_matrix(X, centres, self)
+        if centres is None and names is None:
+            self.n_features_in_ = rows.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            return rows
+        fitted_names = list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        if centres is None or names != fitted_names or rows.shape[1:] != centres.shape[1:]:
+            self._check_columns(X, rows, names, reset=centres is None)
         return rows
 
-    def _check_file_names(self, source: str | os.PathLike[str], names: list[str], reset: bool) -> None:
-        """Keep or check a file's column names, as scikit-learn does a frame's."""
-        import polars as pl
+    def _check_columns(self, X: Any, rows: Matrix, names: list[Any] | None, reset: bool) -> None:
+        """Leave names and widths to scikit-learn, with its warnings and its errors."""
+        is_file = isinstance(X, str | os.PathLike)
+        if names is None:
+            X = np.empty((1, rows.shape[1]))
+        elif is_file:
+            import polars as pl
 
+            source, X = X, pl.DataFrame(schema=names)
         try:
-            validate_data(self, pl.DataFrame(schema=names), reset=reset, skip_check_array=True)
+            validate_data(self, getattr(X, "_meta", X), reset=reset, skip_check_array=True)
         except ValueError as error:
-            raise InputError(f"{source} does not have the columns that were fitted. {error}") from None
+            if is_file and names:
+                raise InputError(f"{source} does not have the columns that were fitted. {error}") from None
+            raise
 
-    def _few_named_rows(self, X: Any) -> np.ndarray | None:
-        """A short frame of numbers with the fitted columns, without scikit-learn's millisecond of checks."""
-        if (
-            type(X).__name__ != "DataFrame"
-            or not 0 < len(X) <= FEW_ROWS
-            or not hasattr(self, "feature_names_in_")
-        ):
-            return None
-        rows = X.to_numpy()
-        return rows if rows.dtype.kind in "biuf" and list(X.columns) == list(self.feature_names_in_) else None
-
-    def _new_rows(self, X: Any) -> tuple[Any, Centres]:
+    def _new_rows(self, X: Any) -> tuple[Matrix, Centres]:
         """X as a matrix, and the centres that it fits."""
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
         centres = self.cluster_centers_
         centres = centres if type(centres) is np.ndarray else np.asarray(to_numpy(centres))
-        rows = self._rows(X, reset=False, centres=centres)
+        rows = self._rows(X, centres)
         if centres.ndim != 2 or centres.shape[1] != rows.shape[1] or not len(centres):
             raise InputError(
                 f"X has {rows.shape[1]} features, but cluster_centers_ has the shape {centres.shape}."
@@ -178,13 +128,13 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             warnings.warn(message, RuntimeWarning, stacklevel=4)
         return 1 if given else int(self.n_init)
 
-    def _start(self, rows: Any) -> Init:
+    def _start(self, rows: Matrix) -> Init:
         if not callable(self.init):
             return self.init
         state = self.random_state
         state = check_random_state(draw_seed(state) if isinstance(state, np.random.Generator) else state)
 
-        def call(shard: Any, count: int) -> Any:
+        def call(shard: LocalShard, count: int) -> Any:
             whole = rows.values if is_device_matrix(rows) else rows
             return self.init(
                 whole if shard.subset is None else shard.matrix[shard.subset], count, random_state=state
@@ -192,32 +142,35 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
         return call
 
-    def _settings(self, rows: Any, **more: Any) -> Settings:
-        clusters, iterations, seed = int(self.n_clusters), int(self.max_iter), draw_seed(self.random_state)
+    def _settings(self, rows: Matrix) -> Settings:
         return Settings(
-            clusters,
+            int(self.n_clusters),
             self._start(rows),
             self._restarts(),
-            iterations,
+            int(self.max_iter),
             float(self.tol),
-            seed,
+            draw_seed(self.random_state),
             self.n_jobs,
             metric=self._metric(),
             method=self._method,
-            **more,
+            **self._own_settings(),
         )
 
-    def _say(self, line: str) -> None:
-        if self.verbose:
-            print(line)
+    def _own_settings(self) -> dict[str, Any]:
+        """The fields of `Settings` that only some methods have."""
+        return {}
 
-    def _fit_by_lloyd(self, X: Any, sample_weight: Any, **more: Any) -> Self:
+    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster the rows of X: an array, a frame, a sparse matrix, a tensor, a Dask collection, or a path.
+
+        A row of weight zero counts as absent, and one of weight two as two copies.
+        """
+        self._check_parameters()
         with refuse_changes(X):
-            rows = self._rows(X, reset=True)
-            settings = self._settings(rows, **more)
-            watch = functools.partial(print_iteration, not settings.medians) if self.verbose else None
-            found = fit(rows, settings, unwrap_dask(sample_weight), watch)
-        self.n_iter_, self.history_ = found.iterations, found.history
+            rows = self._rows(X)
+            settings = self._settings(rows)
+            printing = Callbacks(print, functools.partial(print_iteration, not settings.medians))
+            found = fit(rows, settings, sample_weight, printing if self.verbose else None)
         self._keep(found)
         return self
 
@@ -225,6 +178,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.cluster_centers_, self.labels_, self.cluster_sizes_ = found.centres, found.labels, found.sizes
         self.inertia_, self.mean_distance_ = found.inertia, found.mean_distance
         self.converged_ = found.converged
+        self.__dict__.update({f"{name}_": count for name, count in found.counts.items()})
+        if found.history:
+            self.history_ = found.history
+        self._load_state(found.arrays)
         if (used := np.count_nonzero(found.sizes)) < self.n_clusters:
             message = (
                 f"Number of distinct clusters ({used}) found smaller than n_clusters ({self.n_clusters}). "
@@ -236,11 +193,11 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+    def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> np.ndarray:
         """Fit, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> np.ndarray:
         """Fit, and return each row's distance to each centre."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
@@ -256,11 +213,11 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             rows, centres = self._new_rows(X)
             return match_input_type(centres.distances(rows), X)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""
         with refuse_changes(X):
             rows, centres = self._new_rows(X)
-            return -centres.costs(rows, unwrap_dask(sample_weight))[0]
+            return -centres.costs(rows, sample_weight)[0]
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model, without `labels_` or `history_`, to a file that `centroidal.load` reads."""

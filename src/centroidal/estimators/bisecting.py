@@ -1,13 +1,14 @@
 """`BisectingKMeans`."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
 from centroidal.core.methods import METHODS, TREE, NamedInit
 from centroidal.core.parameters import RandomStateLike
-from centroidal.estimators.base import Clusterer, InitFunction, refuse_changes
-from centroidal.fitting.bisecting import Tree, fit_by_bisecting
+from centroidal.estimators.base import Clusterer, InitFunction
+from centroidal.estimators.inputs import refuse_changes
+from centroidal.fitting.bisecting import Tree
 
 
 class BisectingKMeans(Clusterer):
@@ -92,15 +93,8 @@ class BisectingKMeans(Clusterer):
         self.bisecting_strategy = bisecting_strategy
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Split the rows of X until there are `n_clusters` clusters."""
-        self._check_parameters()
-        with refuse_changes(X):
-            rows, by_size = self._rows(X, reset=True), self.bisecting_strategy == "largest_cluster"
-            found, tree = fit_by_bisecting(rows, self._settings(rows), by_size, sample_weight, self._say)
-        self._tree = tree
-        self._keep(found)
-        return self
+    def _own_settings(self) -> dict[str, Any]:
+        return {"split_largest": self.bisecting_strategy == "largest_cluster"}
 
     def predict(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches, by taking the nearer of the two centres at each split."""

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
+from centroidal.estimators.inputs import as_matrix
 from centroidal.estimators.kmeans import KMeans
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import Settings
@@ -87,7 +87,7 @@ def kmeans_plusplus(
     >>> sorted(centers[:, 0].tolist())
     [0.0, 10.0]
     """
-    matrix = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+    matrix = as_matrix(X).matrix
     check_parameter("n_clusters", n_clusters)
     check_parameter("n_local_trials", n_local_trials)
     if x_squared_norms is not None and len(x_squared_norms) != matrix.shape[0]:

@@ -1,7 +1,7 @@
 """`KMeans`."""
 
 import warnings
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -131,14 +131,10 @@ class KMeans(Clusterer):
         self.device = device
         self.track_costs = track_costs
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a frame, a sparse matrix, a tensor, a Dask collection, or a path.
-
-        A row of weight zero counts as absent, and one of weight two as two copies."""
-        self._check_parameters()
+    def _own_settings(self) -> dict[str, Any]:
         if self.algorithm == "elkan" and self.n_clusters == 1:
             warnings.warn(
-                "algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=2
+                "algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=4
             )
         own = ("effort", "size_min", "size_max", "memory", "device", "track_costs")
-        return self._fit_by_lloyd(X, sample_weight, **{name: getattr(self, name) for name in own})
+        return {name: getattr(self, name) for name in own}

@@ -1,12 +1,13 @@
 """`KMedians`."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from centroidal.core.methods import METHODS, NamedInit
 from centroidal.core.parameters import RandomStateLike
-from centroidal.estimators.base import Clusterer, InitFunction, refuse_changes
+from centroidal.estimators.base import Clusterer, InitFunction
+from centroidal.estimators.inputs import refuse_changes
 
 
 class KMedians(Clusterer):
@@ -86,12 +87,10 @@ class KMedians(Clusterer):
         self.n_jobs = n_jobs
         self.track_costs = track_costs
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X."""
-        self._check_parameters()
-        return self._fit_by_lloyd(X, sample_weight, track_costs=self.track_costs)
+    def _own_settings(self) -> dict[str, Any]:
+        return {"track_costs": self.track_costs}
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the weighted sum of plain distances from the rows to their nearest centres."""
         with refuse_changes(X):
             rows, centres = self._new_rows(X)

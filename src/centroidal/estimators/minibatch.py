@@ -11,11 +11,12 @@ from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.methods import METHODS, STREAM, NamedInit
 from centroidal.core.parameters import RandomStateLike
-from centroidal.estimators.base import Clusterer, InitFunction, refuse_changes
+from centroidal.estimators.base import Clusterer, InitFunction
+from centroidal.estimators.inputs import refuse_changes
 from centroidal.fitting.fit import open_for_fit
-from centroidal.fitting.minibatch import Batching, Stream, fit_in_batches
+from centroidal.fitting.minibatch import Stream
 from centroidal.fitting.predict import Centres
-from centroidal.fitting.settings import Settings
+from centroidal.fitting.settings import Batching, Settings
 from centroidal.fitting.validation import check_combination
 from centroidal.search.starts import is_seeded
 
@@ -112,32 +113,26 @@ class MiniBatchKMeans(Clusterer):
         self.reassignment_ratio = reassignment_ratio
         self.n_jobs = n_jobs
 
-    def _batching(self) -> Batching:
+    def _own_settings(self) -> dict[str, Any]:
         init_size = self.init_size
         if init_size is not None and init_size < self.n_clusters:
             message = (
                 f"init_size={init_size} should be larger than n_clusters={self.n_clusters}. "
                 "Using 3 × n_clusters."
             )
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
             init_size = 3 * self.n_clusters
-        return Batching(int(self.batch_size), init_size, self.max_no_improvement, self.reassignment_ratio > 0)
+        reassign = self.reassignment_ratio > 0
+        return {"batching": Batching(int(self.batch_size), init_size, self.max_no_improvement, reassign)}
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of X from random batches, then label them all."""
-        self._check_parameters()
-        with refuse_changes(X):
-            rows = self._rows(X, reset=True)
-            found, stream, passes = fit_in_batches(
-                rows, self._settings(rows), self._batching(), sample_weight, self._say
-            )
-        self._stream, self.n_iter_, self.n_steps_ = stream, passes, stream.steps
-        self._keep(found)
+        super().fit(X, y, sample_weight)
         if not self.compute_labels:
             del self.labels_
         return self
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+    def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> np.ndarray:
         """Fit, and return each row's label."""
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
@@ -152,23 +147,22 @@ class MiniBatchKMeans(Clusterer):
             stream.means = given.astype(np.float64)
         return stream
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Take in the rows of X as one batch. The first must have at least `n_clusters` rows."""
         started = hasattr(self, "_stream")
-        rows = self._new_rows(X)[0] if started else self._rows(X, reset=True)
+        with refuse_changes(X):
+            rows = self._new_rows(X)[0] if started else self._rows(X)
         if started:
             check_combination(rows, Settings(self.n_clusters, method=self._method))
             batch, weight_unit = open_rows(rows, sample_weight, self.n_jobs)
+            stream = self._followed_stream()
             # float32 centres could not hold the means of every float64 batch.
-            stream, dtype = (
-                self._followed_stream(),
-                np.result_type(np.asarray(self.cluster_centers_), batch.dtype),
-            )
+            dtype = np.result_type(np.asarray(self.cluster_centers_), batch.dtype)
         else:
             self._check_parameters()
             settings = self._settings(rows)
             batch, weight_unit = open_for_fit(rows, settings, sample_weight)
-            stream, dtype = Stream(batch, settings, self._batching()), batch.dtype
+            stream, dtype = Stream(batch, settings), batch.dtype
         stream.step(batch, weight_unit)
         centres = stream.means.astype(dtype, order="C")
         if not started:
@@ -187,8 +181,10 @@ class MiniBatchKMeans(Clusterer):
     def _load_state(self, arrays: dict[str, np.ndarray]) -> None:
         """Resume a stream from the saved centres, with the batches so far counted."""
         steps, centres = int(getattr(self, "n_steps_", 0)), self.cluster_centers_.astype(np.float64)
-        settings = Settings(len(centres), init=centres, seed=steps)
-        stream = Stream(open_rows(centres).shard, settings, Batching(repair=self.reassignment_ratio > 0))
+        batching = Batching(reassign=self.reassignment_ratio > 0)
+        stream = Stream(
+            open_rows(centres).shard, Settings(len(centres), centres, seed=steps, batching=batching)
+        )
         stream.steps, stream.searched = steps, is_seeded(self.init)
         stream.weights, stream.wcss = (arrays[name].astype(np.float64) for name in STREAM)
         self._stream = stream

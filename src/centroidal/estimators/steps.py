@@ -5,13 +5,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from centroidal.backends.memory import is_sparse
 from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.lloyd import iterate_lloyd
 from centroidal.core.methods import Effort, NamedInit
 from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
 from centroidal.core.shard import Shard
+from centroidal.estimators.inputs import as_matrix
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import Settings
 from centroidal.search.efforts import choose_start
@@ -74,7 +74,7 @@ def steps(
         raise InputError("init must be 'random', 'k-means++' or an array of centres, not a function.")
     rng = np.random.default_rng(draw_seed(random_state))
     settings = Settings(int(k), init, effort=effort)
-    shard, _ = open_for_fit(_as_matrix(X), settings, None)
+    shard, _ = open_for_fit(as_matrix(X).matrix, settings, None)
     start = choose_start(shard, init, settings.clusters, settings.chosen_effort, rng).checked(shard)
     check_scale(start)
     shard.reset()
@@ -83,31 +83,9 @@ def steps(
 
 def _half_steps(shard: Shard, start: np.ndarray, max_iter: int) -> Iterator[Step]:
     def state(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
-        costs = shard.measure(centres)
-        return (
-            centres.copy(),
-            shard.input_labels(centres).copy(),
-            costs.squares,
-            costs.distances / shard.weight,
-        )
+        costs, labels = shard.measure(centres), shard.input_labels(centres)
+        return centres.copy(), labels.copy(), costs.squares, costs.distances / shard.weight
 
     for number, latest in enumerate(iterate_lloyd(shard, start, max_iter, tol=0), 1):
         yield Step(number, "assign", *state(latest.centres), int(latest.totals.moved), False)
         yield Step(number, "update", *state(latest.updated), 0, latest.converged)
-
-
-def _as_matrix(X: Any) -> Any:
-    if np.ma.is_masked(X):
-        raise InputError("Input X has masked values. Fill them in, or drop their rows.")
-    try:
-        matrix = X if is_sparse(X) else np.asarray(X)
-        if matrix.dtype == object:
-            matrix = matrix.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Input X must hold only numbers, in rows of one length ({error}).") from None
-    if matrix.ndim != 2 or not matrix.shape[1]:
-        raise InputError(
-            f"Input X must have rows and columns, but its shape is {matrix.shape}. "
-            "For a single column, pass X.reshape(-1, 1)."
-        )
-    return matrix

@@ -8,6 +8,7 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.measure import part_in_two
 from centroidal.backends.memory import open_rows
+from centroidal.core.arrays import Matrix
 from centroidal.core.checks import check_scale
 from centroidal.core.lloyd import iterate_lloyd
 from centroidal.core.local_shard import LocalShard
@@ -16,7 +17,8 @@ from centroidal.core.results import Totals
 from centroidal.core.stopping import is_small_for_each
 from centroidal.core.update import can_refill, fill_empty_clusters
 from centroidal.fitting.fit import open_for_fit
-from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings
+from centroidal.fitting.predict import Centres
+from centroidal.fitting.settings import Callbacks, Clustering, Settings
 from centroidal.fitting.validation import check_combination
 from centroidal.search.budgets import pass_cycles
 from centroidal.search.starts import Init, draw_weighted_sample, initialise_centres
@@ -37,7 +39,7 @@ class Tree(NamedTuple):
     children: np.ndarray  # each node's first, or 0 for a leaf
     clusters: np.ndarray  # each leaf's label
 
-    def labels(self, matrix: Any, n_jobs: int | None) -> np.ndarray:
+    def labels(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
         """Send each row down, to the nearer child at each node."""
         check_combination(matrix, Settings(2, method="bisecting"))
         shard = open_rows(matrix, None, n_jobs, centres=self.pivots).shard
@@ -113,9 +115,10 @@ def start_pair(part: LocalShard, leaf: Leaf, init: Init, first: bool, rng: np.ra
 def split_once(part: LocalShard, start: np.ndarray, settings: Settings) -> Split:
     part.reset()
     for latest in iterate_lloyd(part, start, settings.max_iter, 0.0):
-        if converged := latest.totals.counts.all() and is_small_for_each(
+        converged = latest.totals.counts.all() and is_small_for_each(
             latest.shifts, latest.totals, settings.tol
-        ):
+        )
+        if converged:
             break
     if can_refill(latest.totals):  # the iterations ran out with one side empty
         pivots = fill_empty_clusters(part, latest.updated)
@@ -125,7 +128,7 @@ def split_once(part: LocalShard, start: np.ndarray, settings: Settings) -> Split
 
 
 def grow(
-    shard: LocalShard, settings: Settings, by_size: bool, say: Callable[[str], None]
+    shard: LocalShard, settings: Settings, say: Callable[[str], None]
 ) -> tuple[list[np.ndarray], list[int], dict[int, Leaf], bool]:
     """The nodes' pivots and first children, the leaves, and whether every split converged."""
     rng, converged, leaves = np.random.default_rng(settings.seed), True, {0: make_leaf(shard)}
@@ -141,11 +144,12 @@ def grow(
         sides, totals = halves(leaves.pop(node).rows, best.labels), best.totals
         say(f"Split {part.rows:,} rows into {len(sides[0]):,} and {len(sides[1]):,}.")
         children[node], converged = len(pivots), converged and best.converged
-        for pivot, leaf in zip(
-            best.pivots, map(Leaf, sides, totals.means, totals.weights, totals.wcss), strict=True
-        ):
+        new_leaves = map(Leaf, sides, totals.means, totals.weights, totals.wcss)
+        for pivot, leaf in zip(best.pivots, new_leaves, strict=True):
             if leaf.wcss > 0:
-                heapq.heappush(queue, (-len(leaf.rows) if by_size else -leaf.wcss, len(pivots)))
+                heapq.heappush(
+                    queue, (-len(leaf.rows) if settings.split_largest else -leaf.wcss, len(pivots))
+                )
             leaves[len(pivots)] = leaf
             pivots.append(pivot)
             children.append(0)
@@ -165,39 +169,28 @@ def leaves_in_order(children: list[int]) -> list[int]:
 
 
 def fit_by_bisecting(
-    matrix: Any,
-    settings: Settings,
-    by_size: bool,
-    sample_weight: Any = None,
-    say: Callable[[str], None] = lambda _: None,
-) -> tuple[Clustering, Tree]:
+    matrix: Matrix, settings: Settings, sample_weight: Any, callbacks: Callbacks
+) -> Clustering:
     shard, weight_unit = open_for_fit(matrix, settings, sample_weight)
-    nodes, children, leaves, converged = grow(shard, settings, by_size, say)
+    nodes, children, leaves, converged = grow(shard, settings, callbacks.say)
     order, labels = leaves_in_order(children), np.empty(shard.rows, np.int32)
     tree = Tree(np.array(nodes), np.array(children), np.zeros(len(nodes), np.int32))
     for cluster, node in enumerate(order):
         labels[leaves[node].rows] = tree.clusters[node] = cluster
-    centres = np.resize([leaves[node].mean for node in order], (settings.clusters, shard.columns)).astype(
-        shard.dtype
-    )
+    means = np.array([leaves[node].mean for node in order], shard.dtype)
+    centres = np.resize(means, (settings.clusters, shard.columns))
     check_scale(centres)
     if len(order) < settings.clusters:  # tiny rows can cancel out in a mean, so look at one of each leaf
         check_scale(np.vstack([centres, shard.gather(np.array([leaves[n].rows[0] for n in order])).rows]))
     costs = shard.measure_labels(centres, labels)
     if shard.subset is not None:
         labels = tree.labels(matrix, settings.n_jobs)
-    found = Clustering(
-        centres,
-        labels,
-        costs.squares * weight_unit,
-        costs.distances / shard.weight,
-        costs.sizes,
-        converged,
-        {},
+    both = costs.squares * weight_unit, costs.distances / shard.weight
+    return Clustering(
+        centres, labels, *both, costs.sizes, converged, {}, {}, dict(zip(TREE, tree, strict=True))
     )
-    return found, tree
 
 
-def fit_model(matrix: Any, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Fitted:
-    found, tree = fit_by_bisecting(matrix, settings, False, sample_weight, callbacks.say)
-    return Fitted(found, {}, dict(zip(TREE, tree, strict=True)))
+def label_by_tree(matrix: Matrix, centres: Centres, arrays: dict[str, np.ndarray]) -> np.ndarray:
+    check_combination(matrix, Settings(2, method="bisecting", device=centres.device))
+    return Tree(*(arrays[name] for name in TREE)).labels(matrix, centres.n_jobs)

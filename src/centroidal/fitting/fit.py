@@ -1,19 +1,22 @@
 """A whole fit: check the settings, run each start, and keep the best."""
 
+import pkgutil
 from typing import Any
 
 import numpy as np
 
-from centroidal.backends.devices import to_numpy
-from centroidal.backends.memory import is_distributed, make_limited_shard, make_median_shard
-from centroidal.backends.open import open_shard
+from centroidal.backends.memory import make_limited_shard, make_median_shard
+from centroidal.backends.open import open_shard, persist
+from centroidal.core.arrays import Matrix
 from centroidal.core.checks import LARGEST_VALUE, check_scale
+from centroidal.core.errors import InputError
 from centroidal.core.lloyd import Iteration, lloyd
+from centroidal.core.methods import METHODS
 from centroidal.core.results import Costs
 from centroidal.core.shard import Shard
 from centroidal.core.update import fill_empty_clusters
 from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
-from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings, Watch
+from centroidal.fitting.settings import Callbacks, Clustering, Settings, Watch
 from centroidal.fitting.validation import check_combination, check_shape, size_limits
 from centroidal.search.budgets import FAST
 from centroidal.search.efforts import choose_start
@@ -91,15 +94,9 @@ class Restart:
         if self.numbering:
             centres, costs = renumber_clusters(self.shard, centres, costs, self.numbering)
         history = dict(zip(self.names, map(np.array, zip(*self.records, strict=True)), strict=True))
-        labels = self.shard.input_labels(centres)
-        return Clustering(
-            np.ascontiguousarray(centres),
-            labels,
-            *self.both_costs(costs),
-            costs.sizes,
-            self.converged,
-            history,
-        )
+        labels, counts = self.shard.input_labels(centres), {"n_iter": len(self.records)}
+        centres, both = np.ascontiguousarray(centres), self.both_costs(costs)
+        return Clustering(centres, labels, *both, costs.sizes, self.converged, history, counts, {})
 
 
 def fit_once(
@@ -111,10 +108,8 @@ def fit_once(
         init = initialise_centres(rows, init, settings.clusters, rng)
     start = choose_start(rows, init, settings.clusters, effort, rng)
     if effort == "fast":
-        max_iter, tol = (
-            min(max_iter, FAST.iterations(rows, settings.clusters)),
-            max(tol, ROUGH_TOLERANCE / 10),
-        )
+        max_iter = min(max_iter, FAST.iterations(rows, settings.clusters))
+        tol = max(tol, ROUGH_TOLERANCE / 10)
     numbering = choose_numbering(settings, init)
     if limits:
         run = Restart(make_limited_shard(rows, *limits), settings, weight_unit, watch, None, numbering)
@@ -125,31 +120,30 @@ def fit_once(
     return run.iterate(start.centres, max_iter, tol)
 
 
-def open_for_fit(matrix: Any, settings: Settings, sample_weight: Any) -> tuple[Any, float]:
+def open_for_fit(matrix: Matrix, settings: Settings, sample_weight: Any) -> tuple[Any, float]:
     """The shard of the rows that count, and what a weight of 1 in it stands for."""
-    check_shape(matrix, settings.clusters)
     check_combination(matrix, settings, sample_weight is not None)
-    shard, weight_unit = open_shard(
-        matrix, to_numpy(sample_weight), settings.n_jobs, settings.metric, settings.memory, settings.device
-    )
+    matrix = persist(matrix)
+    check_shape(matrix, settings.clusters)
+    where = settings.n_jobs, settings.memory, settings.device
+    shard, weight_unit = open_shard(matrix, sample_weight, settings.clusters, settings.metric, *where)
+    if not shard.rows:
+        raise InputError(
+            "Every row that has a weight is all zeros, so none has a direction for the cosine metric."
+        )
     return make_median_shard(shard) if settings.medians else shard, weight_unit
 
 
-def fit(matrix: Any, settings: Settings, sample_weight: Any = None, watch: Watch | None = None) -> Clustering:
-    if is_distributed(matrix):
-        from centroidal.backends.dask import shard as distributed
-
-        matrix = distributed.persist(matrix)
-        if distributed.is_quicker_on_client(matrix, settings.clusters):
-            check_combination(matrix, settings, sample_weight is not None)
-            found = fit(matrix.compute(), settings, distributed.compute(sample_weight), watch)
-            return found._replace(labels=distributed.lazy_labels(matrix, found.centres, settings.metric))
+def fit_by_lloyd(matrix: Matrix, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Clustering:
     shard, weight_unit = open_for_fit(matrix, settings, sample_weight)
     rng = np.random.default_rng(settings.seed)
-    runs = (fit_once(shard, settings, weight_unit, rng, watch) for _ in range(settings.restarts))
+    runs = (fit_once(shard, settings, weight_unit, rng, callbacks.watch) for _ in range(settings.restarts))
     return min(runs, key=lambda run: run.mean_distance if settings.medians else run.inertia)
 
 
-def fit_model(matrix: Any, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Fitted:
-    found = fit(matrix, settings, sample_weight, callbacks.watch)
-    return Fitted(found, {"n_iter": found.iterations}, {})
+def fit(
+    matrix: Matrix, settings: Settings, sample_weight: Any = None, callbacks: Callbacks | None = None
+) -> Clustering:
+    """Cluster the rows by the method that the settings name."""
+    fit_by_method = pkgutil.resolve_name(METHODS[settings.method].fit)
+    return fit_by_method(matrix, settings, sample_weight, callbacks or Callbacks())

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from centroidal.backends.memory import prepend_points
+from centroidal.core.arrays import Matrix
 from centroidal.core.lloyd import lloyd
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.merging import merge_pair
@@ -15,13 +16,19 @@ from centroidal.core.results import Totals
 from centroidal.core.sampling import sensitive_sample
 from centroidal.core.stopping import is_within_tolerance, squared_shifts
 from centroidal.fitting.fit import Restart, open_for_fit
-from centroidal.fitting.settings import Callbacks, Clustering, Fitted, Settings
+from centroidal.fitting.settings import Callbacks, Clustering, Settings
 from centroidal.search.budgets import FAST, pass_cycles
 from centroidal.search.efforts import Start
 from centroidal.search.outliers import plan_check
 from centroidal.search.pipeline import FIRST_ITERATIONS, ROUGH_TOLERANCE, refine_on_sample, search_centres
 from centroidal.search.split_merge import split_and_merge
-from centroidal.search.starts import draw_weighted_sample, initialise_centres, is_seeded, is_small, mean_cost
+from centroidal.search.starts import (
+    draw_weighted_sample,
+    initialise_centres,
+    is_seeded,
+    is_small,
+    measure_cost,
+)
 from centroidal.search.swaps import search_by_swaps
 
 #: A batch that costs this many times what earlier rows did, for its weight, lies where no centre is.
@@ -30,40 +37,35 @@ SURPRISE = 1.5
 REPAIR_CYCLES, REPAIR_PASSES = 2e5, 10
 
 
-class Batching(NamedTuple):
-    batch_size: int = 1024
-    init_size: int | None = None
-    max_no_improvement: int | None = 10
-    repair: bool = True
-
-
 class Stream:
     """All that is kept of the batches so far: each cluster's mean, weight and WCSS."""
 
-    def __init__(self, rows: LocalShard, settings: Settings, batching: Batching) -> None:
+    def __init__(self, rows: LocalShard, settings: Settings) -> None:
         """Start from the best of `settings.restarts` starts on a sample of these rows."""
         self.rng, self.search_rng = np.random.default_rng(settings.seed).spawn(2)
         self.searched = is_seeded(settings.init)
-        self.repair, self.steps, clusters = batching.repair, 0, settings.clusters
-        size = batching.init_size or FAST.sample.rows(clusters)
+        self.repair, self.steps, clusters = settings.batching.reassign, 0, settings.clusters
+        size = settings.batching.init_size or FAST.sample.rows(clusters)
         sample = draw_weighted_sample(rows, size, self.rng) if isinstance(settings.init, str) else rows
         starts = [self.start(sample, settings) for _ in range(settings.restarts)]
-        self.means = starts[0]
-        if len(starts) > 1:
-            self.means = min(starts, key=lambda start: mean_cost(sample, start))
+        self.means, cost = min(starts, key=lambda start: start[1])
         self.weights, self.wcss = np.zeros((2, clusters))
         if self.searched and sample is not rows:
-            cost = mean_cost(sample, self.means) * sample.weight
-            self.means = Start(self.means, plan_check(rows, sample, clusters, cost, FAST.least_gain)).checked(
-                rows
-            )
+            check = plan_check(rows, sample, clusters, cost, FAST.least_gain)
+            self.means = Start(self.means, check).checked(rows)
         self.sample_totals = sample.assign_once(self.means) if self.searched else None
 
-    def start(self, sample: LocalShard, settings: Settings) -> np.ndarray:
-        if not self.searched:
-            return initialise_centres(sample, settings.init, settings.clusters, self.rng)
-        centres = search_centres(sample, settings.init, settings.clusters, FAST, self.search_rng)
-        return refine_on_sample(sample, centres, FAST)[0]
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.1.0 pickled the WCSS as `spreads`."""
+        vars(self).update({"wcss" if name == "spreads" else name: value for name, value in state.items()})
+
+    def start(self, sample: LocalShard, settings: Settings) -> tuple[np.ndarray, float]:
+        """Centres, and their cost on the sample. A lone start that is not searched for needs none."""
+        if self.searched:
+            centres = search_centres(sample, settings.init, settings.clusters, FAST, self.search_rng)
+            return refine_on_sample(sample, centres, FAST)
+        centres = initialise_centres(sample, settings.init, settings.clusters, self.rng)
+        return centres, measure_cost(sample, centres) if settings.restarts > 1 else 0.0
 
     def count_sample(self) -> None:
         """Count the rows behind the start as earlier batches, so that small ones do not undo it."""
@@ -79,10 +81,10 @@ class Stream:
         totals = batch.assign_once(before)  # first, so that a batch that is refused changes nothing
         self.steps, self.sample_totals = self.steps + 1, None
         shifts_to_means = squared_shifts(before, totals.means)
-        cost = cost_of(totals, shifts_to_means) / batch.weight
+        cost = totals.cost(shifts_to_means) / batch.weight
         surprised = cost * self.weights.sum() > SURPRISE * self.wcss.sum()
-        due = not self.searched and self.steps.bit_count() == 1 and self.steps > 1
-        if self.repair and (surprised or due or not (self.weights + totals.weights).all()):
+        is_due = not self.searched and self.steps.bit_count() == 1 and self.steps > 1  # at 2, 4, 8...
+        if self.repair and (surprised or is_due or not (self.weights + totals.weights).all()):
             self.rearrange(batch, weight_unit)
             return cost, squared_shifts(before, self.means)
         added = totals._replace(weights=totals.weights * weight_unit, wcss=totals.wcss * weight_unit)
@@ -111,15 +113,9 @@ class Stream:
         return Totals(self.means, self.weights, self.weights, self.wcss, 0)
 
 
-def cost_of(totals: Totals, shifts_to_means: np.ndarray) -> float:
-    """Around centres that are at these squared distances from the means."""
-    return float(totals.wcss.sum() + (totals.weights * shifts_to_means).sum())
-
-
-def run_batches(
-    rows: LocalShard, stream: Stream, settings: Settings, batching: Batching, say: Callable[[str], None]
-) -> bool:
+def run_batches(rows: LocalShard, stream: Stream, settings: Settings, say: Callable[[str], None]) -> bool:
     """Feed random batches until the centres or the cost settle, and return whether they did."""
+    batching = settings.batching
     size = min(batching.batch_size, rows.rows)
     steps, average, lowest, stalled = settings.max_iter * rows.rows // size, 0.0, np.inf, 0
     for step in range(1, steps + 1):
@@ -139,26 +135,15 @@ def run_batches(
 
 
 def fit_in_batches(
-    matrix: Any,
-    settings: Settings,
-    batching: Batching,
-    sample_weight: Any = None,
-    say: Callable[[str], None] = lambda _: None,
-) -> tuple[Clustering, Stream, int]:
-    """The clustering, the stream that can take more batches, and how many passes the batches made."""
+    matrix: Matrix, settings: Settings, sample_weight: Any, callbacks: Callbacks
+) -> Clustering:
     rows, weight_unit = open_for_fit(matrix, settings, sample_weight)
-    stream = Stream(rows, settings, batching)
+    stream = Stream(rows, settings)
     stream.count_sample()
-    converged = run_batches(rows, stream, settings, batching, say)
-    found = Restart(rows, settings, weight_unit).label(stream.means)._replace(converged=converged)
-    passes = math.ceil(stream.steps * min(batching.batch_size, rows.rows) / rows.rows)
+    converged = run_batches(rows, stream, settings, callbacks.say)
+    passes = math.ceil(stream.steps * min(settings.batching.batch_size, rows.rows) / rows.rows)
     per_row = rows.weight * weight_unit / rows.rows  # later batches come with the caller's own weights
-    stream.means = found.centres.astype(np.float64)
-    stream.weights, stream.wcss = stream.weights * per_row, stream.wcss * per_row
-    return found, stream, passes
-
-
-def fit_model(matrix: Any, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Fitted:
-    found, stream, passes = fit_in_batches(matrix, settings, Batching(), sample_weight, callbacks.say)
-    arrays = dict(zip(STREAM, (stream.weights, stream.wcss), strict=True))
-    return Fitted(found, {"n_iter": passes, "n_steps": stream.steps}, arrays)
+    arrays = dict(zip(STREAM, (stream.weights * per_row, stream.wcss * per_row), strict=True))
+    counts = {"n_iter": passes, "n_steps": stream.steps}
+    found = Restart(rows, settings, weight_unit).label(stream.means)
+    return found._replace(converged=converged, history={}, counts=counts, arrays=arrays)

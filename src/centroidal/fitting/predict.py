@@ -5,18 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.direct import is_small, label_directly
-from centroidal.backends.devices import to_device, to_numpy
-from centroidal.backends.memory import (
-    Opened,
-    check_rounding,
-    expand_to_input,
-    is_distributed,
-    is_sparse,
-    label_all,
-    open_rows,
-)
+from centroidal.backends.devices import to_device
+from centroidal.backends.memory import check_rounding, expand_to_input, is_sparse, label_all, open_rows
+from centroidal.backends.open import list_features, map_rows, open_shard, persist
+from centroidal.core.arrays import Matrix
 from centroidal.core.checks import LARGEST_VALUE, check_integers, check_scale
 from centroidal.core.errors import InputError
+from centroidal.core.local_shard import LocalShard
+from centroidal.core.methods import check_features
 from centroidal.core.results import centre_type
 
 
@@ -32,36 +28,33 @@ class Centres(NamedTuple):
     device: str | None = None  # None is where the rows are
 
     def check(self) -> None:
-        real = self.values.dtype.kind in "biuf"
-        if not (
-            real and float(self.values.min()) >= -LARGEST_VALUE and float(self.values.max()) <= LARGEST_VALUE
-        ):
+        is_real = self.values.dtype.kind in "biuf"
+        if not (is_real and max(-float(self.values.min()), float(self.values.max())) <= LARGEST_VALUE):
             raise InputError(
                 f"cluster_centers_ contains NaN, infinity or other than numbers below {LARGEST_VALUE:g}."
             )
         check_scale(self.values)
 
-    def opened(self, matrix: Any, sample_weight: Any = None, labels_only: bool = False) -> Opened:
+    def open(self, matrix: Matrix, labels_only: bool = False) -> LocalShard:
         self.check()
-        if self.device not in (None, "cpu") and is_sparse(matrix):
-            raise InputError("Cannot combine a GPU with sparse input. Leave out one of them.")
-        rows, weights = to_device(matrix, self.device), to_numpy(sample_weight)
-        opened = open_rows(rows, weights, self.n_jobs, self.metric, self.values)
+        check_features("kmeans", list_features(matrix, self.device))
+        rows = to_device(matrix, self.device)
+        shard = open_rows(rows, None, self.n_jobs, self.metric, self.values).shard
         if not labels_only:  # distances also tell the rows from each other
             check_rounding(rows, self.metric)
-        return opened
+        return shard
 
-    def nearest(self, matrix: Any) -> Any:
+    def nearest(self, matrix: Matrix) -> Any:
         """Rows that lie on a GPU get a tensor there, as they do from `distances`."""
-        if is_distributed(matrix):
-            from centroidal.backends.dask.shard import map_rows
-
-            return map_rows(matrix, self._replace(n_jobs=1).nearest, np.int32)
         if (labels := self.label_few_rows(matrix)) is not None:
             return labels
-        return label_all(self.opened(matrix, labels_only=True).shard, self.values)
 
-    def label_few_rows(self, matrix: Any) -> np.ndarray | None:
+        def label(rows: Matrix, n_jobs: int | None) -> Any:
+            return label_all(self._replace(n_jobs=n_jobs).open(rows, labels_only=True), self.values)
+
+        return map_rows(label, matrix, self.n_jobs, np.int32)
+
+    def label_few_rows(self, matrix: Matrix) -> np.ndarray | None:
         """Label a few plain rows by measuring every distance. None leaves other rows to the general path."""
         if self.metric != "euclidean" or self.device not in (None, "cpu"):
             return None
@@ -74,32 +67,30 @@ class Centres(NamedTuple):
             check_integers(matrix, self.values)
         return labels
 
-    def distances_to(self, matrix: Any, labels: np.ndarray) -> np.ndarray:
+    def distances_to(self, matrix: Matrix, labels: np.ndarray) -> np.ndarray:
         """Each row's distance to the centre that it is labelled with."""
-        shard = self.opened(matrix).shard
+        shard = self.open(matrix)
         own = np.ascontiguousarray(labels if shard.subset is None else labels[shard.subset], np.int32)
         return expand_to_input(shard, np.sqrt(shard.squared_distances_to_own(self.values, own)), 1)
 
-    def distances(self, matrix: Any) -> Any:
-        if is_distributed(matrix):
-            from centroidal.backends.dask.shard import map_rows
+    def distances(self, matrix: Matrix) -> Any:
+        def measure(rows: Matrix, n_jobs: int | None) -> Any:
+            shard = self._replace(n_jobs=n_jobs).open(rows)
+            return expand_to_input(shard, shard.transform(self.values), 1)
 
-            return map_rows(matrix, self._replace(n_jobs=1).distances, centre_type(matrix), len(self.values))
-        shard = self.opened(matrix).shard
-        return expand_to_input(shard, shard.transform(self.values), 1)
+        return map_rows(measure, matrix, self.n_jobs, centre_type(matrix), len(self.values))
 
-    def costs(self, matrix: Any, sample_weight: Any = None) -> tuple[float, float]:
+    def costs(self, matrix: Matrix, sample_weight: Any = None) -> tuple[float, float]:
         """The weighted sums of squared and of plain distances to the nearest centres."""
-        if is_distributed(matrix):
-            from centroidal.backends.dask.shard import DaskShard, persist
-
-            self.check()
-            shard: Any = DaskShard(persist(matrix), sample_weight, self.metric, self.n_jobs)
-            weight_unit = 1.0
-        else:
-            shard, weight_unit = self.opened(matrix, sample_weight)
+        self.check()
+        check_rounding(matrix, self.metric, self.values)
+        shard, unit = open_shard(persist(matrix), sample_weight, len(self.values), self.metric, self.n_jobs)
         if not shard.rows:
             return 0.0, 0.0
         shard.label(self.values)
         squares, distances = shard.measure(self.values)[:2]
-        return squares * weight_unit, distances * weight_unit
+        return squares * unit, distances * unit
+
+
+def label_nearest(matrix: Matrix, centres: Centres, arrays: dict[str, np.ndarray]) -> np.ndarray:
+    return centres.nearest(matrix)

@@ -13,6 +13,13 @@ from centroidal.search.starts import Init, is_seeded
 Watch = Callable[[int, Iteration, float], None]
 
 
+class Batching(NamedTuple):
+    batch_size: int = 1024
+    init_size: int | None = None
+    max_no_improvement: int | None = 10
+    reassign: bool = True
+
+
 class Settings(NamedTuple):
     clusters: int
     init: Init = "k-means++"
@@ -30,6 +37,8 @@ class Settings(NamedTuple):
     memory: int | str | None = None  # the budget for rows that are mapped from a file, or go to a GPU
     device: str | None = None  # None is where the rows are
     keep_numbers: bool = True  # whether the clusters of a search take the numbers of given centres
+    batching: Batching = Batching()  # of mini-batches
+    split_largest: bool = False  # whether bisecting goes by the number of rows, and not by the cost
 
     @property
     def medians(self) -> bool:
@@ -56,20 +65,10 @@ class Clustering(NamedTuple):
     sizes: np.ndarray
     converged: bool
     history: dict[str, np.ndarray]  # a value for each iteration
-
-    @property
-    def iterations(self) -> int:
-        return len(self.history["moved"])
+    counts: dict[str, int]  # "n_iter" and "n_steps", where the method has them
+    arrays: dict[str, np.ndarray]  # those that the table of methods says a model file holds
 
 
 class Callbacks(NamedTuple):
-    say: Callable[[str], None]  # takes a line on what a method without iterations has done
-    watch: Watch
-
-
-class Fitted(NamedTuple):
-    """A clustering by any method, and what a model file holds beside it."""
-
-    clustering: Clustering
-    counts: dict[str, int]  # "n_iter" and "n_steps", where the method has them
-    arrays: dict[str, np.ndarray]
+    say: Callable[[str], None] = lambda _: None  # takes a line on what a method without iterations has done
+    watch: Watch | None = None

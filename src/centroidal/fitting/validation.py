@@ -1,43 +1,35 @@
 """Settings that cannot be met, or that do not combine. Each is refused by name, before any work."""
 
-from typing import Any
-
-from centroidal.backends.devices import wants_gpu
-from centroidal.backends.memory import is_distributed, is_sparse
+from centroidal.backends.open import list_features
+from centroidal.core.arrays import Matrix
 from centroidal.core.errors import InputError
 from centroidal.core.methods import METHODS, Feature, check_features
+from centroidal.core.options import option
 from centroidal.fitting.settings import Settings
 
 #: Size limits keep three tables with an entry for each pair of clusters.
 MOST_LIMITED_CLUSTERS = 4096
 #: Labels and the search's lists are 32-bit.
-MOST_CLUSTERS = 2**24
-MOST_ROWS = MOST_COLUMNS = 2**31 - 2**16
+MOST_CLUSTERS, MOST_COLUMNS = 2**24, 2**31 - 2**16
 
 
-def check_shape(matrix: Any, clusters: int) -> None:
+def check_shape(matrix: Matrix, clusters: int) -> None:
     rows, columns = matrix.shape
     if rows < clusters:
         raise InputError(f"n_samples={rows} should be >= n_clusters={clusters}. Ask for fewer clusters.")
-    for name, count, most in (
-        ("rows", rows, MOST_ROWS),
-        ("columns", columns, MOST_COLUMNS),
-        ("clusters", clusters, MOST_CLUSTERS),
-    ):
-        if count > most and not (name == "rows" and is_distributed(matrix)):
-            raise InputError(f"A fit in memory takes at most {most:,} {name}, not {count:,}.")
+    for name, count, most in (("columns", columns, MOST_COLUMNS), ("clusters", clusters, MOST_CLUSTERS)):
+        if count > most:
+            raise InputError(f"A fit takes at most {most:,} {name}, not {count:,}.")
 
 
-def check_combination(matrix: Any, settings: Settings, weighted: bool = False) -> None:
+def check_combination(matrix: Matrix, settings: Settings, weighted: bool = False) -> None:
     effort, init = settings.effort, settings.init
     asked: dict[Feature, str | None] = {
         "method": METHODS[settings.method].title,
         "size_limits": "size_min and size_max" if settings.limited else None,
         "callable_init": "a callable init" if callable(init) else None,
         "init": None if callable(init) or isinstance(init, str) else "an array as init",
-        "gpu": "a GPU" if wants_gpu(matrix, settings.device) else None,
-        "sparse": "sparse input" if is_sparse(matrix) else None,
-        "dask": "Dask input" if is_distributed(matrix) else None,
+        **list_features(matrix, settings.device),
         "weights": "sample_weight" if weighted else None,
         "cosine": "metric='cosine'" if settings.metric == "cosine" else None,
         "plain" if effort == "plain" else "search": None if effort == "auto" else f"effort={effort!r}",
@@ -50,14 +42,9 @@ def check_combination(matrix: Any, settings: Settings, weighted: bool = False) -
 def size_limits(settings: Settings, rows: int) -> tuple[int, int]:
     clusters, smallest = settings.clusters, settings.size_min or 0
     largest = rows if settings.size_max is None else settings.size_max
+    need = f"{rows:,} rows in {clusters:,} clusters need"
     if clusters * smallest > rows:
-        raise InputError(
-            f"size_min is too large: {clusters:,} clusters × {smallest:,} = {clusters * smallest:,} rows, "
-            f"but there are {rows:,}. It can be at most {rows // clusters:,}."
-        )
+        raise InputError(f"{option('size_min')} is too large: {need} at most {rows // clusters:,}.")
     if clusters * largest < rows:
-        raise InputError(
-            f"size_max is too small: {clusters:,} clusters × {largest:,} = {clusters * largest:,} rows, "
-            f"but there are {rows:,}. It must be at least {-(-rows // clusters):,}."
-        )
+        raise InputError(f"{option('size_max')} is too small: {need} at least {-(-rows // clusters):,}.")
     return smallest, min(largest, rows)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from centroidal.backends.cpu.threads import ThreadPool
-from centroidal.fitting.bisecting import fit_by_bisecting
 from centroidal.fitting.fit import fit
 from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Settings
@@ -27,7 +26,7 @@ def warm_up() -> Iterator[str]:
     yield "one column"
     fit(rows[:, :1], settings)
     yield "bisecting and size limits"
-    fit_by_bisecting(rows, settings._replace(method="bisecting"), by_size=False)
+    fit(rows, settings._replace(method="bisecting"))
     fit(rows[:64], settings._replace(size_max=16))
     yield "sparse rows"
     fit(sparse.csr_array(rows), settings)

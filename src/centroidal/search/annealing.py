@@ -14,7 +14,7 @@ from centroidal.core.shard import Shard
 from centroidal.search.budgets import BALANCED, SampleSize, pass_cycles
 from centroidal.search.outliers import OutlierCheck, plan_check
 from centroidal.search.pipeline import refine_on_sample, search_centres
-from centroidal.search.starts import Init, draw_adaptive_sample, is_small, mean_cost
+from centroidal.search.starts import Init, draw_adaptive_sample, is_small, measure_cost
 from centroidal.search.swaps import search_by_swaps
 
 #: "best" has this many cycles for each unit of k·√(rows × (columns + 16)), up to a limit.
@@ -82,6 +82,4 @@ def best_start(
     assert centres is not None
     if whole:
         return centres, None
-    return centres, plan_check(
-        shard, sample, clusters, mean_cost(sample, centres) * sample.weight, BALANCED.least_gain
-    )
+    return centres, plan_check(shard, sample, clusters, measure_cost(sample, centres), BALANCED.least_gain)

@@ -87,19 +87,18 @@ def draw_adaptive_sample(
         sample, least_cost = sensitive_sample(shard, sampler, size, rng), sampler.histogram.cost / COST_RATIO
         chosen = choose_seeds(sample, clusters, rng, trials)
         seeds = sample.gather(chosen).rows
-        if mean_cost(sample, seeds) * shard.weight >= least_cost:
+        if measure_cost(sample, seeds) / sample.weight * shard.weight >= least_cost:
             return sample, chosen
         sampler = shard.make_sampler(seeds, exact=True)
         if sampler.histogram.cost >= least_cost:
             return sample, chosen
 
 
-def mean_cost(sample: LocalShard, centres: np.ndarray) -> float:
-    """The cost for each unit of weight."""
+def measure_cost(sample: LocalShard, centres: np.ndarray) -> float:
     sample.label(centres)
     cost = sample.measure(centres).squares
     sample.reset()
-    return cost / sample.weight
+    return cost
 
 
 def seed_rows(

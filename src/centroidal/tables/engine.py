@@ -1,15 +1,15 @@
 """The one place where a table's features are handed to the engine."""
 
-import pkgutil
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from centroidal.core.lloyd import Iteration
-from centroidal.core.methods import METHODS
+from centroidal.core.stopping import squared_shifts
+from centroidal.fitting.fit import fit
 from centroidal.fitting.predict import Centres
-from centroidal.fitting.settings import Callbacks, Fitted, Settings
+from centroidal.fitting.settings import Callbacks, Clustering, Settings
 from centroidal.model_file import Model
 from centroidal.tables.checkpoint import Checkpoint
 from centroidal.tables.columns.plan import ColumnPlan
@@ -22,13 +22,6 @@ def stored_columns(plan: ColumnPlan) -> list[dict[str, Any]] | None:
     return None if plan == ColumnPlan.for_matrix(plan.used[0].width) else plan.to_records()
 
 
-def inertia_after(latest: Iteration) -> float:
-    """The cost of an iteration's labels with its updated centres, in the shard's unit of weight."""
-    totals, used = latest.totals, latest.totals.counts > 0
-    offsets = np.square(totals.means[used] - latest.updated[used]).sum(axis=1)
-    return float(totals.wcss.sum() + offsets @ totals.weights[used])
-
-
 def run_engine(
     features: np.ndarray,
     weights: np.ndarray | None,
@@ -37,11 +30,11 @@ def run_engine(
     progress: Progress,
     checkpoint: Checkpoint | None,
     plan: ColumnPlan,
-) -> Fitted:
+) -> Clustering:
     def cost(latest: Iteration) -> float:
         if settings.medians:  # their totals do not give the sum of distances, so it takes a pass
             return Centres(latest.updated, n_jobs=settings.n_jobs).costs(features, weights)[1]
-        return inertia_after(latest)
+        return latest.totals.cost(squared_shifts(latest.updated, latest.totals.means))
 
     def watch(number: int, latest: Iteration, weight_unit: float) -> None:
         progress(f"Iteration {number + 1}: {latest.totals.moved:,} rows moved")
@@ -52,5 +45,4 @@ def run_engine(
         checkpoint.begin(
             cost, lambda centres: Model(centres, method, settings.metric, columns=stored_columns(plan))
         )
-    fit_model = pkgutil.resolve_name(METHODS[method].fit)
-    return fit_model(features, settings, weights, Callbacks(progress, watch))
+    return fit(features, settings, weights, Callbacks(progress, watch))

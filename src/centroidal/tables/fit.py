@@ -20,7 +20,7 @@ from centroidal.tables.checkpoint import Checkpoint
 from centroidal.tables.columns.number import NumberColumn
 from centroidal.tables.columns.selection import ColumnOptions
 from centroidal.tables.drift import far_distance, usual_ranges
-from centroidal.tables.engine import Fitted, Progress, run_engine, stored_columns
+from centroidal.tables.engine import Progress, run_engine, stored_columns
 from centroidal.tables.model import Assignment, TableModel
 from centroidal.tables.options import FitOptions
 from centroidal.tables.prepare import Prepared, plan_columns
@@ -236,17 +236,16 @@ def fit_table(
         step(f"Finding {settings.clusters:,} clusters")
         if choice and options.tunes_nothing and len(choice.clustering.labels) == len(features):
             # Choosing k ended with this very fit.
-            fitted = Fitted(choice.clustering, {"n_iter": choice.clustering.iterations}, {})
+            found = choice.clustering
         else:
-            fitted = run_engine(
+            found = run_engine(
                 features, prepared.weights, options.method, settings, step, checkpoint, prepared.plan
             )
-        found = fitted.clustering
         step("Measuring distances")
         labels, centres = np.asarray(found.labels), Centres(found.centres, settings.metric, settings.n_jobs)
         distances = source.map_rows(centres.distances_to, features, labels)
-        model = TableModel(as_model(prepared, options.method, settings, fitted, distances), prepared.plan)
-    warnings = _size_warnings(found.sizes) + _stop_warnings(fitted, settings)
+        model = TableModel(as_model(prepared, options.method, settings, found, distances), prepared.plan)
+    warnings = _size_warnings(found.sizes) + _stop_warnings(found, settings)
     return TableClustering(model, prepared, labels, distances, warnings, found, settings, choice)
 
 
@@ -278,9 +277,9 @@ def resolve_settings(
 
 
 def as_model(
-    prepared: Prepared, method: str, settings: Settings, fitted: Fitted, distances: np.ndarray
+    prepared: Prepared, method: str, settings: Settings, found: Clustering, distances: np.ndarray
 ) -> Model:
-    found, arrays = fitted.clustering, {"sizes": fitted.clustering.sizes, **fitted.arrays}
+    arrays = {"sizes": found.sizes, **found.arrays}
     if any(isinstance(column, NumberColumn) for column in prepared.plan.used):
         arrays["ranges"] = usual_ranges(prepared.sample.features)
     parameters = {
@@ -291,7 +290,7 @@ def as_model(
         parameters["init"] = settings.init
     else:
         arrays["init"] = np.asarray(settings.init)
-    results = results_of(found) | {"far_distance": far_distance(distances)} | fitted.counts
+    results = results_of(found) | {"far_distance": far_distance(distances)}
     return Model(
         found.centres,
         method,
@@ -320,9 +319,9 @@ def _size_warnings(sizes: np.ndarray) -> list[str]:
     return warnings
 
 
-def _stop_warnings(fitted: Fitted, settings: Settings) -> list[str]:
-    n_iter = fitted.counts.get("n_iter", settings.max_iter)  # bisecting has no count: each split has its own
-    if fitted.clustering.converged or settings.chosen_effort == "fast" or 1 <= n_iter < settings.max_iter:
+def _stop_warnings(found: Clustering, settings: Settings) -> list[str]:
+    n_iter = found.counts.get("n_iter", settings.max_iter)  # bisecting has no count: each split has its own
+    if found.converged or settings.chosen_effort == "fast" or 1 <= n_iter < settings.max_iter:
         return []
     return [
         f"The centres were still moving at --max-iter {settings.max_iter}. Raise it to let them converge."

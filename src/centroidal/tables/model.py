@@ -1,5 +1,6 @@
 """A fitted model together with its column handling, which labels the rows of new tables."""
 
+import pkgutil
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from centroidal.core.checks import LARGEST_VALUE
-from centroidal.core.methods import TREE
+from centroidal.core.methods import METHODS
 from centroidal.fitting.predict import Centres
 from centroidal.io.atomic import check_outputs
 from centroidal.io.table import ReadOptions
@@ -18,7 +19,7 @@ from centroidal.model_file import Model, blaming, load_model, require, save_mode
 from centroidal.tables.columns.number import NumberColumn
 from centroidal.tables.columns.plan import ColumnPlan
 from centroidal.tables.drift import drift_warnings
-from centroidal.tables.options import check_present, gpu_named, refuse_clashes
+from centroidal.tables.options import check_present, gpu_named
 from centroidal.tables.prepare import Prepared, apply_plan
 from centroidal.tables.source import Source
 
@@ -163,12 +164,14 @@ class TableModel:
         -------
         Assignment
         """
-        self.check_device(device)
-        source = Source(data, reading, memory)
+        check_present(device)
+        source, stored = Source(data, reading, memory), self.stored
+        centres = Centres(stored.centres, stored.metric, n_jobs)
+        label = pkgutil.resolve_name(METHODS[stored.method].predict)
         with source.snapshot.unchanged():
             prepared = apply_plan(self.plan, source)
-            labels = self.labels(prepared.features, n_jobs, gpu_named(device))
-            distances = self.centres(n_jobs).distances_to(prepared.features, labels)
+            labels = label(prepared.features, centres._replace(device=gpu_named(device)), stored.arrays)
+            distances = centres.distances_to(prepared.features, labels)
             drift = drift_warnings(self.stored, self.plan, prepared.features, distances)
         return Assignment(self, prepared, labels, distances, drift)
 
@@ -186,21 +189,6 @@ class TableModel:
         for warning in assignment.warnings:
             warnings.warn(warning, stacklevel=2)
         return assignment.labels
-
-    def check_device(self, device: str) -> None:
-        on_tree = gpu_named(device) and self.stored.method == "bisecting"
-        refuse_clashes((on_tree, f"--device {device}", "a model of --method bisecting"))
-        check_present(device)
-
-    def centres(self, n_jobs: int | None, gpu: str | None = None) -> Centres:
-        return Centres(self.stored.centres, self.stored.metric, n_jobs, gpu)
-
-    def labels(self, features: np.ndarray, n_jobs: int | None, gpu: str | None = None) -> np.ndarray:
-        if self.stored.method != "bisecting":
-            return self.centres(n_jobs, gpu).nearest(features)
-        from centroidal.fitting.bisecting import Tree
-
-        return Tree(*(self.stored.arrays[name] for name in TREE)).labels(features, n_jobs)
 
     def __repr__(self) -> str:
         return f"<TableModel: {len(self.stored.centres):,} clusters of {len(self.plan.used):,} columns>"

@@ -12,7 +12,7 @@ import numpy as np
 from distributed import Client, default_client, futures_of
 
 from centroidal.backends.dask.block import BlockState, CentresMessage
-from centroidal.backends.memory import label_all, open_rows
+from centroidal.backends.memory import DerivedShard, label_all, open_rows
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.merging import merge_costs, merge_histograms, merge_outliers, merge_totals
@@ -26,11 +26,12 @@ from centroidal.core.results import (
     Totals,
     centre_type,
 )
+from centroidal.core.shard import Shard
 
 #: Results are merged this many at a time, on the workers, until the client can take the rest at once.
 FAN_IN = 8
 #: An array is fitted by the client if it has at most this many bytes, and an iteration this many products.
-FETCHED_BYTES, FETCHED_WORK = 2**27, 2e9
+FETCHED_BYTES, FETCHED_WORK = 2**26, 2e9
 
 
 def current_client() -> Client:
@@ -70,7 +71,7 @@ def block_futures(array: da.Array) -> list[Any]:
     return [by_key[key] for key in dask.core.flatten(array.__dask_keys__())]
 
 
-def map_rows(
+def map_blocks(
     array: da.Array, function: Callable[[np.ndarray], np.ndarray], dtype: Any, width: int | None = None
 ) -> Any:
     """Lazily, a value or `width` values for each row."""
@@ -90,27 +91,34 @@ def nearest_in(centres: np.ndarray, metric: str, block: np.ndarray) -> np.ndarra
 
 
 def lazy_labels(array: da.Array, centres: np.ndarray, metric: str) -> Any:
-    return map_rows(array, functools.partial(nearest_in, centres, metric), np.int32)
+    return map_blocks(array, functools.partial(nearest_in, centres, metric), np.int32)
 
 
-def is_quicker_on_client(array: da.Array, clusters: int) -> bool:
-    """Whether an iteration on the rows takes less time than a trip through the scheduler."""
-    return array.nbytes <= FETCHED_BYTES and array.shape[0] * clusters * (array.shape[1] + 16) <= FETCHED_WORK
+def open_blocks(
+    array: da.Array, sample_weight: Any, clusters: int, metric: str, n_jobs: int | None
+) -> tuple[Shard, float]:
+    """An array is fetched if an iteration on it takes less time than a trip through the scheduler."""
+    if array.nbytes > FETCHED_BYTES or array.shape[0] * clusters * (array.shape[1] + 16) > FETCHED_WORK:
+        return DaskShard(array, sample_weight, metric, n_jobs), 1.0
+    rows, weights = dask.compute(array, sample_weight, traverse=False)
+    shard, weight_unit = open_rows(rows, weights, n_jobs, metric)
+    return FetchedShard(shard, array, metric), weight_unit
 
 
-def compute(values: Any) -> Any:
-    return np.asarray(values.compute()) if dask.is_dask_collection(values) else values
+class FetchedShard(DerivedShard):
+    """A small array on the client. Its labels are lazy, as those of any other Dask array are."""
+
+    def __init__(self, rows: LocalShard, array: da.Array, metric: str) -> None:
+        super().__init__(rows)
+        self.array, self.metric = array, metric
+
+    def input_labels(self, centres: np.ndarray) -> da.Array:
+        return lazy_labels(self.array, centres, self.metric)
 
 
 def make_block_state(block: np.ndarray, start: int, metric: str, n_jobs: int) -> BlockState:
     """It takes the block, so that Dask makes the state on the block's worker."""
     return BlockState(len(block), start, metric, n_jobs)
-
-
-def ask(
-    state: BlockState, block: np.ndarray, weights: np.ndarray | None, request: str, *arguments: Any
-) -> Any:
-    return state.answer(block, weights, request, *arguments)
 
 
 class DaskShard:
@@ -140,14 +148,10 @@ class DaskShard:
             raise InputError(
                 "No row counts: all have weight zero or, under the cosine metric, are all zeros."
             )
-        self.ends, self.cumulative_weights = (
-            np.cumsum(part) for part in zip(*filter(None, sizes), strict=True)
-        )
-        self.rows, self.weight, self.message_numbers = (
-            int(self.ends[-1]),
-            float(self.cumulative_weights[-1]),
-            itertools.count(),
-        )
+        rows, masses = zip(*filter(None, sizes), strict=True)
+        self.starts, self.cumulative_weights = np.cumsum([0, *rows[:-1]]), np.cumsum(masses)
+        self.rows, self.weight = sum(rows), float(self.cumulative_weights[-1])
+        self.message_numbers = itertools.count()
         self.reset()
 
     def aligned(self, sample_weight: Any) -> da.Array:
@@ -168,7 +172,7 @@ class DaskShard:
     def ask_each(self, request: str, arguments: dict[int, tuple[Any, ...]]) -> list[Any]:
         """Ask some blocks, by number, each with its own arguments, in one message to the scheduler."""
         calls = [(*self.states[number], request, *own) for number, own in arguments.items()]
-        return self.client.map(ask, *zip(*calls, strict=True), pure=False) if calls else []
+        return self.client.map(BlockState.answer, *zip(*calls, strict=True), pure=False) if calls else []
 
     def ask_all(self, request: str, *arguments: Any) -> list[Any]:
         return self.ask_each(request, dict.fromkeys(range(len(self.states)), arguments))
@@ -187,12 +191,8 @@ class DaskShard:
     def announce(self, centres: np.ndarray, repeated: bool) -> None:
         """The centres go out as a task, not as data, so that they can be had again when a worker dies."""
         message = CentresMessage(next(self.message_numbers), centres, self.centres, repeated)
-        self.message, self.centres = (
-            self.client.submit(
-                functools.partial(CentresMessage, *message), key=f"centres-{uuid.uuid4().hex}"
-            ),
-            centres,
-        )
+        rebuild = functools.partial(CentresMessage, *message)
+        self.message, self.centres = self.client.submit(rebuild, key=f"centres-{uuid.uuid4().hex}"), centres
 
     def assign(self, centres: np.ndarray) -> Totals:
         self.announce(centres, repeated=True)
@@ -217,11 +217,8 @@ class DaskShard:
     def find_outliers(
         self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
     ) -> tuple[Costs, Outliers]:
-        starts = enumerate([0, *self.ends[:-1].tolist()])
-        found = self.ask_each(
-            "find_outliers",
-            {number: (start, self.message, beyond, count, clusters) for number, start in starts},
-        )
+        arguments = [(start, self.message, beyond, count, clusters) for start in self.starts.tolist()]
+        found = self.ask_each("find_outliers", dict(enumerate(arguments)))
         return self.merged(functools.partial(merge_outliers, count), found)
 
     def make_sampler(self, centres: np.ndarray, exact: bool) -> "DaskSampler":
@@ -236,37 +233,26 @@ class DaskShard:
         rows, weights = map(np.concatenate, zip(*samples, strict=True))
         return open_rows(rows, weights, self.n_jobs, self.metric).shard
 
-    def scattered(
-        self, request: str, values: np.ndarray, ends: np.ndarray, scales: np.ndarray | None = None
-    ) -> Iterator[tuple[int, np.ndarray, Any]]:
-        """Ask each block about the values that fall in its stretch, from its start: (block, their places,
-        answer).
-        """
-        owners, starts = ends[:-1].searchsorted(values, side="right"), np.concatenate([[0], ends[:-1]])
-        local = (
-            values - starts[owners]
-            if scales is None
-            else np.minimum((values - starts[owners]) / scales[owners], 1 - 2.0**-53)
-        )
+    def ask_owners(self, request: str, owners: np.ndarray, values: np.ndarray) -> Iterator[tuple[Any, Any]]:
+        """Ask each block about the values that it owns. Yields a mask of those, and its answer."""
         asked = np.unique(owners).tolist()
-        places = [np.flatnonzero(owners == owner) for owner in asked]
-        futures = self.ask_each(
-            request, {owner: (local[some],) for owner, some in zip(asked, places, strict=True)}
-        )
-        return zip(asked, places, self.client.gather(futures), strict=True)
+        futures = self.ask_each(request, {owner: (values[owners == owner],) for owner in asked})
+        return zip((owners == owner for owner in asked), self.client.gather(futures), strict=True)
 
     def locate(self, fractions: np.ndarray) -> np.ndarray:
-        indices, ends = np.empty(len(fractions), np.int64), self.cumulative_weights
-        for owner, places, found in self.scattered(
-            "locate", fractions * self.weight, ends, np.diff(ends, prepend=0)
-        ):
-            indices[places] = found + (self.ends[owner - 1] if owner else 0)
+        ends, masses = self.cumulative_weights, fractions * self.weight
+        owners, starts = ends[:-1].searchsorted(masses, side="right"), np.append(0, ends[:-1])
+        within = np.minimum((masses - starts[owners]) / (ends - starts)[owners], 1 - 2.0**-53)
+        indices = self.starts[owners]
+        for owned, found in self.ask_owners("locate", owners, within):
+            indices[owned] += found
         return indices
 
     def gather(self, indices: np.ndarray) -> Sample:
         sample = Sample(np.empty((len(indices), self.columns)), np.empty(len(indices)))
-        for _, places, found in self.scattered("gather", indices, self.ends):
-            sample.rows[places], sample.weights[places] = found
+        owners = self.starts[1:].searchsorted(indices, side="right")
+        for owned, found in self.ask_owners("gather", owners, indices - self.starts[owners]):
+            sample.rows[owned], sample.weights[owned] = found
         return sample
 
 
