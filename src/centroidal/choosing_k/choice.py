@@ -13,8 +13,8 @@ import numpy as np
 from centroidal.backends.open import list_features
 from centroidal.choosing_k.peaks import count_peaks, merge_duplicates
 from centroidal.choosing_k.quality import draw_sample
-from centroidal.choosing_k.rules import Verdict, decide
-from centroidal.choosing_k.scan import Progress, Score, scan
+from centroidal.choosing_k.rules import Decision, decide_k
+from centroidal.choosing_k.scan import Progress, Score, score_candidates
 from centroidal.core.errors import InputError
 from centroidal.core.methods import Metric
 from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
@@ -120,22 +120,22 @@ def choose_k(
     sample = draw_sample(matrix, size, rng, sample_weight, metric, n_jobs)
     distinct = merge_duplicates(sample)
     rows, points = len(sample.rows), len(distinct.rows)
-    scores, centres = scan(sample, _feasible(wanted, rows, points), rng, n_jobs, progress)
+    scores, centres = score_candidates(sample, _keep_feasible(wanted, rows, points), rng, n_jobs, progress)
     if points in scores and rows >= 2 * points:
-        verdict = Verdict(
+        decision = Decision(
             points, True, None, [f"The rows repeat just {points} points, and each gets a cluster."]
         )
     else:
         peaks = functools.cache(lambda k: count_peaks(distinct, k, rng, n_jobs))
-        verdict = decide(scores, peaks, points, allow_one=1 in wanted)
-    settings = Settings(verdict.k, seed=seed, n_jobs=n_jobs, effort="balanced", metric=metric)
-    start = centres.get(verdict.k)
+        decision = decide_k(scores, peaks, points, allow_one=1 in wanted)
+    settings = Settings(decision.k, seed=seed, n_jobs=n_jobs, effort="balanced", metric=metric)
+    start = centres.get(decision.k)
     # Rows that cancel out have a centre with no direction, which cannot start a cosine fit.
     if start is not None and (metric != "cosine" or start.any(axis=1).all()):
         settings = settings._replace(init=start, keep_numbers=False)
     clustering = fit(matrix, settings, sample_weight)
     has_names = names and all(isinstance(name, str) for name in names)
-    return Choice(*verdict, scores, clustering, settings, names if has_names else None)
+    return Choice(*decision, scores, clustering, settings, names if has_names else None)
 
 
 def _check_candidates(candidates: Iterable[int]) -> list[int]:
@@ -148,7 +148,7 @@ def _check_candidates(candidates: Iterable[int]) -> list[int]:
     return sorted(set(map(int, wanted)))
 
 
-def _feasible(wanted: list[int], rows: int, points: int) -> list[int]:
+def _keep_feasible(wanted: list[int], rows: int, points: int) -> list[int]:
     """With fewer than two rows to a cluster, every score rewards giving rows a cluster each."""
     if points < 2:
         raise InputError("There is no k to choose: the data has fewer than two different rows.")

@@ -107,7 +107,7 @@ def stability(
 
 
 def _refit(rows: np.ndarray, weights: np.ndarray, settings: Settings, rng: np.random.Generator) -> np.ndarray:
-    """Labels for all the rows. The start is new, as one from the old centres would flatter them."""
+    """Label all the rows by a new fit. A start from the old centres would bias it toward them."""
     fresh = Settings(
         min(settings.clusters, int(np.count_nonzero(weights))),
         seed=int(rng.integers(2**31)),

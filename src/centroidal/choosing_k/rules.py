@@ -5,41 +5,41 @@ from typing import NamedTuple
 
 from centroidal.choosing_k.scan import Score
 
-#: Within one cloud the cost follows a power of k, so the bend stays near 1. Chance seldom doubles it.
+#: Without clusters the cost follows a power of k, so the bend (elbow) is near 1. Chance seldom doubles it.
 SHARP_BEND = 2.0
 #: Sharp bends that are checked for peaks of density, which takes a few fits each.
 BENDS_CHECKED = 3
 #: The sampling error of a silhouette. Closer ones count as tied.
 SILHOUETTE_TIE = 0.01
 #: Cutting a few outliers off the rest gives a high silhouette, and tells nothing about the rest.
-LOPSIDED_SHARE = 0.85
+DOMINANT_SHARE = 0.85
 
 #: Among fewer different rows, even a wide gap can be chance.
-TELLING_ROWS = 30
+FEWEST_ROWS = 30
 
-ONE_CLOUD = "There are no clear clusters: the rows form one cloud, with no thinner ground between its parts."
+ONE_PEAK = "There are no clear clusters: the rows form one group, with no sparse region that divides it."
 TOO_FEW_ROWS = "There are no clear clusters: with so few different rows, the gaps between them may be chance."
 
 #: From a k to the number of its clusters that are peaks of density.
-Peaks = Callable[[int], int]
+PeakCounter = Callable[[int], int]
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     k: int
     has_structure: bool
     runner_up: int | None
     explanation: list[str]
 
 
-def decide(scores: dict[int, Score], peaks: Peaks, rows: int, allow_one: bool) -> Verdict:
-    k, reason = _best(scores, peaks)
+def decide_k(scores: dict[int, Score], peaks: PeakCounter, rows: int, allow_one: bool) -> Decision:
+    k, reason = _pick_best(scores, peaks)
     by_ratio = max(scores, key=lambda other: scores[other].variance_ratio)
     has_structure = peaks(k) > 1 or peaks(by_ratio) > 1
-    no_clusters = TOO_FEW_ROWS if rows < TELLING_ROWS else ONE_CLOUD
+    no_clusters = TOO_FEW_ROWS if rows < FEWEST_ROWS else ONE_PEAK
     if allow_one and not has_structure:
-        return Verdict(1, False, k, [no_clusters, f"If the rows must be divided, the runner-up is k = {k}."])
+        return Decision(1, False, k, [no_clusters, f"If the rows must be divided, the runner-up is k = {k}."])
     if has_structure:
-        sentences = [reason, _separation(k, peaks(k))]
+        sentences = [reason, _describe_peaks(k, peaks(k))]
     else:
         sentences = [
             no_clusters,
@@ -48,21 +48,21 @@ def decide(scores: dict[int, Score], peaks: Peaks, rows: int, allow_one: bool) -
         ]
     runner_up = None
     if others := {other: score for other, score in scores.items() if other != k}:
-        runner_up = _best(others, peaks)[0]
-        sentences.append(_comparison(runner_up, scores[runner_up], scores[k]))
-        sentences += _edge_notes(k, scores, has_structure and by_ratio == max(scores))
-    return Verdict(k, has_structure, runner_up, sentences)
+        runner_up = _pick_best(others, peaks)[0]
+        sentences.append(_describe_runner_up(runner_up, scores[runner_up], scores[k]))
+        sentences += _describe_edges(k, scores, has_structure and by_ratio == max(scores))
+    return Decision(k, has_structure, runner_up, sentences)
 
 
-def _best(scores: dict[int, Score], peaks: Peaks) -> tuple[int, str]:
-    """A sharp bend between real peaks settles it; failing that, the silhouette."""
+def _pick_best(scores: dict[int, Score], peaks: PeakCounter) -> tuple[int, str]:
+    """Pick k by a sharp elbow whose clusters are peaks of density, or else by the silhouette. Says why."""
     by_bend = sorted(scores, key=lambda k: -scores[k].bend)[:BENDS_CHECKED]
     if sharp := [k for k in by_bend if scores[k].bend >= SHARP_BEND and peaks(k) > 1]:
         k = max(sharp, key=peaks)  # where groups have groups within them, the finer level
-        return k, f"k = {k} is where more clusters stop paying: {_bend_in_words(scores[k].bend)}."
-    fair = [k for k in scores if scores[k].largest_share <= LOPSIDED_SHARE] or list(scores)
-    highest = max(scores[k].silhouette for k in fair)
-    tied = [k for k in fair if scores[k].silhouette >= highest - SILHOUETTE_TIE]
+        return k, f"k = {k} is at the elbow of the cost curve: {_describe_bend(scores[k].bend)}."
+    eligible = [k for k in scores if scores[k].largest_share <= DOMINANT_SHARE] or list(scores)
+    highest = max(scores[k].silhouette for k in eligible)
+    tied = [k for k in eligible if scores[k].silhouette >= highest - SILHOUETTE_TIE]
     k = max(tied, key=lambda k: scores[k].variance_ratio)
     reason = f"k = {k} has the best silhouette ({highest:.2f})."
     if len(tied) > 1:
@@ -71,34 +71,34 @@ def _best(scores: dict[int, Score], peaks: Peaks) -> tuple[int, str]:
             f"that tie for the best silhouette (about {highest:.2f})."
         )
     if max(score.silhouette for score in scores.values()) > highest:
-        reason += f" Fits that leave over {LOPSIDED_SHARE:.0%} of the rows in one cluster were passed over."
+        reason += f" Fits that leave over {DOMINANT_SHARE:.0%} of the rows in one cluster were passed over."
     return k, reason
 
 
-def _comparison(runner_up: int, own: Score, chosen: Score) -> str:
+def _describe_runner_up(runner_up: int, own: Score, chosen: Score) -> str:
     silhouettes = f"{own.silhouette:.2f} against {chosen.silhouette:.2f}"
     if own.silhouette > chosen.silhouette + SILHOUETTE_TIE and chosen.bend >= SHARP_BEND:
         return f"The runner-up is k = {runner_up}, which the silhouette alone would favour ({silhouettes})."
     return f"The runner-up is k = {runner_up}, with a silhouette of {silhouettes}."
 
 
-def _bend_in_words(bend: float) -> str:
+def _describe_bend(bend: float) -> str:
     times = "over 100" if bend > 100 else f"{bend:.1f}"
     return f"the cost falls {times} times as fast just before it as just after"
 
 
-def _separation(k: int, peaks: int) -> str:
+def _describe_peaks(k: int, peaks: int) -> str:
     if peaks == k:
-        return f"{'Both' if k == 2 else f'All {k}'} clusters stand apart, with thinner ground between them."
+        return f"{'Both' if k == 2 else f'All {k}'} clusters stand apart, with few rows between them."
     if peaks == 1:
-        return "The rows are not one even cloud, but these clusters run into each other."
+        return "The rows form more than one dense group, but these clusters overlap."
     return (
         f"At least {peaks} of the {k} clusters stand apart. "
         "Any other touches a neighbour, or is too small to tell."
     )
 
 
-def _edge_notes(k: int, scores: dict[int, Score], still_rising: bool) -> list[str]:
+def _describe_edges(k: int, scores: dict[int, Score], still_rising: bool) -> list[str]:
     lowest, highest = min(scores), max(scores)
     if k == highest:
         return [f"k = {k} is at the upper edge of the range tried, so a larger k may be better."]

@@ -15,68 +15,68 @@ Progress = Callable[[int, int], None]
 #: A cost below this share of the total is rounding: every row is on its centre.
 EXACT_FIT = 1e-20
 #: A sample up to this size gets a full search at each k, which is cheap there and varies less with the seed.
-THOROUGH_CELLS = 100_000
+FULL_SEARCH_VALUES = 100_000
 
 
 class Score(NamedTuple):
     inertia: float  # estimated from the sample
-    variance_ratio: float  # Calinski and Harabasz's: the spread between clusters over that within them
+    variance_ratio: float  # Calinski and Harabasz's: between-cluster over within-cluster dispersion
     silhouette: float
-    bend: float  # how many times faster the cost falls before this k than after it, on log scales
+    bend: float  # the elbow: the slope of log cost against log k before this k, over the slope after it
     largest_share: float  # of the weight, in one cluster
 
 
-class Scan(NamedTuple):
+class CandidateFits(NamedTuple):
     scores: dict[int, Score]
     centres: dict[int, np.ndarray]
 
 
-def scan(
+def score_candidates(
     sample: RowSample,
     candidates: list[int],
     rng: np.random.Generator,
     n_jobs: int | None,
     progress: Progress | None,
-) -> Scan:
-    """`candidates` rise, from 2 or more up to the number of distinct rows at most."""
+) -> CandidateFits:
+    """Fit and score each k. `candidates` rise, from 2 or more up to the number of distinct rows at most."""
     rows = len(sample.rows)
     # A bend needs a fit on either side of it.
-    steps = sorted({1, candidates[0] - 1, *candidates, min(candidates[-1] + 1, rows)})
+    fitted_ks = sorted({1, candidates[0] - 1, *candidates, min(candidates[-1] + 1, rows)})
     fits = []
-    for found in _warm_fits(sample, steps, rng, n_jobs):
+    for found in _fit_with_warm_starts(sample, fitted_ks, rng, n_jobs):
         fits.append(found)
         if progress:
-            progress(len(fits), len(steps))
+            progress(len(fits), len(fitted_ks))
     total = fits[0].inertia
     costs = np.maximum([found.inertia / total for found in fits], EXACT_FIT)
-    slopes = np.maximum(np.append(-np.diff(np.log(costs)) / np.diff(np.log(steps)), 0), EXACT_FIT)
+    slopes = np.maximum(np.append(-np.diff(np.log(costs)) / np.diff(np.log(fitted_ks)), 0), EXACT_FIT)
     silhouette = Silhouette(
-        draw_sample(sample.rows, silhouette_rows(steps[-1]), rng, sample.weights, n_jobs=n_jobs), n_jobs
+        draw_sample(sample.rows, silhouette_rows(fitted_ks[-1]), rng, sample.weights, n_jobs=n_jobs), n_jobs
     )
 
-    def score(k: int, step: int) -> Score:
-        ratio = (1 / costs[step] - 1) * (rows - k) / (k - 1)
-        bend = slopes[step - 1] / slopes[step]
-        labels = fits[step].labels
+    def score(k: int, place: int) -> Score:
+        ratio = (1 / costs[place] - 1) * (rows - k) / (k - 1)
+        bend = slopes[place - 1] / slopes[place]
+        labels = fits[place].labels
         share = np.bincount(labels, sample.weights).max() / sample.weights.sum()
-        return Score(fits[step].inertia, float(ratio), silhouette.mean(labels), float(bend), float(share))
+        return Score(fits[place].inertia, float(ratio), silhouette.mean(labels), float(bend), float(share))
 
-    places = {k: steps.index(k) for k in candidates}
-    return Scan(
-        {k: score(k, step) for k, step in places.items()},
-        {k: fits[step].centres for k, step in places.items()},
+    places = {k: fitted_ks.index(k) for k in candidates}
+    return CandidateFits(
+        {k: score(k, place) for k, place in places.items()},
+        {k: fits[place].centres for k, place in places.items()},
     )
 
 
-def _warm_fits(
-    sample: RowSample, steps: list[int], rng: np.random.Generator, n_jobs: int | None
+def _fit_with_warm_starts(
+    sample: RowSample, fitted_ks: list[int], rng: np.random.Generator, n_jobs: int | None
 ) -> Iterator[Clustering]:
-    """Each search starts from the last one's centres, so short searches add up to a long one."""
-    # "fast" stops early, so plain rounds follow it: only converged costs can be compared.
-    efforts = ["balanced"] if sample.rows.size <= THOROUGH_CELLS else ["fast", "plain"]
+    """Fit each k from the centres of the one before, so that short searches add up to a long one."""
+    # "fast" stops early, so Lloyd's iterations follow it: only converged costs can be compared.
+    efforts = ["balanced"] if sample.rows.size <= FULL_SEARCH_VALUES else ["fast", "plain"]
     centres = sample.rows[:1]
-    for k in steps:
-        centres = _extended(centres, k, sample, rng, n_jobs)
+    for k in fitted_ks:
+        centres = _add_centres(centres, k, sample, rng, n_jobs)
         for effort in efforts:
             settings = Settings(k, centres, seed=int(rng.integers(2**31)), n_jobs=n_jobs, effort=effort)
             found = fit(sample.rows, settings, sample.weights)
@@ -84,10 +84,10 @@ def _warm_fits(
         yield found
 
 
-def _extended(
+def _add_centres(
     centres: np.ndarray, k: int, sample: RowSample, rng: np.random.Generator, n_jobs: int | None
 ) -> np.ndarray:
-    """The centres, and as many rows as make k, drawn in proportion to their cost."""
+    """Add rows to the centres until there are k, drawn in proportion to their cost (D² sampling)."""
     present = Centres(centres, n_jobs=n_jobs)
     costs = sample.weights * present.distances_to(sample.rows, present.nearest(sample.rows)) ** 2
     drawn = np.argsort(-costs / rng.exponential(size=len(costs)), kind="stable")[: k - len(centres)]
