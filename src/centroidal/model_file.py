@@ -56,13 +56,13 @@ def results_of(found: Clustering) -> dict[str, Any]:
     return costs | {"converged": bool(found.converged)} | found.counts
 
 
-def require(holds: Any, fault: str) -> None:
-    if not holds:
-        raise ValueError(fault)
+def require(condition: Any, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
 
 
 def check_model(model: Model) -> None:
-    """Raise a ValueError that names the first part at fault."""
+    """Raise a ValueError that names the first part that is wrong."""
     require(model.centres.ndim == 2 and model.centres.size, "the centres are not a matrix")
     _check_values("centres", model.centres, "f")
     _check_header(model)
@@ -152,7 +152,7 @@ def load_model(path: str | Path) -> Model:
 
 
 def blaming(path: str | Path) -> AbstractContextManager[None]:
-    """Put a fault in this block down to the model file."""
+    """Report an error in this block as damage to the model file."""
     advice = "Give a file written by `fit --model` or `save`."
     return parsing(f"{path} is damaged, or is not a centroidal model", advice)
 

@@ -32,7 +32,7 @@ UNEVEN = (700, 0, 1, 299, 1000, *[100] * 10)
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster) as client, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("centroidal.backends.dask.shard.FETCHED_BYTES", 0)
+        patch.setattr("centroidal.backends.dask.shard.COLLECTED_BYTES", 0)
         yield client
 
 
@@ -201,7 +201,7 @@ def test_lazy_results_from_frames_and_unknown_chunks(client):
 
 
 def test_a_small_array_is_fitted_by_the_client(client, monkeypatch):
-    monkeypatch.setattr("centroidal.backends.dask.shard.FETCHED_BYTES", ROWS.nbytes)
+    monkeypatch.setattr("centroidal.backends.dask.shard.COLLECTED_BYTES", ROWS.nbytes)
     monkeypatch.delattr("centroidal.backends.dask.shard.DaskShard")
     here = KMeans(4, random_state=0).fit(ROWS, sample_weight=WEIGHTS)
     there = KMeans(4, random_state=0).fit(
@@ -233,7 +233,7 @@ def test_a_worker_that_dies_changes_nothing(client):
             psutil.Process(killed[0]).kill()
 
     there, here = (
-        fit(da.from_array(ROWS, (UNEVEN, -1)), settings, None, Callbacks(watch=kill)),
+        fit(da.from_array(ROWS, (UNEVEN, -1)), settings, None, Callbacks(on_iteration=kill)),
         fit(ROWS, settings),
     )
     assert killed

@@ -3,7 +3,7 @@ import pytest
 from oracle import awkward_rows, cost
 
 from centroidal.backends.memory import open_rows
-from centroidal.core.sampling import random_rows
+from centroidal.core.sampling import draw_distinct_rows
 from centroidal.search.starts import draw_weighted_sample
 
 
@@ -24,6 +24,6 @@ def test_a_sample_estimates_weight_and_cost(kind, weighted):
 
 def test_random_rows_differ_and_follow_the_weights():
     rng, shard = np.random.default_rng(0), open_rows(np.array([[0.0], [0], [1], [2]]), [1, 1, 6, 2]).shard
-    draws = np.array([random_rows(shard, 3, rng)[:, 0] for _ in range(1000)])
+    draws = np.array([draw_distinct_rows(shard, 3, rng)[:, 0] for _ in range(1000)])
     assert (np.sort(draws) == [0, 1, 2]).all()
     np.testing.assert_allclose(np.bincount(draws[:, 0].astype(int)) / 1000, [0.2, 0.6, 0.2], atol=0.05)

@@ -7,7 +7,7 @@ from scipy import sparse
 from centroidal.backends.memory import open_rows
 from centroidal.search import neighbours
 from centroidal.search.cuts import find_cuts
-from centroidal.search.split_merge import Sweep, split_and_merge
+from centroidal.search.split_merge import SplitMergeSweep, split_and_merge
 
 either_form = pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 
@@ -50,7 +50,7 @@ def test_a_sweep_saves_at_least_what_it_claims(problem):
     shard, totals = partition(*problem)
     if len(totals.means) == 1:
         return
-    sweep, rows, before = Sweep(shard, totals), problem[0].astype(float), totals.wcss.sum()
+    sweep, rows, before = SplitMergeSweep(shard, totals), problem[0].astype(float), totals.wcss.sum()
     saved, weights = sweep.run(), shard.weights_of(np.arange(shard.rows))
     assert set(sweep.labels) == set(range(len(totals.means)))
     after = weights @ np.square(rows - sweep.means[sweep.labels]).sum(axis=1)

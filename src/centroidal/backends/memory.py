@@ -21,7 +21,7 @@ from centroidal.core.local_shard import LocalShard
 
 class Opened(NamedTuple):
     shard: LocalShard  # the rows that count: those with a positive weight and, for cosine, a direction
-    weight_unit: float  # what a weight of 1 in the shard stands for
+    weight_scale: float  # what a weight of 1 in the shard stands for
 
 
 class DerivedShard(DenseShard):
@@ -145,16 +145,16 @@ def make_limited_shard(shard: Any, smallest: int, largest: int) -> LocalShard:
 
 
 def prepend_points(
-    points: np.ndarray, weights: np.ndarray, shard: LocalShard, weight_unit: float
+    points: np.ndarray, weights: np.ndarray, shard: LocalShard, weight_scale: float
 ) -> LocalShard:
     """A new shard of some weighted points, followed by a copy of a shard's rows."""
     everyone = np.arange(shard.rows)
-    rows = shard.matrix[shard.stored(everyone)]
+    rows = shard.matrix[shard.matrix_indices(everyone)]
     if is_sparse(rows):
         from scipy import sparse
 
         stacked = sparse.vstack([sparse.csr_array(points), rows], format="csr")
     else:
         stacked = np.vstack([points, rows])
-    all_weights = np.concatenate([weights, shard.weights_of(everyone) * weight_unit])
+    all_weights = np.concatenate([weights, shard.weights_of(everyone) * weight_scale])
     return type(shard)(stacked, all_weights, n_jobs=shard.n_jobs)

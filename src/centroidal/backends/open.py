@@ -97,10 +97,10 @@ def open_shard(
         raise InputError(f"A fit in memory takes at most {MOST_ROWS:,} rows, not {matrix.shape[0]:,}.")
     memory = None if memory is None else parse_memory(memory)
     matrix = to_device(matrix, device, memory)
-    shard, weight_unit = open_rows(matrix, sample_weight, n_jobs, metric)
+    shard, weight_scale = open_rows(matrix, sample_weight, n_jobs, metric)
     if isinstance(matrix, np.memmap) and (budget := budget_if_exceeded(matrix.nbytes, memory)):
-        return StreamedShard(shard, budget), weight_unit
-    return shard, weight_unit
+        return StreamedShard(shard, budget), weight_scale
+    return shard, weight_scale
 
 
 def map_rows(

@@ -65,18 +65,16 @@ def _add_jitter(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _measure_valleys(rows: np.ndarray, weights: np.ndarray, centres: Centres) -> np.ndarray:
     """For each cluster, the shallowest valley on the way to a denser one; 0 if there is none denser."""
     squares = np.ascontiguousarray(centres.distances(rows).T) ** 2
-    labels, between = squares.argmin(axis=0), centres.distances(centres.values) ** 2
-    neighbours = np.argsort(between, axis=1, kind="stable")[:, : NEIGHBOURS + 1]
-    pairs = {(min(a, b), max(a, b)) for a, near in enumerate(neighbours) for b in near if between[a, b] > 0}
-    depths = np.full(len(between), np.inf)
+    labels, apart = squares.argmin(axis=0), centres.distances(centres.values) ** 2
+    neighbours = np.argsort(apart, axis=1, kind="stable")[:, : NEIGHBOURS + 1]
+    pairs = {(min(a, b), max(a, b)) for a, near in enumerate(neighbours) for b in near if apart[a, b] > 0}
+    depths = np.full(len(apart), np.inf)
     for first, second in pairs:
-        along = (squares[first] - squares[second]) / (2 * between[first, second]) + 0.5
-        across = squares[first] - along**2 * between[first, second]
+        along = (squares[first] - squares[second]) / (2 * apart[first, second]) + 0.5
+        across = squares[first] - along**2 * apart[first, second]
         members = [across[labels == cluster] for cluster in (first, second)]
         radius = max(np.sort(own)[int(CYLINDER_SHARE * len(own))] if len(own) else 0 for own in members)
-        inside = (
-            across <= radius + 1e-9 * between[first, second]
-        )  # in one dimension `across` is only rounding
+        inside = across <= radius + 1e-9 * apart[first, second]  # in one dimension `across` is only rounding
         heights = _count_in_bins(along[inside], weights[inside])
         lower = first if heights[0] < heights[-1] else second
         depths[lower] = min(depths[lower], min(heights[0], heights[-1]) - heights[1:-1].min())

@@ -41,11 +41,11 @@ def draw_sample(
     n_jobs: int | None = None,
 ) -> RowSample:
     """About `size` rows, the rare far ones among them; or all that count, if those are not many more."""
-    shard, weight_unit = open_rows(matrix, weights, n_jobs, metric)
+    shard, weight_scale = open_rows(matrix, weights, n_jobs, metric)
     sample = draw_weighted_sample(shard, size, rng)
     everyone = np.arange(sample.rows)
     rows, own_weights = sample.gather(everyone)
-    return RowSample(rows, own_weights * weight_unit, sample.stored(everyone))
+    return RowSample(rows, own_weights * weight_scale, sample.matrix_indices(everyone))
 
 
 def silhouette_rows(clusters: int) -> int:

@@ -1,4 +1,4 @@
-"""Why some rows or weights cannot be clustered, said with the first row at fault."""
+"""Why some rows or weights cannot be clustered, said with the first bad row."""
 
 from typing import Any, NoReturn
 
@@ -32,7 +32,7 @@ def describe_bad_value(value: float, row: int, column: int) -> str:
     )
 
 
-def refuse_rows(matrix: Any) -> NoReturn:
+def raise_for_bad_value(matrix: Any) -> NoReturn:
     """Called when a distance was not finite. Rows are checked only then, which spares every fit a pass."""
     step = max(1, BLOCK_VALUES // matrix.shape[1])
     for start in range(0, len(matrix), step):
@@ -115,10 +115,10 @@ def check_weights(sample_weight: Any, rows: int) -> np.ndarray:
     usable = (weights >= 0) & (weights < np.inf)
     if not usable.all():
         row = usable.argmin()
-        fault = "Negative values" if weights[row] < 0 else "NaN" if np.isnan(weights[row]) else "Infinity"
+        kind = "Negative values" if weights[row] < 0 else "NaN" if np.isnan(weights[row]) else "Infinity"
         raise InputError(
-            f"{fault} in sample_weight, first at row {row}. Weights must be finite and at least 0."
+            f"{kind} in sample_weight, first at row {row}. Weights must be finite and at least 0."
         )
     if not weights.any():
-        raise InputError("Sample weights must contain at least one non-zero number.")
+        raise InputError("WeightedRows weights must contain at least one non-zero number.")
     return weights

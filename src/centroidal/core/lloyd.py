@@ -51,12 +51,12 @@ def lloyd(
     centres: np.ndarray,
     max_iter: int,
     tol: float,
-    watch: Callable[[Iteration], None] | None = None,
+    on_iteration: Callable[[Iteration], None] | None = None,
 ) -> np.ndarray:
     """Run from a start to the end. Returns the centres, with the shard's labels nearest to them."""
     shard.reset()
     for last in iterate_lloyd(shard, centres, max_iter, tol):
-        if watch:
-            watch(last)
+        if on_iteration:
+            on_iteration(last)
     centres = tensor_to_numpy(last.updated)
     return centres if last.shift == 0 else fill_empty_clusters(shard, centres)

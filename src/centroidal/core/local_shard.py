@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from centroidal.core.arrays import find_largest
-from centroidal.core.checks import LARGEST_VALUE, refuse_rows
+from centroidal.core.checks import LARGEST_VALUE, raise_for_bad_value
 from centroidal.core.errors import InputError
 from centroidal.core.results import (
     CentreUpdate,
     CostHistogram,
     Costs,
     Outliers,
-    Sample,
     SamplingRates,
     Totals,
+    WeightedRows,
     centre_type,
 )
 
@@ -139,13 +139,13 @@ class LocalShard(ABC):
     def take(self, indices: np.ndarray, weights: np.ndarray | None) -> "LocalShard":
         """Some of the rows, with new weights."""
         factors = None if self.factors is None else self.factors[indices]
-        return self.with_rows(weights, self.stored(indices), factors)
+        return self.with_rows(weights, self.matrix_indices(indices), factors)
 
     def take_sample(self, indices: np.ndarray, weights: np.ndarray) -> "LocalShard":
         """Like `take`, for rows that will be read again and again."""
         return self.take(indices, weights)
 
-    def part(self, indices: np.ndarray) -> "LocalShard":
+    def select(self, indices: np.ndarray) -> "LocalShard":
         """Some of the rows, with the weights that they have."""
         return self.take(indices, None if self.weights is None else self.weights[indices])
 
@@ -156,7 +156,7 @@ class LocalShard(ABC):
         """The same rows where the CPU can read them."""
         return self
 
-    def alone(self) -> Self:
+    def copy_for_one_thread(self) -> Self:
         """The same rows with labels of their own, for one thread."""
         twin = copy.copy(self)
         twin.n_jobs = 1
@@ -172,25 +172,25 @@ class LocalShard(ABC):
 
     # Reading rows
 
-    def stored(self, indices: np.ndarray) -> np.ndarray:
+    def matrix_indices(self, indices: np.ndarray) -> np.ndarray:
         """Where some rows are in the whole matrix."""
         return indices if self.subset is None else self.subset[indices]
 
     def weights_of(self, indices: np.ndarray) -> np.ndarray:
         return np.ones(len(indices)) if self.weights is None else self.weights[indices]
 
-    def copy_rows(self, stored: np.ndarray) -> np.ndarray:
+    def copy_rows(self, indices: np.ndarray) -> np.ndarray:
         """Rows of the whole matrix, dense and in float64."""
-        rows = np.asarray(self.matrix[stored]).astype(np.float64, "C", copy=False)
+        rows = np.asarray(self.matrix[indices]).astype(np.float64, "C", copy=False)
         if not np.abs(rows).max(initial=0) <= LARGEST_VALUE:
-            refuse_rows(self.matrix)
+            raise_for_bad_value(self.matrix)
         return rows
 
-    def gather(self, indices: np.ndarray) -> Sample:
-        rows = self.copy_rows(self.stored(indices))
+    def gather(self, indices: np.ndarray) -> WeightedRows:
+        rows = self.copy_rows(self.matrix_indices(indices))
         if self.factors is not None:
             rows *= self.factors[indices, None]
-        return Sample(rows, self.weights_of(indices))
+        return WeightedRows(rows, self.weights_of(indices))
 
     @functools.cached_property
     def cumulative_weights(self) -> np.ndarray:
@@ -212,7 +212,7 @@ class LocalShard(ABC):
         factors[tiny] = 1
         np.reciprocal(factors, out=factors)
         if len(tiny):
-            enlarged = self.with_rows(None, self.stored(tiny), np.full(len(tiny), ENLARGEMENT))
+            enlarged = self.with_rows(None, self.matrix_indices(tiny), np.full(len(tiny), ENLARGEMENT))
             lengths = np.sqrt(enlarged.squared_norms())
             too_short = (lengths > 0) & (lengths < SHORTEST_ROW * ENLARGEMENT)
             if too_short.any():
@@ -275,13 +275,13 @@ class LocalShard(ABC):
         return sizes if self.weights is None else np.bincount(labels, self.weights, len(sizes))
 
     def find_outliers(
-        self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
+        self, centres: np.ndarray, threshold: float, count: int, clusters: np.ndarray | None = None
     ) -> tuple[Costs, Outliers]:
         squares, labels = np.empty(self.rows), self.labels()
         costs = self.measure_labels(centres, labels, squares)
         if clusters is not None:
             squares *= clusters[labels]
-        outside = squares > beyond
+        outside = squares > threshold
         if 4 * np.count_nonzero(outside) > self.rows:  # listing them all would take more memory
             far = find_largest(squares, count)
             far = far[outside[far]]

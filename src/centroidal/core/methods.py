@@ -42,7 +42,7 @@ class Method(NamedTuple):
     features: frozenset[Feature]  # that it combines with
     max_iter: int = 300
     tol: float = 1e-4
-    seeded_starts: int = 1  # what n_init="auto" means with k-means++
+    plusplus_starts: int = 1  # what n_init="auto" means with k-means++
     random_starts: int = 10  # and with a random or a callable start
     arrays: tuple[str, ...] = ()  # that a model file holds beside the centres
     predict: str = "centroidal.fitting.predict:label_nearest"  # a function of (matrix, centres, arrays)
@@ -50,7 +50,7 @@ class Method(NamedTuple):
     def count_starts(self, init: object) -> int:
         """The number of starts, unless the user sets it. Given centres are one."""
         if isinstance(init, str):
-            return self.seeded_starts if init == "k-means++" else self.random_starts
+            return self.plusplus_starts if init == "k-means++" else self.random_starts
         return self.random_starts if callable(init) else 1
 
 
@@ -86,7 +86,7 @@ METHODS: dict[str, Method] = {
         "centroidal.fitting.fit:fit_by_lloyd",
         COMMON | {"plain", "init"},
         tol=1e-6,
-        seeded_starts=3,
+        plusplus_starts=3,
     ),
 }
 

@@ -40,7 +40,7 @@ class Outliers(NamedTuple):
     weights: np.ndarray
 
 
-class Sample(NamedTuple):
+class WeightedRows(NamedTuple):
     rows: np.ndarray  # float64
     weights: np.ndarray
 

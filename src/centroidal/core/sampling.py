@@ -17,7 +17,7 @@ ROWS_PER_CLUSTER = 16
 GATHERED_VALUES = 2**18
 
 
-def distinct_rows(shard: Shard, indices: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
+def iter_distinct_rows(shard: Shard, indices: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
     """The place in `indices`, values and weight of each row that differs from all before it."""
     seen, step = set(), max(1, GATHERED_VALUES // shard.columns)
     for start in range(0, len(indices), step):
@@ -30,22 +30,22 @@ def distinct_rows(shard: Shard, indices: np.ndarray) -> Iterator[tuple[int, np.n
                 yield place, row, weight
 
 
-def random_rows(shard: Shard, count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_distinct_rows(shard: Shard, count: int, rng: np.random.Generator) -> np.ndarray:
     """Up to `count` different rows, drawn by weight."""
     indices = shard.locate(rng.random(4 * count + 32))
     if shard.rows <= 16 * count:  # so few that draws may keep missing some
         indices = np.concatenate([indices, rng.permutation(shard.rows)])
-    return np.array([row for _, row, _ in itertools.islice(distinct_rows(shard, indices), count)])
+    return np.array([row for _, row, _ in itertools.islice(iter_distinct_rows(shard, indices), count)])
 
 
-def rate_per_cost(histogram: CostHistogram, rows: float) -> float:
+def solve_rate_per_cost(histogram: CostHistogram, rows: float) -> float:
     """The r for which Σ min(1, r × cost) is `rows`: however far a row lies, it takes one place."""
     counts, costs = histogram.counts, histogram.costs
     below, above = np.cumsum(counts * costs), counts.sum() - np.cumsum(counts)
     return float(((rows - above) / np.maximum(below, np.finfo(float).tiny * rows)).max())
 
 
-def sensitive_sample(shard: Shard, sampler: Sampler, size: int, rng: np.random.Generator) -> LocalShard:
+def sample_by_sensitivity(shard: Shard, sampler: Sampler, size: int, rng: np.random.Generator) -> LocalShard:
     """About `size` weighted rows.
 
     Their cost estimates that of all rows, for any centres that do not cost far less than the sampler's.
@@ -53,6 +53,6 @@ def sensitive_sample(shard: Shard, sampler: Sampler, size: int, rng: np.random.G
     histogram = sampler.histogram
     least = ROWS_PER_CLUSTER / np.maximum(histogram.sizes, 1)
     rates = SamplingRates(
-        least, (1 - COST_SHARE) * size / shard.weight, rate_per_cost(histogram, COST_SHARE * size)
+        least, (1 - COST_SHARE) * size / shard.weight, solve_rate_per_cost(histogram, COST_SHARE * size)
     )
     return sampler.draw(rates, int(rng.integers(2**31)))

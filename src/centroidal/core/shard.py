@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from centroidal.core.local_shard import LocalShard, Sampler
-from centroidal.core.results import CentreUpdate, Costs, Outliers, Sample, Totals
+from centroidal.core.results import CentreUpdate, Costs, Outliers, Totals, WeightedRows
 
 
 class Shard(Protocol):
@@ -49,9 +49,9 @@ class Shard(Protocol):
         """The true costs of the present labels, around any centres."""
 
     def find_outliers(
-        self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
+        self, centres: np.ndarray, threshold: float, count: int, clusters: np.ndarray | None = None
     ) -> tuple[Costs, Outliers]:
-        """The costs, and up to `count` rows whose squared distance is above `beyond`.
+        """The costs, and up to `count` rows whose squared distance is above `threshold`.
 
         The centres are the last assigned to. A mask of `clusters` limits where the rows are looked for.
         """
@@ -65,5 +65,5 @@ class Shard(Protocol):
     def locate(self, fractions: np.ndarray) -> np.ndarray:
         """The rows at these fractions of the cumulative weight."""
 
-    def gather(self, indices: np.ndarray) -> Sample:
+    def gather(self, indices: np.ndarray) -> WeightedRows:
         """A copy of some rows."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal.core.arrays import library, squared_lengths, tensor_to_numpy, to_same_device
 from centroidal.core.results import Totals
-from centroidal.core.sampling import distinct_rows
+from centroidal.core.sampling import iter_distinct_rows
 from centroidal.core.shard import Shard
 
 #: Far rows fetched for each empty cluster, since some will be duplicates or the last of their own.
@@ -26,7 +26,7 @@ def find_spare_rows(
     empty = np.flatnonzero(totals.counts == 0).tolist()
     _, (far, donors, _, _) = shard.find_outliers(centres, 0, CANDIDATES * len(empty) + 64, totals.wcss > 0)
     left = totals.counts.copy()
-    for place, row, weight in distinct_rows(shard, far):
+    for place, row, weight in iter_distinct_rows(shard, far):
         if left[donors[place]] > 1:
             left[donors[place]] -= 1
             yield empty.pop(0), row, weight, donors[place]

@@ -23,7 +23,7 @@ from centroidal.core.local_shard import LocalShard
 from centroidal.core.methods import METHODS, MethodName
 from centroidal.core.parameters import check_parameter, draw_seed
 from centroidal.core.stopping import squared_shifts
-from centroidal.estimators.inputs import as_matrix, refuse_changes
+from centroidal.estimators.inputs import as_matrix, ensure_unchanged
 from centroidal.estimators.saving import save_estimator
 from centroidal.fitting.fit import fit
 from centroidal.fitting.predict import Centres
@@ -41,12 +41,12 @@ def list_checked_parameters(kind: type) -> list[str]:
     return [name for name in inspect.signature(kind).parameters if name in inspect.signature(ours).parameters]
 
 
-def print_iteration(means: bool, number: int, latest: Iteration, weight_unit: float) -> None:
+def print_iteration(means: bool, number: int, latest: Iteration, weight_scale: float) -> None:
     totals = latest.totals
     if number == 0:
         print("Initialization complete")
     inertia = totals.cost(squared_shifts(latest.centres, totals.means))
-    cost = f" inertia {inertia * weight_unit:.7g}," if means else ""  # it follows only from true means
+    cost = f" inertia {inertia * weight_scale:.7g}," if means else ""  # it follows only from true means
     print(f"Iteration {number},{cost} {totals.moved} rows moved.")
     if latest.converged:
         reason = f"center shift {latest.shift:.3g} within tolerance" if latest.shift else "strict convergence"
@@ -72,7 +72,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         for name in list_checked_parameters(kind):
             check_parameter(name, getattr(self, name))
 
-    def _rows(self, X: Any, centres: np.ndarray | None = None) -> Matrix:
+    def _validate_rows(self, X: Any, centres: np.ndarray | None = None) -> Matrix:
         """X as a matrix. Its width and its columns' names are kept in a fit, and checked given `centres`."""
         rows, names = as_matrix(X, centres, self)
         if centres is None and names is None:
@@ -100,13 +100,13 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
                 raise InputError(f"{source} does not have the columns that were fitted. {error}") from None
             raise
 
-    def _new_rows(self, X: Any) -> tuple[Matrix, Centres]:
+    def _validate_new_rows(self, X: Any) -> tuple[Matrix, Centres]:
         """X as a matrix, and the centres that it fits."""
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
         centres = self.cluster_centers_
         centres = centres if type(centres) is np.ndarray else np.asarray(to_numpy(centres))
-        rows = self._rows(X, centres)
+        rows = self._validate_rows(X, centres)
         if centres.ndim != 2 or centres.shape[1] != rows.shape[1] or not len(centres):
             raise InputError(
                 f"X has {rows.shape[1]} features, but cluster_centers_ has the shape {centres.shape}."
@@ -116,7 +116,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _metric(self) -> str:
         return getattr(self, "metric", "euclidean")
 
-    def _restarts(self) -> int:
+    def _count_restarts(self) -> int:
         given = not isinstance(self.init, str) and not callable(self.init)
         if self.n_init == "auto":
             return METHODS[self._method].count_starts(self.init)
@@ -128,7 +128,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             warnings.warn(message, RuntimeWarning, stacklevel=4)
         return 1 if given else int(self.n_init)
 
-    def _start(self, rows: Matrix) -> Init:
+    def _resolve_init(self, rows: Matrix) -> Init:
         if not callable(self.init):
             return self.init
         state = self.random_state
@@ -142,21 +142,21 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
         return call
 
-    def _settings(self, rows: Matrix) -> Settings:
+    def _make_settings(self, rows: Matrix) -> Settings:
         return Settings(
             int(self.n_clusters),
-            self._start(rows),
-            self._restarts(),
+            self._resolve_init(rows),
+            self._count_restarts(),
             int(self.max_iter),
             float(self.tol),
             draw_seed(self.random_state),
             self.n_jobs,
             metric=self._metric(),
             method=self._method,
-            **self._own_settings(),
+            **self._method_settings(),
         )
 
-    def _own_settings(self) -> dict[str, Any]:
+    def _method_settings(self) -> dict[str, Any]:
         """The fields of `Settings` that only some methods have."""
         return {}
 
@@ -166,15 +166,15 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         A row of weight zero counts as absent, and one of weight two as two copies.
         """
         self._check_parameters()
-        with refuse_changes(X):
-            rows = self._rows(X)
-            settings = self._settings(rows)
+        with ensure_unchanged(X):
+            rows = self._validate_rows(X)
+            settings = self._make_settings(rows)
             printing = Callbacks(print, functools.partial(print_iteration, not settings.medians))
             found = fit(rows, settings, sample_weight, printing if self.verbose else None)
-        self._keep(found)
+        self._set_fitted_attributes(found)
         return self
 
-    def _keep(self, found: Clustering) -> None:
+    def _set_fitted_attributes(self, found: Clustering) -> None:
         self.cluster_centers_, self.labels_, self.cluster_sizes_ = found.centres, found.labels, found.sizes
         self.inertia_, self.mean_distance_ = found.inertia, found.mean_distance
         self.converged_ = found.converged
@@ -203,20 +203,20 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def predict(self, X: Any) -> np.ndarray:
         """The index of each row's nearest centre; the lowest, among equally near ones."""
-        with refuse_changes(X):
-            rows, centres = self._new_rows(X)
+        with ensure_unchanged(X):
+            rows, centres = self._validate_new_rows(X)
             return match_input_type(centres.nearest(rows), X)
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's Euclidean distance to each centre, with the shape (n_samples, n_clusters)."""
-        with refuse_changes(X):
-            rows, centres = self._new_rows(X)
+        with ensure_unchanged(X):
+            rows, centres = self._validate_new_rows(X)
             return match_input_type(centres.distances(rows), X)
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""
-        with refuse_changes(X):
-            rows, centres = self._new_rows(X)
+        with ensure_unchanged(X):
+            rows, centres = self._validate_new_rows(X)
             return -centres.costs(rows, sample_weight)[0]
 
     def save(self, path: str | Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from centroidal.core.methods import METHODS, TREE, NamedInit
 from centroidal.core.parameters import RandomStateLike
 from centroidal.estimators.base import Clusterer, InitFunction
-from centroidal.estimators.inputs import refuse_changes
+from centroidal.estimators.inputs import ensure_unchanged
 from centroidal.fitting.bisecting import Tree
 
 
@@ -93,13 +93,13 @@ class BisectingKMeans(Clusterer):
         self.bisecting_strategy = bisecting_strategy
         self.n_jobs = n_jobs
 
-    def _own_settings(self) -> dict[str, Any]:
+    def _method_settings(self) -> dict[str, Any]:
         return {"split_largest": self.bisecting_strategy == "largest_cluster"}
 
     def predict(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches, by taking the nearer of the two centres at each split."""
-        with refuse_changes(X):
-            rows = self._new_rows(X)[0]
+        with ensure_unchanged(X):
+            rows = self._validate_new_rows(X)[0]
             return self._tree.labels(rows, self.n_jobs)
 
     def _save_state(self) -> dict[str, np.ndarray]:

@@ -100,4 +100,4 @@ def kmeans_plusplus(
     sample, chosen = seed_rows(shard, n_clusters, rng, n_local_trials)
     centres = sample.gather(chosen).rows.astype(sample.dtype)
     check_scale(centres)
-    return centres, sample.stored(chosen)
+    return centres, sample.matrix_indices(chosen)

@@ -63,7 +63,7 @@ def convert_columns(objects: np.ndarray, names: list[Any] | None) -> np.ndarray:
     return rows
 
 
-def refuse_changes(X: object) -> contextlib.AbstractContextManager[None]:
+def ensure_unchanged(X: object) -> contextlib.AbstractContextManager[None]:
     """If X is a path, refuse the result of a block during which its files changed."""
     if not isinstance(X, str | os.PathLike):
         return contextlib.nullcontext()

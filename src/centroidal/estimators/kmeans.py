@@ -131,7 +131,7 @@ class KMeans(Clusterer):
         self.device = device
         self.track_costs = track_costs
 
-    def _own_settings(self) -> dict[str, Any]:
+    def _method_settings(self) -> dict[str, Any]:
         if self.algorithm == "elkan" and self.n_clusters == 1:
             warnings.warn(
                 "algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=4

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from centroidal.core.methods import METHODS, NamedInit
 from centroidal.core.parameters import RandomStateLike
 from centroidal.estimators.base import Clusterer, InitFunction
-from centroidal.estimators.inputs import refuse_changes
+from centroidal.estimators.inputs import ensure_unchanged
 
 
 class KMedians(Clusterer):
@@ -87,11 +87,11 @@ class KMedians(Clusterer):
         self.n_jobs = n_jobs
         self.track_costs = track_costs
 
-    def _own_settings(self) -> dict[str, Any]:
+    def _method_settings(self) -> dict[str, Any]:
         return {"track_costs": self.track_costs}
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the weighted sum of plain distances from the rows to their nearest centres."""
-        with refuse_changes(X):
-            rows, centres = self._new_rows(X)
+        with ensure_unchanged(X):
+            rows, centres = self._validate_new_rows(X)
             return -centres.costs(rows, sample_weight)[1]

@@ -12,13 +12,13 @@ from centroidal.core.errors import InputError
 from centroidal.core.methods import METHODS, STREAM, NamedInit
 from centroidal.core.parameters import RandomStateLike
 from centroidal.estimators.base import Clusterer, InitFunction
-from centroidal.estimators.inputs import refuse_changes
+from centroidal.estimators.inputs import ensure_unchanged
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.minibatch import Stream
 from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Batching, Settings
 from centroidal.fitting.validation import check_combination
-from centroidal.search.starts import is_seeded
+from centroidal.search.starts import is_plusplus
 
 
 class MiniBatchKMeans(Clusterer):
@@ -113,7 +113,7 @@ class MiniBatchKMeans(Clusterer):
         self.reassignment_ratio = reassignment_ratio
         self.n_jobs = n_jobs
 
-    def _own_settings(self) -> dict[str, Any]:
+    def _method_settings(self) -> dict[str, Any]:
         init_size = self.init_size
         if init_size is not None and init_size < self.n_clusters:
             message = (
@@ -137,7 +137,7 @@ class MiniBatchKMeans(Clusterer):
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
 
-    def _followed_stream(self) -> Stream:
+    def _sync_stream(self) -> Stream:
         """The stream, moved to any centres that the caller has put in `cluster_centers_`."""
         stream, given = self._stream, np.asarray(self.cluster_centers_)
         if given.shape != stream.means.shape:
@@ -150,20 +150,20 @@ class MiniBatchKMeans(Clusterer):
     def partial_fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Take in the rows of X as one batch. The first must have at least `n_clusters` rows."""
         started = hasattr(self, "_stream")
-        with refuse_changes(X):
-            rows = self._new_rows(X)[0] if started else self._rows(X)
+        with ensure_unchanged(X):
+            rows = self._validate_new_rows(X)[0] if started else self._validate_rows(X)
         if started:
             check_combination(rows, Settings(self.n_clusters, method=self._method))
-            batch, weight_unit = open_rows(rows, sample_weight, self.n_jobs)
-            stream = self._followed_stream()
+            batch, weight_scale = open_rows(rows, sample_weight, self.n_jobs)
+            stream = self._sync_stream()
             # float32 centres could not hold the means of every float64 batch.
             dtype = np.result_type(np.asarray(self.cluster_centers_), batch.dtype)
         else:
             self._check_parameters()
-            settings = self._settings(rows)
-            batch, weight_unit = open_for_fit(rows, settings, sample_weight)
+            settings = self._make_settings(rows)
+            batch, weight_scale = open_for_fit(rows, settings, sample_weight)
             stream, dtype = Stream(batch, settings), batch.dtype
-        stream.step(batch, weight_unit)
+        stream.step(batch, weight_scale)
         centres = stream.means.astype(dtype, order="C")
         if not started:
             check_scale(centres)
@@ -171,7 +171,7 @@ class MiniBatchKMeans(Clusterer):
         if self.compute_labels:
             batch.label(centres)
             squares, distances, self.cluster_sizes_, _ = batch.measure(centres)
-            self.inertia_, self.mean_distance_ = squares * weight_unit, distances / batch.weight
+            self.inertia_, self.mean_distance_ = squares * weight_scale, distances / batch.weight
             self.labels_ = batch.input_labels(centres)
         return self
 
@@ -185,6 +185,6 @@ class MiniBatchKMeans(Clusterer):
         stream = Stream(
             open_rows(centres).shard, Settings(len(centres), centres, seed=steps, batching=batching)
         )
-        stream.steps, stream.searched = steps, is_seeded(self.init)
+        stream.steps, stream.searched = steps, is_plusplus(self.init)
         stream.weights, stream.wcss = (arrays[name].astype(np.float64) for name in STREAM)
         self._stream = stream

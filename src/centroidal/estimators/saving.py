@@ -70,6 +70,6 @@ def _unfitted(model: Model) -> Any:
     estimator.set_params(**{name: given[name] for name in estimator.get_params() if name in given})
     try:
         estimator._check_parameters()
-    except InputError as error:  # the fault is the file's, not the caller's
+    except InputError as error:  # the file is wrong, not the caller
         raise ValueError(str(error)) from None
     return estimator

@@ -75,7 +75,7 @@ def steps(
     rng = np.random.default_rng(draw_seed(random_state))
     settings = Settings(int(k), init, effort=effort)
     shard, _ = open_for_fit(as_matrix(X).matrix, settings, None)
-    start = choose_start(shard, init, settings.clusters, settings.chosen_effort, rng).checked(shard)
+    start = choose_start(shard, init, settings.clusters, settings.chosen_effort, rng).check_outliers(shard)
     check_scale(start)
     shard.reset()
     return _half_steps(shard, start.astype(shard.dtype), max_iter)

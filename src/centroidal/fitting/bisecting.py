@@ -128,21 +128,21 @@ def split_once(part: LocalShard, start: np.ndarray, settings: Settings) -> Split
 
 
 def grow(
-    shard: LocalShard, settings: Settings, say: Callable[[str], None]
+    shard: LocalShard, settings: Settings, log: Callable[[str], None]
 ) -> tuple[list[np.ndarray], list[int], dict[int, Leaf], bool]:
     """The nodes' pivots and first children, the leaves, and whether every split converged."""
     rng, converged, leaves = np.random.default_rng(settings.seed), True, {0: make_leaf(shard)}
     pivots, children, queue = [leaves[0].mean], [0], [(0.0, 0)] if leaves[0].wcss > 0 else []
     while queue and len(leaves) < settings.clusters:
         node = heapq.heappop(queue)[1]
-        part = shard.part(leaves[node].rows) if node else shard
+        part = shard.select(leaves[node].rows) if node else shard
         starts = (start_pair(part, leaves[node], settings.init, not n, rng) for n in range(settings.restarts))
         splits = (split_once(part, start, settings) for start in starts)
         best = min(splits, key=lambda split: split.totals.wcss.sum())
         if not best.totals.counts.all():
             continue
         sides, totals = halves(leaves.pop(node).rows, best.labels), best.totals
-        say(f"Split {part.rows:,} rows into {len(sides[0]):,} and {len(sides[1]):,}.")
+        log(f"Split {part.rows:,} rows into {len(sides[0]):,} and {len(sides[1]):,}.")
         children[node], converged = len(pivots), converged and best.converged
         new_leaves = map(Leaf, sides, totals.means, totals.weights, totals.wcss)
         for pivot, leaf in zip(best.pivots, new_leaves, strict=True):
@@ -171,8 +171,8 @@ def leaves_in_order(children: list[int]) -> list[int]:
 def fit_by_bisecting(
     matrix: Matrix, settings: Settings, sample_weight: Any, callbacks: Callbacks
 ) -> Clustering:
-    shard, weight_unit = open_for_fit(matrix, settings, sample_weight)
-    nodes, children, leaves, converged = grow(shard, settings, callbacks.say)
+    shard, weight_scale = open_for_fit(matrix, settings, sample_weight)
+    nodes, children, leaves, converged = grow(shard, settings, callbacks.log)
     order, labels = leaves_in_order(children), np.empty(shard.rows, np.int32)
     tree = Tree(np.array(nodes), np.array(children), np.zeros(len(nodes), np.int32))
     for cluster, node in enumerate(order):
@@ -185,7 +185,7 @@ def fit_by_bisecting(
     costs = shard.measure_labels(centres, labels)
     if shard.subset is not None:
         labels = tree.labels(matrix, settings.n_jobs)
-    both = costs.squares * weight_unit, costs.distances / shard.weight
+    both = costs.squares * weight_scale, costs.distances / shard.weight
     return Clustering(
         centres, labels, *both, costs.sizes, converged, {}, {}, dict(zip(TREE, tree, strict=True))
     )

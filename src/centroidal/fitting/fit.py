@@ -16,7 +16,7 @@ from centroidal.core.results import Costs
 from centroidal.core.shard import Shard
 from centroidal.core.update import fill_empty_clusters
 from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
-from centroidal.fitting.settings import Callbacks, Clustering, Settings, Watch
+from centroidal.fitting.settings import Callbacks, Clustering, IterationCallback, Settings
 from centroidal.fitting.validation import check_combination, check_shape, size_limits
 from centroidal.search.budgets import FAST
 from centroidal.search.efforts import choose_start
@@ -32,12 +32,17 @@ class Restart:
         self,
         shard: Shard,
         settings: Settings,
-        weight_unit: float,
-        watch: Watch | None = None,
+        weight_scale: float,
+        on_iteration: IterationCallback | None = None,
         check: OutlierCheck | None = None,
         numbering: Numbering | None = None,
     ) -> None:
-        self.shard, self.settings, self.weight_unit, self.watch = shard, settings, weight_unit, watch
+        self.shard, self.settings, self.weight_scale, self.on_iteration = (
+            shard,
+            settings,
+            weight_scale,
+            on_iteration,
+        )
         self.names = ["moved", "shift"]
         if settings.track_costs:
             self.names += ["inertia", "mean_distance"]
@@ -45,7 +50,7 @@ class Restart:
         self.converged, self.check, self.numbering = False, check, numbering
 
     def both_costs(self, costs: Costs) -> tuple[float, float]:
-        return costs.squares * self.weight_unit, costs.distances / self.shard.weight
+        return costs.squares * self.weight_scale, costs.distances / self.shard.weight
 
     def record(self, moved: int, shift: float, centres: np.ndarray) -> None:
         costs = self.both_costs(self.shard.measure(centres)) if self.settings.track_costs else ()
@@ -53,8 +58,8 @@ class Restart:
 
     def after_iteration(self, latest: Iteration) -> None:
         self.converged = latest.converged
-        if self.watch:
-            self.watch(len(self.records), latest.to_host(), self.weight_unit)
+        if self.on_iteration:
+            self.on_iteration(len(self.records), latest.to_host(), self.weight_scale)
         self.record(latest.totals.moved, latest.shift, latest.centres)
 
     def measure(self, centres: np.ndarray) -> tuple[np.ndarray, Costs]:
@@ -100,7 +105,11 @@ class Restart:
 
 
 def fit_once(
-    rows: Shard, settings: Settings, weight_unit: float, rng: np.random.Generator, watch: Watch | None
+    rows: Shard,
+    settings: Settings,
+    weight_scale: float,
+    rng: np.random.Generator,
+    on_iteration: IterationCallback | None,
 ) -> Clustering:
     effort, max_iter, tol, init = settings.chosen_effort, settings.max_iter, settings.tol, settings.init
     limits = size_limits(settings, rows.rows) if settings.limited else None
@@ -112,9 +121,11 @@ def fit_once(
         tol = max(tol, ROUGH_TOLERANCE / 10)
     numbering = choose_numbering(settings, init)
     if limits:
-        run = Restart(make_limited_shard(rows, *limits), settings, weight_unit, watch, None, numbering)
-        return run.iterate(start.checked(rows), max_iter, tol)
-    run = Restart(rows, settings, weight_unit, watch, start.check, numbering)
+        run = Restart(
+            make_limited_shard(rows, *limits), settings, weight_scale, on_iteration, None, numbering
+        )
+        return run.iterate(start.check_outliers(rows), max_iter, tol)
+    run = Restart(rows, settings, weight_scale, on_iteration, start.check, numbering)
     if effort == "fast" and start.check:  # the sample's centres stand, and the rows need only labels
         return run.label(start.centres)
     return run.iterate(start.centres, max_iter, tol)
@@ -126,18 +137,20 @@ def open_for_fit(matrix: Matrix, settings: Settings, sample_weight: Any) -> tupl
     matrix = persist(matrix)
     check_shape(matrix, settings.clusters)
     where = settings.n_jobs, settings.memory, settings.device
-    shard, weight_unit = open_shard(matrix, sample_weight, settings.clusters, settings.metric, *where)
+    shard, weight_scale = open_shard(matrix, sample_weight, settings.clusters, settings.metric, *where)
     if not shard.rows:
         raise InputError(
             "Every row that has a weight is all zeros, so none has a direction for the cosine metric."
         )
-    return make_median_shard(shard) if settings.medians else shard, weight_unit
+    return make_median_shard(shard) if settings.medians else shard, weight_scale
 
 
 def fit_by_lloyd(matrix: Matrix, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Clustering:
-    shard, weight_unit = open_for_fit(matrix, settings, sample_weight)
+    shard, weight_scale = open_for_fit(matrix, settings, sample_weight)
     rng = np.random.default_rng(settings.seed)
-    runs = (fit_once(shard, settings, weight_unit, rng, callbacks.watch) for _ in range(settings.restarts))
+    runs = (
+        fit_once(shard, settings, weight_scale, rng, callbacks.on_iteration) for _ in range(settings.restarts)
+    )
     return min(runs, key=lambda run: run.mean_distance if settings.medians else run.inertia)
 
 

@@ -13,21 +13,21 @@ from centroidal.core.local_shard import LocalShard
 from centroidal.core.merging import merge_pair
 from centroidal.core.methods import STREAM
 from centroidal.core.results import Totals
-from centroidal.core.sampling import sensitive_sample
+from centroidal.core.sampling import sample_by_sensitivity
 from centroidal.core.stopping import is_within_tolerance, squared_shifts
 from centroidal.fitting.fit import Restart, open_for_fit
 from centroidal.fitting.settings import Callbacks, Clustering, Settings
 from centroidal.search.budgets import FAST, pass_cycles
 from centroidal.search.efforts import Start
-from centroidal.search.outliers import plan_check
+from centroidal.search.outliers import plan_outlier_check
 from centroidal.search.pipeline import FIRST_ITERATIONS, ROUGH_TOLERANCE, refine_on_sample, search_centres
 from centroidal.search.split_merge import split_and_merge
 from centroidal.search.starts import (
     draw_weighted_sample,
     initialise_centres,
-    is_seeded,
-    is_small,
+    is_plusplus,
     measure_cost,
+    needs_no_sample,
 )
 from centroidal.search.swaps import search_by_swaps
 
@@ -43,7 +43,7 @@ class Stream:
     def __init__(self, rows: LocalShard, settings: Settings) -> None:
         """Start from the best of `settings.restarts` starts on a sample of these rows."""
         self.rng, self.search_rng = np.random.default_rng(settings.seed).spawn(2)
-        self.searched = is_seeded(settings.init)
+        self.searched = is_plusplus(settings.init)
         self.repair, self.steps, clusters = settings.batching.reassign, 0, settings.clusters
         size = settings.batching.init_size or FAST.sample.rows(clusters)
         sample = draw_weighted_sample(rows, size, self.rng) if isinstance(settings.init, str) else rows
@@ -51,8 +51,8 @@ class Stream:
         self.means, cost = min(starts, key=lambda start: start[1])
         self.weights, self.wcss = np.zeros((2, clusters))
         if self.searched and sample is not rows:
-            check = plan_check(rows, sample, clusters, cost, FAST.least_gain)
-            self.means = Start(self.means, check).checked(rows)
+            check = plan_outlier_check(rows, sample, clusters, cost, FAST.least_gain)
+            self.means = Start(self.means, check).check_outliers(rows)
         self.sample_totals = sample.assign_once(self.means) if self.searched else None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -75,7 +75,7 @@ class Stream:
                 totals.counts, totals.weights, out=np.zeros(len(self.weights)), where=totals.counts > 0
             )
 
-    def step(self, batch: LocalShard, weight_unit: float) -> tuple[float, np.ndarray]:
+    def step(self, batch: LocalShard, weight_scale: float) -> tuple[float, np.ndarray]:
         """Take in a batch. Returns its cost for each unit of weight, and each centre's squared shift."""
         before = self.means
         totals = batch.assign_once(before)  # first, so that a batch that is refused changes nothing
@@ -85,21 +85,21 @@ class Stream:
         surprised = cost * self.weights.sum() > SURPRISE * self.wcss.sum()
         is_due = not self.searched and self.steps.bit_count() == 1 and self.steps > 1  # at 2, 4, 8...
         if self.repair and (surprised or is_due or not (self.weights + totals.weights).all()):
-            self.rearrange(batch, weight_unit)
+            self.rearrange(batch, weight_scale)
             return cost, squared_shifts(before, self.means)
-        added = totals._replace(weights=totals.weights * weight_unit, wcss=totals.wcss * weight_unit)
+        added = totals._replace(weights=totals.weights * weight_scale, wcss=totals.wcss * weight_scale)
         self.means, self.weights, _, self.wcss, _ = merge_pair(self.totals(), added, shifts_to_means)
         return cost, shifts_to_means * np.square(added.weights / np.where(self.weights > 0, self.weights, 1))
 
-    def rearrange(self, batch: LocalShard, weight_unit: float) -> None:
+    def rearrange(self, batch: LocalShard, weight_scale: float) -> None:
         """Cluster the old clusters, as weighted points, with the batch. Close ones merge to free a centre."""
         used, clusters = self.weights > 0, len(self.means)
         sample, size = batch, FAST.sample.rows(clusters)
-        if not is_small(batch, size):
-            sample = sensitive_sample(
+        if not needs_no_sample(batch, size):
+            sample = sample_by_sensitivity(
                 batch, batch.make_sampler(self.means, exact=True), size, self.search_rng
             )
-        both = prepend_points(self.means[used], self.weights[used], sample, weight_unit)
+        both = prepend_points(self.means[used], self.weights[used], sample, weight_scale)
         centres = lloyd(both, self.means, FIRST_ITERATIONS, ROUGH_TOLERANCE)
         centres = search_by_swaps(
             both, centres, self.search_rng, REPAIR_CYCLES + REPAIR_PASSES * pass_cycles(both, clusters)
@@ -113,23 +113,23 @@ class Stream:
         return Totals(self.means, self.weights, self.weights, self.wcss, 0)
 
 
-def run_batches(rows: LocalShard, stream: Stream, settings: Settings, say: Callable[[str], None]) -> bool:
+def run_batches(rows: LocalShard, stream: Stream, settings: Settings, log: Callable[[str], None]) -> bool:
     """Feed random batches until the centres or the cost settle, and return whether they did."""
     batching = settings.batching
     size = min(batching.batch_size, rows.rows)
     steps, average, lowest, stalled = settings.max_iter * rows.rows // size, 0.0, np.inf, 0
     for step in range(1, steps + 1):
         cost, shifts = stream.step(rows.take(rows.locate(np.sort(stream.rng.random(size))), None), 1.0)
-        say(f"Minibatch step {step}/{steps}: mean batch inertia: {cost:.7g}")
+        log(f"Minibatch step {step}/{steps}: mean batch inertia: {cost:.7g}")
         if step == 1:  # it tells only of the start
             continue
         average += (cost - average) * min(1, max(1 / (step - 1), 2 * size / (rows.rows + 1)))
         lowest, stalled = min(lowest, average), 0 if average < lowest else stalled + 1
         if is_within_tolerance(shifts, stream.totals(), settings.tol):
-            say(f"Converged (small centers change) at step {step}/{steps}")
+            log(f"Converged (small centers change) at step {step}/{steps}")
             return True
         if batching.max_no_improvement is not None and stalled >= batching.max_no_improvement:
-            say(f"Converged (lack of improvement in inertia) at step {step}/{steps}")
+            log(f"Converged (lack of improvement in inertia) at step {step}/{steps}")
             return True
     return False
 
@@ -137,13 +137,13 @@ def run_batches(rows: LocalShard, stream: Stream, settings: Settings, say: Calla
 def fit_in_batches(
     matrix: Matrix, settings: Settings, sample_weight: Any, callbacks: Callbacks
 ) -> Clustering:
-    rows, weight_unit = open_for_fit(matrix, settings, sample_weight)
+    rows, weight_scale = open_for_fit(matrix, settings, sample_weight)
     stream = Stream(rows, settings)
     stream.count_sample()
-    converged = run_batches(rows, stream, settings, callbacks.say)
+    converged = run_batches(rows, stream, settings, callbacks.log)
     passes = math.ceil(stream.steps * min(settings.batching.batch_size, rows.rows) / rows.rows)
-    per_row = rows.weight * weight_unit / rows.rows  # later batches come with the caller's own weights
+    per_row = rows.weight * weight_scale / rows.rows  # later batches come with the caller's own weights
     arrays = dict(zip(STREAM, (stream.weights * per_row, stream.wcss * per_row), strict=True))
     counts = {"n_iter": passes, "n_steps": stream.steps}
-    found = Restart(rows, settings, weight_unit).label(stream.means)
+    found = Restart(rows, settings, weight_scale).label(stream.means)
     return found._replace(converged=converged, history={}, counts=counts, arrays=arrays)

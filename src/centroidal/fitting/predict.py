@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.kernels.direct import is_small, label_directly
+from centroidal.backends.cpu.kernels.direct import is_direct_faster, label_directly
 from centroidal.backends.devices import to_device
 from centroidal.backends.memory import check_rounding, expand_to_input, is_sparse, label_all, open_rows
 from centroidal.backends.open import list_features, map_rows, open_shard, persist
@@ -61,7 +61,7 @@ class Centres(NamedTuple):
         if is_sparse(matrix):
             one = matrix.shape[0] == 1 and matrix.dtype.kind == "f"  # repeated integers could overflow
             return label_directly(matrix.toarray(), self.values) if one else None
-        if not (isinstance(matrix, np.ndarray) and is_small(len(matrix), *self.values.shape)):
+        if not (isinstance(matrix, np.ndarray) and is_direct_faster(len(matrix), *self.values.shape)):
             return None
         if (labels := label_directly(matrix, self.values)) is not None:
             check_integers(matrix, self.values)

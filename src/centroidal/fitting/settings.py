@@ -7,10 +7,10 @@ import numpy as np
 
 from centroidal.core.lloyd import Iteration
 from centroidal.core.methods import METHODS
-from centroidal.search.starts import Init, is_seeded
+from centroidal.search.starts import Init, is_plusplus
 
 #: Called after each iteration, with its number within the present start, and what a weight of 1 stands for.
-Watch = Callable[[int, Iteration, float], None]
+IterationCallback = Callable[[int, Iteration, float], None]
 
 
 class Batching(NamedTuple):
@@ -54,7 +54,7 @@ class Settings(NamedTuple):
         """A given or random start means exactly what it says."""
         if self.effort != "auto":
             return self.effort
-        return "balanced" if is_seeded(self.init) and "search" in METHODS[self.method].features else "plain"
+        return "balanced" if is_plusplus(self.init) and "search" in METHODS[self.method].features else "plain"
 
 
 class Clustering(NamedTuple):
@@ -70,5 +70,5 @@ class Clustering(NamedTuple):
 
 
 class Callbacks(NamedTuple):
-    say: Callable[[str], None] = lambda _: None  # takes a line on what a method without iterations has done
-    watch: Watch | None = None
+    log: Callable[[str], None] = lambda _: None  # takes a line on what a method without iterations has done
+    on_iteration: IterationCallback | None = None

@@ -6,11 +6,11 @@ import numpy as np
 
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.shard import Shard
-from centroidal.search.annealing import best_start
+from centroidal.search.annealing import search_by_annealing
 from centroidal.search.budgets import BALANCED, FAST, EffortPlan
-from centroidal.search.outliers import OutlierCheck, move_centres_to_outliers, plan_check
+from centroidal.search.outliers import OutlierCheck, move_centres_to_outliers, plan_outlier_check
 from centroidal.search.pipeline import refine_on_sample, search_centres
-from centroidal.search.starts import Init, draw_weighted_sample, initialise_centres, is_small
+from centroidal.search.starts import Init, draw_weighted_sample, initialise_centres, needs_no_sample
 from centroidal.search.swaps import search_by_swaps
 
 #: Fewer centres than this gain under 0.01% from a second search, which would add a fifth to the time.
@@ -23,7 +23,7 @@ class Start(NamedTuple):
     centres: np.ndarray
     check: OutlierCheck | None = None  # for centres that were found on a sample
 
-    def checked(self, shard: Shard) -> np.ndarray:
+    def check_outliers(self, shard: Shard) -> np.ndarray:
         """The centres after their check, for a caller whose own iterations leave no place for it."""
         if self.check is None:
             return self.centres
@@ -36,16 +36,18 @@ def search_sample(
 ) -> Start:
     """Search a sample for centres. Unless it is all the rows, the rest will have to check them."""
     size = plan.sample.rows(clusters)
-    sample, whole = draw_weighted_sample(shard, size, rng), is_small(shard, size)
+    sample, whole = draw_weighted_sample(shard, size, rng), needs_no_sample(shard, size)
     centres, cost = refine_on_sample(sample, search_centres(sample, init, clusters, plan, rng), plan, whole)
     has_coreset = sample.on_cpu and not sample.is_sparse and sample.rows > 2 * plan.coreset.base
     cycles = plan.second_search.total(sample, sample, clusters)
     if cycles and has_coreset and clusters >= REFINED_FROM:
         centres = search_by_swaps(sample, centres, rng, cycles)
-    return Start(centres, None if whole else plan_check(shard, sample, clusters, cost, plan.least_gain))
+    return Start(
+        centres, None if whole else plan_outlier_check(shard, sample, clusters, cost, plan.least_gain)
+    )
 
 
-def exact_start(shard: LocalShard, clusters: int) -> np.ndarray:
+def solve_one_column(shard: LocalShard, clusters: int) -> np.ndarray:
     from centroidal.search.exact_1d import optimal_centres
 
     centres = optimal_centres(shard.gather(np.arange(shard.rows)).rows[:, 0], shard.weights, clusters)
@@ -60,7 +62,7 @@ def choose_start(shard: Shard, init: Init, clusters: int, effort: str, rng: np.r
         return search_sample(shard, init, clusters, FAST, rng)
     is_line = shard.columns == 1 and shard.centre_update == "mean"
     if is_line and shard.rows * max(clusters, 64) <= MOST_EXACT_WORK:
-        return Start(exact_start(shard.collect().to_host(), clusters))
+        return Start(solve_one_column(shard.collect().to_host(), clusters))
     if effort == "best":
-        return Start(*best_start(shard, init, clusters, rng))
+        return Start(*search_by_annealing(shard, init, clusters, rng))
     return search_sample(shard, init, clusters, BALANCED, rng)

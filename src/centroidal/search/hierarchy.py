@@ -17,12 +17,12 @@ ITERATIONS, TOLERANCE = 6, 0.05
 WCSS_POWER = 0.75
 
 
-def allocate_centres(clusters: int, needs: np.ndarray, rooms: np.ndarray) -> np.ndarray:
-    """Centres for each group in proportion to its need: at least one, and no more than it has rows."""
-    owners = np.repeat(np.arange(len(rooms)), rooms)
-    ranks = np.arange(len(owners)) - np.repeat(rooms.cumsum() - rooms, rooms)
-    claims = np.where(ranks == 0, np.inf, needs[owners] / (ranks + 0.5))
-    return np.bincount(owners[np.argpartition(-claims, clusters - 1)[:clusters]], minlength=len(rooms))
+def allocate_centres(clusters: int, demands: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Share out the centres by Sainte-Laguë's method: to each group at least one, and at most its size."""
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    ranks = np.arange(len(owners)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    priorities = np.where(ranks == 0, np.inf, demands[owners] / (ranks + 0.5))
+    return np.bincount(owners[np.argpartition(-priorities, clusters - 1)[:clusters]], minlength=len(sizes))
 
 
 def divide_into_groups(
@@ -31,12 +31,12 @@ def divide_into_groups(
     """Yield each group's rows and its number of centres. They add up to `clusters`, if there are the rows."""
     seeds = shard.gather(choose_seeds(shard, groups, rng, trials=2)).rows
     totals = shard.assign(lloyd(shard, seeds, ITERATIONS, TOLERANCE))
-    rooms = totals.counts.astype(int)
-    members = np.split(np.argsort(shard.labels(), kind="stable"), rooms.cumsum()[:-1])
+    sizes = totals.counts.astype(int)
+    members = np.split(np.argsort(shard.labels(), kind="stable"), sizes.cumsum()[:-1])
     shard.reset()
-    needs = totals.wcss**WCSS_POWER * totals.weights ** (1 - WCSS_POWER)
+    demands = totals.wcss**WCSS_POWER * totals.weights ** (1 - WCSS_POWER)
     for rows, share in zip(
-        members, allocate_centres(min(clusters, shard.rows), needs, rooms).tolist(), strict=True
+        members, allocate_centres(min(clusters, shard.rows), demands, sizes).tolist(), strict=True
     ):
         if share:
-            yield shard.part(rows), share
+            yield shard.select(rows), share

@@ -24,13 +24,13 @@ PER_CENTRE, PER_SAMPLED_ROW, MOST_VALUES = 2, 8, 2**22
 
 
 class OutlierCheck(NamedTuple):
-    beyond: float  # the squared distance from its centre past which a row is an outlier
+    threshold: float  # the squared distance from its centre past which a row is an outlier
     most_rows: int  # the most that are looked at
     least_gain: float  # the share of the cost that is worth another pass over all rows
     n_jobs: int | None
 
 
-def plan_check(
+def plan_outlier_check(
     shard: Shard, sample: LocalShard, clusters: int, sample_cost: float, least_gain: float
 ) -> OutlierCheck:
     ratio = max(sample.rows / clusters / ROWS_PER_GROUP, NEAREST_OUTLIER)
@@ -64,10 +64,10 @@ def move_centres_to_outliers(
 
     The shard's labels are the nearest centres, before and after. If none moves, the same array comes back.
     """
-    costs, outliers = shard.find_outliers(centres, check.beyond, check.most_rows)
+    costs, outliers = shard.find_outliers(centres, check.threshold, check.most_rows)
     while (proposed := propose_centres(shard, centres, costs, outliers, check)) is not None:
         shard.label(proposed)
-        new_costs, outliers = shard.find_outliers(proposed, check.beyond, check.most_rows)
+        new_costs, outliers = shard.find_outliers(proposed, check.threshold, check.most_rows)
         if not new_costs.squares < costs.squares:
             shard.label(centres)
             break

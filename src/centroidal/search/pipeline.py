@@ -12,8 +12,14 @@ from centroidal.core.local_shard import LocalShard
 from centroidal.search.budgets import EffortPlan, pass_cycles
 from centroidal.search.hierarchy import divide_into_groups
 from centroidal.search.split_merge import split_and_merge
-from centroidal.search.starts import Init, draw_weighted_sample, initialise_centres, is_seeded, is_small
-from centroidal.search.swaps import as_centres, search_by_swaps
+from centroidal.search.starts import (
+    Init,
+    draw_weighted_sample,
+    initialise_centres,
+    is_plusplus,
+    needs_no_sample,
+)
+from centroidal.search.swaps import means_to_centres, search_by_swaps
 
 #: What making a coreset takes, in bytes for each of its values.
 CORESET_BYTES = 48
@@ -51,7 +57,7 @@ def most_coreset_values(sample: LocalShard) -> float:
 
 def build_coreset(sample: LocalShard, size: int, clusters: int, rng: np.random.Generator) -> LocalShard:
     """Means of small groups make a far better stand-in than as many single rows."""
-    if not size or is_small(sample, size):
+    if not size or needs_no_sample(sample, size):
         return sample
     representatives = draw_weighted_sample(sample, size, rng)
     if representatives.rows <= 2 * clusters:
@@ -81,10 +87,10 @@ def start_on_coreset(
 def search_dense(
     sample: LocalShard, init: Init, clusters: int, plan: EffortPlan, rng: np.random.Generator
 ) -> np.ndarray:
-    seeded, size = is_seeded(init), plan.coreset.rows(clusters)
-    if not (seeded and sample.rows > 2 * size and size * sample.columns <= most_coreset_values(sample)):
+    plusplus, size = is_plusplus(init), plan.coreset.rows(clusters)
+    if not (plusplus and sample.rows > 2 * size and size * sample.columns <= most_coreset_values(sample)):
         size = 0
-    groups = plan.groups(clusters) if seeded else 1
+    groups = plan.groups(clusters) if plusplus else 1
     if groups > 1:
         parts = divide_into_groups(sample, groups, clusters, rng)
         coresets, starts = zip(
@@ -108,20 +114,20 @@ def seed_sparse(sample: LocalShard, clusters: int, plan: EffortPlan, rng: np.ran
         return initialise_centres(sample, "k-means++", clusters, rng)
     rows, columns = narrowed
     rows = draw_weighted_sample(rows, plan.sample.rows(clusters), rng)
-    if not is_small(rows, size):
+    if not needs_no_sample(rows, size):
         rows = average_around(rows, draw_weighted_sample(rows, size, rng))
     centres = np.zeros((clusters, sample.columns))
     centres[:, columns] = search_dense(join_rows([rows]), "k-means++", clusters, plan, rng)
-    return as_centres(sample, centres, sample.gather(np.zeros(1, int)).rows)
+    return means_to_centres(sample, centres, sample.gather(np.zeros(1, int)).rows)
 
 
 def search_sparse(
     sample: LocalShard, init: Init, clusters: int, plan: EffortPlan, rng: np.random.Generator
 ) -> np.ndarray:
-    if is_seeded(init):
+    if is_plusplus(init):
         centres = seed_sparse(sample, clusters, plan, rng)
         if (by_column := sample.start_from_columns(clusters)) is not None:
-            starts = (centres, as_centres(sample, by_column, centres))
+            starts = (centres, means_to_centres(sample, by_column, centres))
             centres = min(starts, key=lambda start: sample.assign_once(start).wcss.sum())
     else:
         centres = initialise_centres(sample, init, clusters, rng)

@@ -17,7 +17,7 @@ from centroidal.core.results import Totals
 from centroidal.core.update import can_refill, fill_empty_clusters
 from centroidal.search.cuts import find_cuts
 from centroidal.search.neighbours import find_near_other
-from centroidal.search.swaps import as_centres
+from centroidal.search.swaps import means_to_centres
 
 #: Cuts are made in batches, of gains within this factor of the best. The best cuts then get the cheapest
 #: merges, even when one is revealed only by the cut before it.
@@ -40,7 +40,7 @@ def list_merges(means: np.ndarray, weights: np.ndarray, n_jobs: int | None) -> d
     return deque(map(Merge, prices[order].tolist(), nearest[order].tolist(), order.tolist()))
 
 
-class Sweep:
+class SplitMergeSweep:
     """Exchanges merges for cuts on one partition, until the next merge costs more than any cut gains.
 
     A cluster that has changed can be cut again, but is merged only by a later sweep.
@@ -67,7 +67,7 @@ class Sweep:
         return rows, labels[rows]
 
     def plan_cuts(self, clusters: np.ndarray, rows: np.ndarray, places: np.ndarray) -> None:
-        cuts = find_cuts(self.shard.part(rows), places, self.means[clusters])
+        cuts = find_cuts(self.shard.select(rows), places, self.means[clusters])
         self.gains[clusters], self.far_shares[clusters], self.sides[rows] = cuts
 
     def take_merge(self, cluster: int) -> Merge | None:
@@ -109,7 +109,7 @@ class Sweep:
             rows, _ = self.find_members(clusters)
             self.labels[rows] = labels = targets[self.labels[rows], self.sides[rows]]
             places = clusters.searchsorted(labels).astype(np.int32)
-            self.means[clusters] = self.shard.part(rows).average(places, len(clusters))
+            self.means[clusters] = self.shard.select(rows).average(places, len(clusters))
             self.plan_cuts(clusters, rows, places)
         return saved
 
@@ -149,9 +149,9 @@ def split_and_merge(
         stalled = not cost < previous_cost * (1 - least_gain / 2)
         if stalled or len(centres) == 1 or not totals.counts.all():
             return centres, cost
-        sweep = Sweep(shard, totals)
+        sweep = SplitMergeSweep(shard, totals)
         saved = sweep.run()
-        centres = as_centres(shard, sweep.means, centres)
+        centres = means_to_centres(shard, sweep.means, centres)
         if saved <= least_gain * cost:
             return centres, cost - saved
         previous_cost, iterations, tolerance = cost, ITERATIONS, TOLERANCE

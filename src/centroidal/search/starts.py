@@ -9,7 +9,7 @@ from centroidal.backends.devices import to_numpy
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard, Sampler
-from centroidal.core.sampling import random_rows, sensitive_sample
+from centroidal.core.sampling import draw_distinct_rows, sample_by_sensitivity
 from centroidal.core.shard import Shard
 from centroidal.core.update import directions
 from centroidal.search.kmeans_plusplus import choose_seeds
@@ -24,7 +24,7 @@ ROUGH_CENTRES = 8
 COST_RATIO = 3
 
 
-def is_seeded(init: Init) -> bool:
+def is_plusplus(init: Init) -> bool:
     return isinstance(init, str) and init == "k-means++"
 
 
@@ -52,7 +52,7 @@ def check_start(start: object, clusters: int, shard: Shard) -> np.ndarray:
     return directions(centres / np.abs(centres).max(axis=1, keepdims=True), centres)
 
 
-def is_small(shard: Shard, size: int) -> bool:
+def needs_no_sample(shard: Shard, size: int) -> bool:
     """Whether a sample of this size would save too little."""
     return shard.rows <= 1.5 * size
 
@@ -67,9 +67,9 @@ def draw_weighted_sample(shard: Shard, size: int, rng: np.random.Generator) -> L
     It can miss small groups where there are many large ones. `draw_adaptive_sample` does not, and takes
     longer.
     """
-    if is_small(shard, size):
+    if needs_no_sample(shard, size):
         return shard.collect()
-    return sensitive_sample(shard, make_rough_sampler(shard, rng), size, rng)
+    return sample_by_sensitivity(shard, make_rough_sampler(shard, rng), size, rng)
 
 
 def draw_adaptive_sample(
@@ -79,12 +79,15 @@ def draw_adaptive_sample(
 
     While those cost far less than the centres that the sample was drawn by, it is drawn again by them.
     """
-    if is_small(shard, size):
+    if needs_no_sample(shard, size):
         sample = shard.collect()
         return sample, choose_seeds(sample, clusters, rng, trials)
     sampler = make_rough_sampler(shard, rng)
     while True:
-        sample, least_cost = sensitive_sample(shard, sampler, size, rng), sampler.histogram.cost / COST_RATIO
+        sample, least_cost = (
+            sample_by_sensitivity(shard, sampler, size, rng),
+            sampler.histogram.cost / COST_RATIO,
+        )
         chosen = choose_seeds(sample, clusters, rng, trials)
         seeds = sample.gather(chosen).rows
         if measure_cost(sample, seeds) / sample.weight * shard.weight >= least_cost:
@@ -115,6 +118,6 @@ def initialise_centres(shard: Shard, init: Init, clusters: int, rng: np.random.G
     if not isinstance(init, str):
         return check_start(init(shard, clusters) if callable(init) else init, clusters, shard)
     if init == "random":
-        return np.resize(random_rows(shard, clusters, rng), (clusters, shard.columns))
+        return np.resize(draw_distinct_rows(shard, clusters, rng), (clusters, shard.columns))
     sample, chosen = seed_rows(shard, clusters, rng)
     return sample.gather(chosen).rows

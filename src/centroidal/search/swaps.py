@@ -14,7 +14,7 @@ SLICE_CYCLES = 2e8
 COOLING_STEPS, COOLED = 18, 0.05
 
 
-def as_centres(shard: LocalShard, means: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+def means_to_centres(shard: LocalShard, means: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return directions(means, otherwise) if shard.centre_update == "direction" else means
 
 
@@ -45,4 +45,4 @@ def search_by_swaps(
             change += search.run(cycles / len(temperatures) / slices, float(present))
         if change < least:
             least, best = change, search.centres()
-    return as_centres(shard, best, centres)
+    return means_to_centres(shard, best, centres)

@@ -19,7 +19,7 @@ from centroidal.backends.cpu.shard import CpuShard
 from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.strategy import Strategy, choose_strategy
 from centroidal.backends.cpu.swaps.dense import DenseSearch
-from centroidal.core.checks import refuse_rows
+from centroidal.core.checks import raise_for_bad_value
 from centroidal.core.results import Costs, Totals
 
 #: Each part of the rows keeps sums of its own, if it has this many rows for each cluster. Merging the
@@ -52,7 +52,7 @@ class DenseShard(CpuShard):
 
     @functools.cached_property
     def shift_scale(self) -> ShiftScale:
-        return choose_shift_scale(self.source) or refuse_rows(self.matrix)
+        return choose_shift_scale(self.source) or raise_for_bad_value(self.matrix)
 
     def buffer(self) -> np.ndarray:
         """Room for a kernel to convert one row."""
@@ -132,7 +132,7 @@ class DenseShard(CpuShard):
             self.sum_afresh(totals[3] > 0)
             total_sums(sums, means, totals)
             if not np.isfinite(totals[2]).all():
-                refuse_rows(self.matrix)
+                raise_for_bad_value(self.matrix)
         return Totals(means[:, : self.columns], totals[0], totals[1], np.maximum(totals[2], 0), moved)
 
     def sum_afresh(self, stale: np.ndarray) -> None:
@@ -158,7 +158,7 @@ class DenseShard(CpuShard):
         sizes = functools.reduce(np.add, self.run(job, costs.shape[1], self.rows * (8 + self.columns / 2)))
         squares, roots = costs.sum(axis=1).tolist()
         if not squares < np.inf:
-            refuse_rows(self.matrix)
+            raise_for_bad_value(self.matrix)
         return Costs(squares, roots, sizes, self.cluster_weights(labels, sizes))
 
     def make_sampler(self, centres: np.ndarray, exact: bool) -> LocalSampler:
@@ -194,5 +194,5 @@ class DenseShard(CpuShard):
 
         cycles = self.rows * len(padded) * (1 + self.columns / DOUBLES)
         if not all(self.run(job, -(-self.rows // task_rows), cycles)):
-            refuse_rows(self.matrix)
+            raise_for_bad_value(self.matrix)
         return out

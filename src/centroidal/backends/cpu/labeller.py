@@ -22,7 +22,7 @@ from centroidal.backends.cpu.kernels.source import RowSource
 from centroidal.backends.cpu.kernels.sums import Sums, make_sums
 from centroidal.backends.cpu.simd.host import ROWS, TAIL
 from centroidal.backends.cpu.strategy import Strategy, block_rows, cycles_to_score, group_centres
-from centroidal.core.checks import refuse_rows
+from centroidal.core.checks import raise_for_bad_value
 
 #: A recheck costs about this many float scores.
 RECHECK_COST = 10
@@ -105,7 +105,7 @@ class Labeller:
         results = threads.run(job, -(-source.rows // task_rows), self.cycles(), self.n_jobs)
         outcomes = [result[-1] for result in results]
         if NOT_FINITE in outcomes:
-            refuse_rows(self.matrix)
+            raise_for_bad_value(self.matrix)
         if TOO_COARSE in outcomes:
             self.use_floats()
             self.labels[:] = -1

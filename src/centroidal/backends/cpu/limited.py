@@ -97,7 +97,7 @@ class LimitedShard(DenseShard):
         changed = np.flatnonzero(self.assigned != before)
         if not len(changed):
             return 0.0
-        moved = self.unlimited.part(changed)
+        moved = self.unlimited.select(changed)
         old = moved.squared_distances_to_own(centres, before[changed])
         new = moved.squared_distances_to_own(centres, self.assigned[changed])
         return float((old - new).sum())
@@ -145,7 +145,7 @@ class LimitedShard(DenseShard):
         )
         step = max(1, BLOCK_VALUES // clusters)
         for start in range(0, len(examples), step):
-            distances = self.unlimited.part(examples[start : start + step]).transform(centres, np.float64)
+            distances = self.unlimited.select(examples[start : start + step]).transform(centres, np.float64)
             min_cost_flow.list_parcels(flow, start, np.square(distances, out=distances))
         return flow
 

@@ -183,5 +183,5 @@ class SparseShard(CpuShard):
 
         return score
 
-    def copy_rows(self, stored: np.ndarray) -> np.ndarray:
-        return self.matrix[stored].astype(np.float64).toarray()
+    def copy_rows(self, indices: np.ndarray) -> np.ndarray:
+        return self.matrix[indices].astype(np.float64).toarray()

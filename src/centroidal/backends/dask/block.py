@@ -12,7 +12,7 @@ import numpy as np
 from centroidal.backends.memory import open_rows
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import Sampler
-from centroidal.core.results import CostHistogram, Costs, Outliers, Sample, SamplingRates, Totals
+from centroidal.core.results import CostHistogram, Costs, Outliers, SamplingRates, Totals, WeightedRows
 
 #: What Dask is told that a state takes: labels and one bound. It counts the block's own bytes already.
 BYTES_PER_ROW = 12
@@ -38,7 +38,7 @@ class BlockState:
         self.totals: Any = None
         self.shard: Any = None
         self.sampler: Sampler | None = None
-        self.weight_unit = 1.0
+        self.weight_scale = 1.0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BlockState, (self.rows, self.start, self.metric, self.n_jobs)
@@ -56,12 +56,12 @@ class BlockState:
     def open(self, block: Any, weights: Any) -> bool:
         """Whether any of the rows count. A spilled block comes back as a copy, and is opened anew."""
         if block is not self.block and len(block) and (weights is None or np.any(weights)):
-            self.shard, self.weight_unit = open_rows(block, weights, self.n_jobs, self.metric)
+            self.shard, self.weight_scale = open_rows(block, weights, self.n_jobs, self.metric)
             self.block, self.message, self.sampler = block, None, None
         return self.shard is not None and self.shard.rows > 0
 
     def size(self) -> tuple[int, float]:
-        return self.shard.rows, self.shard.weight * self.weight_unit
+        return self.shard.rows, self.shard.weight * self.weight_scale
 
     def catch_up(self, message: CentresMessage) -> None:
         if self.message == message.number:
@@ -78,7 +78,7 @@ class BlockState:
     def assign(self, message: CentresMessage) -> Totals:
         self.catch_up(message)
         return self.totals._replace(
-            weights=self.totals.weights * self.weight_unit, wcss=self.totals.wcss * self.weight_unit
+            weights=self.totals.weights * self.weight_scale, wcss=self.totals.wcss * self.weight_scale
         )
 
     def measure(self, message: CentresMessage, centres: np.ndarray | None) -> Costs:
@@ -87,21 +87,21 @@ class BlockState:
         return self.in_given_weights(self.shard.measure(message.centres if centres is None else centres))
 
     def in_given_weights(self, costs: Costs) -> Costs:
-        unit = self.weight_unit
+        unit = self.weight_scale
         return Costs(costs.squares * unit, costs.distances * unit, costs.sizes, costs.weights * unit)
 
     def find_outliers(
         self,
         counted_before: int,
         message: CentresMessage,
-        beyond: float,
+        threshold: float,
         count: int,
         clusters: np.ndarray | None,
     ) -> tuple[Costs, Outliers]:
         self.catch_up(message)
-        costs, outliers = self.shard.find_outliers(message.centres, beyond, count, clusters)
+        costs, outliers = self.shard.find_outliers(message.centres, threshold, count, clusters)
         outliers = outliers._replace(
-            rows=outliers.rows + counted_before, weights=outliers.weights * self.weight_unit
+            rows=outliers.rows + counted_before, weights=outliers.weights * self.weight_scale
         )
         return self.in_given_weights(costs), outliers
 
@@ -109,20 +109,20 @@ class BlockState:
         """Always exact, so that a state that is rebuilt before the draw can repeat it."""
         self.message, self.sampler = None, self.shard.make_sampler(centres, exact=True)
         histogram = self.sampler.histogram
-        return histogram._replace(costs=histogram.costs * self.weight_unit)
+        return histogram._replace(costs=histogram.costs * self.weight_scale)
 
-    def draw(self, centres: np.ndarray, rates: SamplingRates, seed: int) -> Sample:
+    def draw(self, centres: np.ndarray, rates: SamplingRates, seed: int) -> WeightedRows:
         sampler, self.sampler = self.sampler or self.shard.make_sampler(centres, exact=True), None
         rates = SamplingRates(
-            rates.least, rates.per_weight * self.weight_unit, rates.per_cost * self.weight_unit
+            rates.least, rates.per_weight * self.weight_scale, rates.per_cost * self.weight_scale
         )
         self.message, sample = None, sampler.draw(rates, seed + self.start)
         rows, weights = sample.gather(np.arange(sample.rows))
-        return Sample(rows.astype(sample.dtype), weights * self.weight_unit)
+        return WeightedRows(rows.astype(sample.dtype), weights * self.weight_scale)
 
     def locate(self, fractions: np.ndarray) -> np.ndarray:
         return self.shard.locate(fractions)
 
-    def gather(self, indices: np.ndarray) -> Sample:
+    def gather(self, indices: np.ndarray) -> WeightedRows:
         rows, weights = self.shard.gather(indices)
-        return Sample(rows, weights * self.weight_unit)
+        return WeightedRows(rows, weights * self.weight_scale)

@@ -21,9 +21,9 @@ from centroidal.core.results import (
     CostHistogram,
     Costs,
     Outliers,
-    Sample,
     SamplingRates,
     Totals,
+    WeightedRows,
     centre_type,
 )
 from centroidal.core.shard import Shard
@@ -31,7 +31,7 @@ from centroidal.core.shard import Shard
 #: Results are merged this many at a time, on the workers, until the client can take the rest at once.
 FAN_IN = 8
 #: An array is fitted by the client if it has at most this many bytes, and an iteration this many products.
-FETCHED_BYTES, FETCHED_WORK = 2**26, 2e9
+COLLECTED_BYTES, COLLECTED_WORK = 2**26, 2e9
 
 
 def current_client() -> Client:
@@ -98,14 +98,14 @@ def open_blocks(
     array: da.Array, sample_weight: Any, clusters: int, metric: str, n_jobs: int | None
 ) -> tuple[Shard, float]:
     """An array is fetched if an iteration on it takes less time than a trip through the scheduler."""
-    if array.nbytes > FETCHED_BYTES or array.shape[0] * clusters * (array.shape[1] + 16) > FETCHED_WORK:
+    if array.nbytes > COLLECTED_BYTES or array.shape[0] * clusters * (array.shape[1] + 16) > COLLECTED_WORK:
         return DaskShard(array, sample_weight, metric, n_jobs), 1.0
     rows, weights = dask.compute(array, sample_weight, traverse=False)
-    shard, weight_unit = open_rows(rows, weights, n_jobs, metric)
-    return FetchedShard(shard, array, metric), weight_unit
+    shard, weight_scale = open_rows(rows, weights, n_jobs, metric)
+    return CollectedShard(shard, array, metric), weight_scale
 
 
-class FetchedShard(DerivedShard):
+class CollectedShard(DerivedShard):
     """A small array on the client. Its labels are lazy, as those of any other Dask array are."""
 
     def __init__(self, rows: LocalShard, array: da.Array, metric: str) -> None:
@@ -142,7 +142,7 @@ class DaskShard:
         states = self.client.map(make_block_state, blocks, starts, metric=metric, n_jobs=threads, pure=False)
         #: For each block with rows that count: the futures of its state, of itself and of its weights.
         self.states = list(zip(states, blocks, weights, strict=True))
-        sizes = self.client.gather(self.ask_all("size"))
+        sizes = self.client.gather(self.call_all("size"))
         self.states = [state for state, size in zip(self.states, sizes, strict=True) if size]
         if not self.states:
             raise InputError(
@@ -169,13 +169,13 @@ class DaskShard:
             )
         return self.client.persist(weights.rechunk(self.array.chunks[:1]))
 
-    def ask_each(self, request: str, arguments: dict[int, tuple[Any, ...]]) -> list[Any]:
+    def call_each(self, request: str, arguments: dict[int, tuple[Any, ...]]) -> list[Any]:
         """Ask some blocks, by number, each with its own arguments, in one message to the scheduler."""
         calls = [(*self.states[number], request, *own) for number, own in arguments.items()]
         return self.client.map(BlockState.answer, *zip(*calls, strict=True), pure=False) if calls else []
 
-    def ask_all(self, request: str, *arguments: Any) -> list[Any]:
-        return self.ask_each(request, dict.fromkeys(range(len(self.states)), arguments))
+    def call_all(self, request: str, *arguments: Any) -> list[Any]:
+        return self.call_each(request, dict.fromkeys(range(len(self.states)), arguments))
 
     def merged(self, merge: Callable[[Sequence[Any]], Any], results: list[Any]) -> Any:
         while len(results) > FAN_IN:
@@ -188,19 +188,19 @@ class DaskShard:
         self.centres: Any = None
         self.message: Any = None
 
-    def announce(self, centres: np.ndarray, repeated: bool) -> None:
+    def broadcast(self, centres: np.ndarray, repeated: bool) -> None:
         """The centres go out as a task, not as data, so that they can be had again when a worker dies."""
         message = CentresMessage(next(self.message_numbers), centres, self.centres, repeated)
         rebuild = functools.partial(CentresMessage, *message)
         self.message, self.centres = self.client.submit(rebuild, key=f"centres-{uuid.uuid4().hex}"), centres
 
     def assign(self, centres: np.ndarray) -> Totals:
-        self.announce(centres, repeated=True)
-        return self.merged(merge_totals, self.ask_all("assign", self.message))
+        self.broadcast(centres, repeated=True)
+        return self.merged(merge_totals, self.call_all("assign", self.message))
 
     def label(self, centres: np.ndarray) -> None:
         self.reset()
-        self.announce(centres, repeated=False)
+        self.broadcast(centres, repeated=False)
 
     def renumber(self, centres: np.ndarray, order: np.ndarray) -> bool:
         self.label(centres[order])
@@ -212,13 +212,13 @@ class DaskShard:
 
     def measure(self, centres: np.ndarray) -> Costs:
         others = None if np.array_equal(centres, self.centres) else centres  # the workers have the last ones
-        return self.merged(merge_costs, self.ask_all("measure", self.message, others))
+        return self.merged(merge_costs, self.call_all("measure", self.message, others))
 
     def find_outliers(
-        self, centres: np.ndarray, beyond: float, count: int, clusters: np.ndarray | None = None
+        self, centres: np.ndarray, threshold: float, count: int, clusters: np.ndarray | None = None
     ) -> tuple[Costs, Outliers]:
-        arguments = [(start, self.message, beyond, count, clusters) for start in self.starts.tolist()]
-        found = self.ask_each("find_outliers", dict(enumerate(arguments)))
+        arguments = [(start, self.message, threshold, count, clusters) for start in self.starts.tolist()]
+        found = self.call_each("find_outliers", dict(enumerate(arguments)))
         return self.merged(functools.partial(merge_outliers, count), found)
 
     def make_sampler(self, centres: np.ndarray, exact: bool) -> "DaskSampler":
@@ -227,16 +227,16 @@ class DaskShard:
 
     def collect(self) -> LocalShard:
         rows, weights = self.gather(np.arange(self.rows))
-        return self.in_memory([Sample(rows.astype(self.dtype), weights)])
+        return self.in_memory([WeightedRows(rows.astype(self.dtype), weights)])
 
-    def in_memory(self, samples: list[Sample]) -> LocalShard:
+    def in_memory(self, samples: list[WeightedRows]) -> LocalShard:
         rows, weights = map(np.concatenate, zip(*samples, strict=True))
         return open_rows(rows, weights, self.n_jobs, self.metric).shard
 
-    def ask_owners(self, request: str, owners: np.ndarray, values: np.ndarray) -> Iterator[tuple[Any, Any]]:
+    def call_owners(self, request: str, owners: np.ndarray, values: np.ndarray) -> Iterator[tuple[Any, Any]]:
         """Ask each block about the values that it owns. Yields a mask of those, and its answer."""
         asked = np.unique(owners).tolist()
-        futures = self.ask_each(request, {owner: (values[owners == owner],) for owner in asked})
+        futures = self.call_each(request, {owner: (values[owners == owner],) for owner in asked})
         return zip((owners == owner for owner in asked), self.client.gather(futures), strict=True)
 
     def locate(self, fractions: np.ndarray) -> np.ndarray:
@@ -244,14 +244,14 @@ class DaskShard:
         owners, starts = ends[:-1].searchsorted(masses, side="right"), np.append(0, ends[:-1])
         within = np.minimum((masses - starts[owners]) / (ends - starts)[owners], 1 - 2.0**-53)
         indices = self.starts[owners]
-        for owned, found in self.ask_owners("locate", owners, within):
+        for owned, found in self.call_owners("locate", owners, within):
             indices[owned] += found
         return indices
 
-    def gather(self, indices: np.ndarray) -> Sample:
-        sample = Sample(np.empty((len(indices), self.columns)), np.empty(len(indices)))
+    def gather(self, indices: np.ndarray) -> WeightedRows:
+        sample = WeightedRows(np.empty((len(indices), self.columns)), np.empty(len(indices)))
         owners = self.starts[1:].searchsorted(indices, side="right")
-        for owned, found in self.ask_owners("gather", owners, indices - self.starts[owners]):
+        for owned, found in self.call_owners("gather", owners, indices - self.starts[owners]):
             sample.rows[owned], sample.weights[owned] = found
         return sample
 
@@ -261,8 +261,8 @@ class DaskSampler:
 
     def __init__(self, shard: DaskShard, centres: np.ndarray) -> None:
         self.shard, self.centres = shard, centres
-        self.histogram: CostHistogram = shard.merged(merge_histograms, shard.ask_all("histogram", centres))
+        self.histogram: CostHistogram = shard.merged(merge_histograms, shard.call_all("histogram", centres))
 
     def draw(self, rates: SamplingRates, seed: int) -> LocalShard:
-        samples = self.shard.ask_all("draw", self.centres, rates, seed)
+        samples = self.shard.call_all("draw", self.centres, rates, seed)
         return self.shard.in_memory(self.shard.client.gather(samples))

@@ -12,7 +12,8 @@ than 2⁻¹⁴(X + C). With γ the sum of those two factors,
 As C ≤ 2X + 2D², the right side needs nothing of the centre: D² ≤ (score + 6γX) / (1 − 4γ).
 
 **Codes.** Rounding moves a vector by at most ρ times its code's length, plus σ for the values that are
-flushed to zero. As ‖c‖ ≤ ‖x‖ + D, the true distance is within ρD + ε of D, where ε = 2ρ‖x‖ + 2σ is `code_error`.
+flushed to zero. As ‖c‖ ≤ ‖x‖ + D, the true distance is within ρD + ε of D, where
+ε = 2ρ‖x‖ + 2σ is `code_error`.
 
 **Clamping** brings no two points farther apart, so lower bounds always hold. Upper bounds hold if neither
 point was clamped, which is sure while ‖x‖ + D < LARGEST_CODE. Past that there is none, and every centre is

@@ -22,7 +22,7 @@ from centroidal.backends.gpu.measure import distances_to_all, squared_distances_
 from centroidal.backends.gpu.screen import Codes, GpuShiftScale, code_width, encode, make_shift_scale
 from centroidal.backends.gpu.sums import GpuSums, make_sums, move_rows, total_sums
 from centroidal.core.arrays import tensor_to_numpy
-from centroidal.core.checks import refuse_rows
+from centroidal.core.checks import raise_for_bad_value
 from centroidal.core.local_shard import LocalShard, SwapSearch
 from centroidal.core.results import Costs, Totals
 
@@ -82,7 +82,7 @@ class GpuShard(LocalShard):
             return self.codes[start]
         codes = encode(source, self.block(start).stop - start, self.shift_scale)
         if codes.norms.isnan().any():
-            refuse_rows(self.matrix)
+            raise_for_bad_value(self.matrix)
         return self.codes.setdefault(start, codes) if self.fits_on_gpu else codes
 
     @functools.cached_property
@@ -90,7 +90,7 @@ class GpuShard(LocalShard):
         """The origin and the scale of the bulk of the rows."""
         count = min(self.rows, 16 * ORIGIN_ROWS, max(16, 2**18 // self.columns))
         some = self.gather(np.arange(count) * self.rows // count).rows
-        shift_scale = choose_shift_scale(make_source(some)) or refuse_rows(self.matrix)
+        shift_scale = choose_shift_scale(make_source(some)) or raise_for_bad_value(self.matrix)
         return shift_scale.origin[: self.columns], shift_scale.scale
 
     @functools.cached_property
@@ -148,7 +148,7 @@ class GpuShard(LocalShard):
             self.sum_afresh(self.sums, stale)
             totals, _ = total_sums(self.sums, moved)
             if not np.isfinite(totals.wcss).all():
-                refuse_rows(self.matrix)
+                raise_for_bad_value(self.matrix)
         return totals
 
     def sum_afresh(self, sums: GpuSums, stale: np.ndarray) -> None:
@@ -197,7 +197,7 @@ class GpuShard(LocalShard):
                 distances[self.block(start)] = tensor_to_numpy(squares)
         (total, roots), counts = costs.tolist(), tensor_to_numpy(sizes)
         if not total < np.inf:
-            refuse_rows(self.matrix)
+            raise_for_bad_value(self.matrix)
         weights = counts if self.weights is None else self.cluster_weights(tensor_to_numpy(labels), counts)
         return Costs(total, roots, counts, weights)
 
@@ -241,5 +241,5 @@ class GpuShard(LocalShard):
         return self.to_host().start_swap_search(labels, totals, rng, thorough)
 
     def to_host(self) -> DenseShard:
-        rows = self.matrix[self.stored(np.arange(self.rows))]
+        rows = self.matrix[self.matrix_indices(np.arange(self.rows))]
         return DenseShard(rows, self.weights, factors=self.factors, n_jobs=self.n_jobs)

@@ -20,7 +20,7 @@ PAIR_COLUMNS, SCAN_COLUMNS = 24, 400_000
 SMALLEST_SQUARE, LARGEST_SQUARE = LARGEST_VALUE**-2, LARGEST_VALUE**2
 
 
-def is_small(rows: int, clusters: int, columns: int) -> bool:
+def is_direct_faster(rows: int, clusters: int, columns: int) -> bool:
     return (rows - PREPARING_ROWS) * clusters * (columns + PAIR_COLUMNS) <= SCAN_COLUMNS
 
 

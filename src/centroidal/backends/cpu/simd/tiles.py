@@ -149,9 +149,9 @@ class Ranking:
 
 @primitive
 def scan(
-    tile: Any, terms: Any, screen: Any, span: Any, scores: Any, prefetches: Any, schedule: Any
+    tile: Any, terms: Any, screen: Any, slot_range: Any, scores: Any, prefetches: Any, schedule: Any
 ) -> Definition:
-    """Score a tile against the centres in a `span` of slots: a start and a stop, a multiple of TAIL apart.
+    """Score a tile against the centres in a `slot_range`: a start and a stop, a multiple of TAIL apart.
 
     Each score is a lower bound on a squared distance; `screen.py` derives it from the rows' `terms`
     and the centres' `screen`. All are written to `scores[slot]`. Returns, for each lane, the lowest
@@ -161,8 +161,8 @@ def scan(
     result = types.Tuple((floats, VectorType(types.int32, ROWS), floats))
 
     def emit(code: Builder, *values: Any) -> Any:
-        tile_value, terms_value, screen_value, span_value, out, lines, pacing = values
-        (low, high), (position, pace) = code.unpack(span_value), code.unpack(pacing)
+        tile_value, terms_value, screen_value, range_value, out, lines, pacing = values
+        (low, high), (position, pace) = code.unpack(range_value), code.unpack(pacing)
         norm, _, unit, error = code.unpack(terms_value)
         kind, field = screen.fields, {name: screen.load(code, screen_value, name) for name in screen.fields}
         matrices = code.array(tile, tile_value), code.array(kind["words"], field["words"])

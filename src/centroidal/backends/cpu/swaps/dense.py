@@ -12,8 +12,8 @@ from centroidal.core.results import Totals
 #: The most that a region's tiles take. A region with more rows is passed over.
 REGION_BYTES = 2**25
 #: Tuned on the small reference sets; each value can be halved or doubled with little change.
-QUICK = TrialSettings(fewest=3, most=6, rivals=8, nearby=0.15, patience=4.0, precision=3e-3)
-THOROUGH = TrialSettings(fewest=3, most=8, rivals=4, nearby=0.3, patience=6.0, precision=1e-4)
+QUICK = TrialSettings(fewest=3, most=6, tournament_size=8, nearby=0.15, patience=4.0, precision=3e-3)
+THOROUGH = TrialSettings(fewest=3, most=8, tournament_size=4, nearby=0.3, patience=6.0, precision=1e-4)
 
 
 class DenseSearch:

@@ -48,7 +48,7 @@ class Partition(NamedTuple):
 class TrialSettings(NamedTuple):
     fewest: int  # neighbours around each place
     most: int
-    rivals: int  # the most clusters that compete to be removed or split
+    tournament_size: int  # the most clusters that compete to be removed or split
     nearby: float  # the share of trials that put the centre back close to where it was
     patience: float  # a descent is dropped once it needs more than this many times its last gain
     precision: float  # and ends once a pass gains less than this share of a cluster's cost
@@ -74,14 +74,14 @@ def random_below(state: np.ndarray, count: int) -> int:
 
 
 @inline
-def tournament(partition: Partition, column: int, sign: float, rivals: int) -> int:
-    """Of up to `rivals` random clusters, the one whose statistic in a column, times `sign`, is highest."""
+def tournament(partition: Partition, column: int, sign: float, size: int) -> int:
+    """Of up to `size` random clusters, pick the one whose statistic in a column, times `sign`, is highest."""
     stats = partition.clusters.stats
     winner = random_below(partition.random, len(stats))
-    for _ in range(random_below(partition.random, rivals)):
-        rival = random_below(partition.random, len(stats))
-        if sign * stats[rival, column] > sign * stats[winner, column]:
-            winner = rival
+    for _ in range(random_below(partition.random, size)):
+        other = random_below(partition.random, len(stats))
+        if sign * stats[other, column] > sign * stats[winner, column]:
+            winner = other
     return winner
 
 
@@ -184,12 +184,12 @@ def search(
         swap = first == NO_CLUSTER
         if swap:
             is_empty = partition.heads[0] == END
-            first = 0 if is_empty else tournament(partition, MERGE_COST, -1.0, settings.rivals)
+            first = 0 if is_empty else tournament(partition, MERGE_COST, -1.0, settings.tournament_size)
         size = settings.fewest + random_below(random, settings.most - settings.fewest + 1)
         members = add_neighbours(partition, columns, first, size if swap else 2 * size, region.members, 0)
         donor = 1 + random_below(random, members - 1)
         if swap and uniform(random) >= settings.nearby:
-            target = tournament(partition, WCSS, 1.0, settings.rivals)
+            target = tournament(partition, WCSS, 1.0, settings.tournament_size)
             members = add_neighbours(partition, columns, target, size, region.members, members)
             for member in range(1, members):
                 if region.members[member] == target:
