@@ -2,11 +2,12 @@
 
 import re
 import sys
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from centroidal.core.arrays import is_tensor, tensor_to_numpy, to_same_device
+from centroidal.core.arrays import Matrix, is_tensor, tensor_to_numpy, to_same_device
 from centroidal.core.errors import InputError
 
 #: DLPack's numbers for CUDA memory, plain and managed.
@@ -19,11 +20,11 @@ def lies_on_gpu(values: Any) -> bool:
     return hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] in CUDA_KINDS
 
 
-def is_device_matrix(matrix: Any) -> bool:
+def is_device_matrix(matrix: object) -> bool:
     return isinstance(matrix, getattr(sys.modules.get("centroidal.backends.gpu.matrix"), "DeviceMatrix", ()))
 
 
-def wants_gpu(matrix: Any, device: str | None) -> bool:
+def wants_gpu(matrix: object, device: str | None) -> bool:
     if device is None:
         return type(matrix) is not np.ndarray and (is_device_matrix(matrix) or lies_on_gpu(matrix))
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", device):
@@ -33,7 +34,7 @@ def wants_gpu(matrix: Any, device: str | None) -> bool:
     return device != "cpu"
 
 
-def import_torch() -> Any:
+def import_torch() -> ModuleType:
     try:
         import torch
         import triton  # noqa: F401
@@ -54,7 +55,7 @@ def to_numpy(values: Any) -> Any:
     return tensor_to_numpy(as_tensor(values))
 
 
-def to_device(matrix: Any, device: str | None = None, budget: int | None = None) -> Any:
+def to_device(matrix: Matrix, device: str | None = None, budget: int | None = None) -> Matrix:
     """The matrix as the back end for this device takes it. With no device, that is where it lies."""
     if is_device_matrix(matrix):
         device, matrix = device or f"cuda:{matrix.device.index or 0}", matrix.values

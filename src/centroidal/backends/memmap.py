@@ -4,13 +4,11 @@ import contextlib
 import mmap
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.dense import DenseShard, DerivedShard
 from centroidal.backends.cpu.strategy import Strategy, choose_strategy
-from centroidal.backends.memory import DerivedShard
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
 
@@ -63,7 +61,7 @@ class StreamedShard(DerivedShard):
     def __init__(self, rows: LocalShard, budget: int) -> None:
         super().__init__(rows)
         self.room = min(FILE_SHARE * rows.matrix.nbytes, BUDGET_SHARE * budget)
-        mapping: Any = rows.matrix
+        mapping: object = rows.matrix
         while isinstance(mapping, np.ndarray):
             mapping = mapping.base
         if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_SEQUENTIAL"):

@@ -1,13 +1,13 @@
 """Rows in memory, as a shard."""
 
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.devices import is_device_matrix
-from centroidal.core.arrays import Matrix, library, tensor_to_numpy, to_same_device
+from centroidal.core.arrays import Matrix, array_namespace, tensor_to_numpy, to_same_device
 from centroidal.core.checks import (
     LARGEST_VALUE,
     check_integers,
@@ -21,29 +21,14 @@ from centroidal.core.local_shard import LocalShard
 
 class Opened(NamedTuple):
     shard: LocalShard  # the rows that count: those with a positive weight and, for cosine, a direction
-    weight_scale: float  # what a weight of 1 in the shard stands for
-
-
-class DerivedShard(DenseShard):
-    """The rows of another dense shard, with some behaviour changed. Parts of it are as that one's are."""
-
-    def __init__(self, rows: LocalShard) -> None:
-        super().__init__(
-            rows.matrix, rows.weights, subset=rows.subset, factors=rows.factors, n_jobs=rows.n_jobs
-        )
-        self.plain = rows
-
-    def with_rows(
-        self, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
-    ) -> LocalShard:
-        return self.plain.with_rows(weights, subset, factors)
+    weight_scale: float  # the user's weights are the shard's, times this
 
 
 def is_sparse(matrix: Matrix) -> bool:
     return hasattr(matrix, "tocsr")
 
 
-def to_canonical_csr(matrix: Matrix) -> Any:
+def to_canonical_csr(matrix: Matrix) -> Matrix:
     """CSR with sorted columns, none repeated, and every value checked. The caller's matrix is not changed."""
     from scipy import sparse
 
@@ -75,7 +60,7 @@ def make_local_shard(matrix: Matrix, n_jobs: int | None) -> LocalShard:
     return SparseShard(to_canonical_csr(matrix), n_jobs=n_jobs)
 
 
-def scale_weights(sample_weight: Any, rows: int) -> tuple[np.ndarray, float]:
+def scale_weights(sample_weight: ArrayLike | None, rows: int) -> tuple[np.ndarray, float]:
     """Divide the weights by a power of two, so that the largest is below 2. Also returns that power."""
     weights = check_weights(sample_weight, rows)
     exponent = int(np.frexp(weights.max())[1]) - 1
@@ -83,14 +68,16 @@ def scale_weights(sample_weight: Any, rows: int) -> tuple[np.ndarray, float]:
 
 
 def check_rounding(matrix: Matrix, metric: str, centres: np.ndarray | None = None) -> None:
-    """Rounding turns no row's direction. A lazy matrix is checked block by block, as those are opened."""
-    if is_wide_integer(matrix.dtype) and metric == "euclidean" and not hasattr(matrix, "compute"):
-        check_integers(tensor_to_numpy(matrix.values) if is_device_matrix(matrix) else matrix, centres)
+    """Refuse integers that float64 blurs, unless only directions count. Lazy blocks check themselves."""
+    if is_wide_integer(matrix.dtype) and metric == "euclidean":
+        rows = tensor_to_numpy(matrix.values) if is_device_matrix(matrix) else matrix
+        if isinstance(rows, np.ndarray) or is_sparse(rows):
+            check_integers(rows, centres)
 
 
 def open_rows(
     matrix: Matrix,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     n_jobs: int | None = None,
     metric: str = "euclidean",
     centres: np.ndarray | None = None,
@@ -102,9 +89,7 @@ def open_rows(
         return Opened(shard, 1.0)
     weights, unit = (None, 1.0) if sample_weight is None else scale_weights(sample_weight, shard.rows)
     factors = shard.unit_factors() if metric == "cosine" else None
-    present = functools.reduce(
-        np.logical_and, [values > 0 for values in (weights, factors) if values is not None]
-    )
+    present = np.all([values > 0 for values in (weights, factors) if values is not None], axis=0)
     subset = None if present.all() else np.flatnonzero(present)
     if subset is not None:
         weights = None if weights is None else weights[subset]
@@ -119,7 +104,7 @@ def expand_to_input(shard: LocalShard, values: Any, absent: float) -> Any:
     if shard.subset is None:
         return values
     shape = (shard.matrix.shape[0], *values.shape[1:])
-    everything = library(values).full(shape, absent, dtype=values.dtype, device=values.device)
+    everything = array_namespace(values).full(shape, absent, dtype=values.dtype, device=values.device)
     everything[to_same_device(shard.subset, values)] = values
     return everything
 

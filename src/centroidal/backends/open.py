@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from centroidal.backends.devices import is_device_matrix, lies_on_gpu, to_device, to_numpy, wants_gpu
 from centroidal.backends.memmap import StreamedShard, budget_if_exceeded, parse_memory
@@ -80,7 +80,7 @@ def persist(matrix: Matrix) -> Matrix:
 
 def open_shard(
     matrix: Matrix,
-    sample_weight: Any,
+    sample_weight: ArrayLike | None,
     clusters: int,
     metric: str,
     n_jobs: int | None,

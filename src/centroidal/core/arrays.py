@@ -1,6 +1,7 @@
 """Helpers for centres, which are NumPy arrays or, between a GPU's iterations, PyTorch tensors."""
 
 import sys
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,11 +10,11 @@ import numpy as np
 Matrix: TypeAlias = Any
 
 
-def is_tensor(values: Any) -> bool:
+def is_tensor(values: object) -> bool:
     return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def library(values: Any) -> Any:
+def array_namespace(values: object) -> ModuleType:
     return np if isinstance(values, np.ndarray) else sys.modules["torch"]
 
 
@@ -21,7 +22,7 @@ def tensor_to_numpy(values: Any) -> Any:
     """A tensor as a NumPy array, which has no bfloat16. Anything else comes back as it is."""
     if not is_tensor(values):
         return values
-    return (values.float() if values.dtype == library(values).bfloat16 else values).numpy(force=True)
+    return (values.float() if values.dtype == array_namespace(values).bfloat16 else values).numpy(force=True)
 
 
 def to_same_device(values: Any, other: Any) -> Any:
@@ -30,7 +31,7 @@ def to_same_device(values: Any, other: Any) -> Any:
         return tensor_to_numpy(values)
     if is_tensor(values):
         return values.to(other.device)
-    return library(other).tensor(values, device=other.device)
+    return array_namespace(other).tensor(values, device=other.device)
 
 
 def squared_lengths(rows: Any) -> Any:

@@ -3,7 +3,9 @@
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from centroidal.core.arrays import Matrix
 from centroidal.core.errors import InputError
 
 #: Squares of values up to this size, summed over any real number of rows and columns, fit float64.
@@ -26,14 +28,12 @@ def describe_bad_value(value: float, row: int, column: int) -> str:
         return f"Input X contains NaN, {place}. Fill in or drop the missing values."
     if np.isinf(value):
         return f"Input X contains infinity, {place}. Replace or drop those values."
-    return (
-        f"Input X contains a value too large to square, {value:.3g}, {place}. "
-        f"Rescale to below {LARGEST_VALUE:g}."
-    )
+    advice = f"Rescale to below {LARGEST_VALUE:g}."
+    return f"Input X contains a value too large to square, {value:.3g}, {place}. {advice}"
 
 
-def raise_for_bad_value(matrix: Any) -> NoReturn:
-    """Called when a distance was not finite. Rows are checked only then, which spares every fit a pass."""
+def raise_for_bad_value(matrix: Matrix) -> NoReturn:
+    """Name the value that made a distance not finite. Checking only then spares every fit a pass."""
     step = max(1, BLOCK_VALUES // matrix.shape[1])
     for start in range(0, len(matrix), step):
         block = matrix[start : start + step].astype(np.float64)
@@ -53,10 +53,8 @@ def check_scale(centres: np.ndarray) -> None:
         return
     largest = np.abs(centres[tiny]).max()
     if tiny.all() or len(np.unique(np.where(tiny, 0, centres), axis=0)) < len(centres):
-        raise InputError(
-            f"The rows of X are too close together to square their distances, near {largest:.0e}. "
-            "Rescale them."
-        )
+        problem = f"The rows of X are too close together to square their distances, near {largest:.0e}."
+        raise InputError(f"{problem} Rescale them.")
 
 
 def is_wide_integer(dtype: Any) -> bool:
@@ -89,7 +87,7 @@ def rounding_steps(values: np.ndarray) -> np.ndarray:
     return np.spacing(np.abs(values.astype(np.float64)))
 
 
-def check_integers(matrix: Any, centres: np.ndarray | None = None) -> None:
+def check_integers(matrix: Matrix, centres: np.ndarray | None = None) -> None:
     """Refuse a dense or sparse matrix for which `rounding_matters`. Only 64-bit integers are read."""
     if not is_wide_integer(matrix.dtype):
         return
@@ -103,15 +101,17 @@ def check_integers(matrix: Any, centres: np.ndarray | None = None) -> None:
             raise InputError(f"Input X, column {column} (counted from 0) {ROUNDED_INTEGERS}")
 
 
-def check_weights(sample_weight: Any, rows: int) -> np.ndarray:
+def check_weight_shape(shape: tuple[int, ...], rows: int) -> None:
+    if shape != (rows,):
+        raise InputError(f"sample_weight.shape == {shape}, expected {(rows,)}: one weight for each row.")
+
+
+def check_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
     """A float64 copy of the weights."""
     weights = np.array(sample_weight, np.float64)
     if weights.ndim == 0:
         weights = np.full(rows, weights)
-    if weights.shape != (rows,):
-        raise InputError(
-            f"sample_weight.shape == {weights.shape}, expected {(rows,)}: one weight for each row."
-        )
+    check_weight_shape(weights.shape, rows)
     usable = (weights >= 0) & (weights < np.inf)
     if not usable.all():
         row = usable.argmin()

@@ -27,9 +27,8 @@ class Iteration(NamedTuple):
 
     def to_host(self) -> "Iteration":
         totals = self.totals._replace(means=tensor_to_numpy(self.totals.means))
-        return self._replace(
-            centres=tensor_to_numpy(self.centres), totals=totals, updated=tensor_to_numpy(self.updated)
-        )
+        centres, updated = tensor_to_numpy(self.centres), tensor_to_numpy(self.updated)
+        return self._replace(centres=centres, totals=totals, updated=updated)
 
 
 def iterate_lloyd(shard: Shard, centres: np.ndarray, max_iter: int, tol: float) -> Iterator[Iteration]:

@@ -4,12 +4,13 @@ import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from centroidal.core.arrays import find_largest
+from centroidal.core.arrays import Matrix, find_largest
 from centroidal.core.checks import LARGEST_VALUE, raise_for_bad_value
 from centroidal.core.errors import InputError
 from centroidal.core.results import (
@@ -51,24 +52,22 @@ class SwapSearch(Protocol):
         """The means of the present clusters."""
 
 
+@dataclass(eq=False, repr=False)
 class LocalShard(ABC):
     """A `Shard` in the memory of the host or of a GPU. A back end supplies the abstract methods."""
+
+    matrix: Matrix
+    weights: np.ndarray | None = None  # of the rows in `subset`, as `factors` are
+    _: KW_ONLY
+    subset: np.ndarray | None = None  # the rows of the matrix that it holds; None is all
+    factors: np.ndarray | None = None  # under the cosine metric: what scales each row to unit length
+    n_jobs: int | None = None
 
     is_sparse = False
     on_cpu = True
 
-    def __init__(
-        self,
-        matrix: Any,
-        weights: np.ndarray | None = None,
-        *,
-        subset: np.ndarray | None = None,
-        factors: np.ndarray | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        """`factors` scale the rows to unit length. They and the weights are for the rows in `subset`."""
-        self.matrix, self.n_jobs = matrix, n_jobs
-        self.weights, self.subset, self.factors = weights, subset, factors
+    def __post_init__(self) -> None:
+        matrix, weights, subset, factors = self.matrix, self.weights, self.subset, self.factors
         self.rows: int = matrix.shape[0] if subset is None else len(subset)
         self.columns: int = matrix.shape[1]
         self.values_per_row = float(self.columns)
@@ -232,7 +231,7 @@ class LocalShard(ABC):
         return self.assign(centres)
 
     def start_from_columns(self, clusters: int) -> np.ndarray | None:
-        """Centres that part the rows by which columns they fill. Dense rows fill them all, and have none."""
+        """Centres that divide the rows by which columns they fill. Dense rows fill them all, and have none."""
         return None
 
     def labels_on_device(self) -> Any:

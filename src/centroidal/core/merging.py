@@ -16,20 +16,13 @@ def merge_pair(first: Totals, second: Totals, squares: np.ndarray | None = None)
     """
     weights = first.weights + second.weights
     shares = np.divide(second.weights, weights, out=np.zeros(len(weights)), where=second.weights > 0)
-    between = (
-        first.weights * shares * (squared_shifts(first.means, second.means) if squares is None else squares)
-    )
+    squares = squared_shifts(first.means, second.means) if squares is None else squares
+    wcss = first.wcss + second.wcss + first.weights * shares * squares
     means = second.means - first.means
     means *= shares[:, None]
     means += first.means
     means[shares == 1] = second.means[shares == 1]
-    return Totals(
-        means,
-        weights,
-        first.counts + second.counts,
-        first.wcss + second.wcss + between,
-        first.moved + second.moved,
-    )
+    return Totals(means, weights, first.counts + second.counts, wcss, first.moved + second.moved)
 
 
 def merge_totals(parts: Sequence[Totals]) -> Totals:

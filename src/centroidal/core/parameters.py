@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from numbers import Integral, Real
+from types import UnionType
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -20,6 +21,10 @@ class ParameterError(InputError, TypeError):
 class Constraint(NamedTuple):
     accepts: Callable[[Any], bool]
     description: str
+
+    def check(self, name: str, value: object) -> None:
+        if not self.accepts(value):
+            raise ParameterError(f"{name} must be {self.description}, not {value!r}.")
 
     def __or__(self, other: "Constraint") -> "Constraint":
         description = f"{self.description}, or {other.description}"
@@ -40,7 +45,7 @@ def one_of(*words: str) -> Constraint:
     return Constraint(lambda value: isinstance(value, str) and value in words, " or ".join(map(repr, words)))
 
 
-def instance_of(kinds: Any, description: str) -> Constraint:
+def instance_of(kinds: type | UnionType, description: str) -> Constraint:
     return Constraint(lambda value: isinstance(value, kinds), description)
 
 
@@ -50,6 +55,7 @@ def is_array_like(value: object) -> bool:
 
 NONE = instance_of(type(None), "None")
 BOOLEAN = instance_of(bool | np.bool_, "True or False")
+#: Of the parameters that methods share. An estimator adds its own in `_constraints`.
 CONSTRAINTS = {
     "n_clusters": whole_number(1),
     "method": one_of(*METHODS),
@@ -73,22 +79,14 @@ CONSTRAINTS = {
     "verbose": whole_number(0) | BOOLEAN,
     "copy_x": BOOLEAN,
     "track_costs": BOOLEAN,
-    "compute_labels": BOOLEAN,
     "algorithm": one_of("lloyd", "elkan"),
-    "bisecting_strategy": one_of("biggest_inertia", "largest_cluster"),
-    "batch_size": whole_number(1),
-    "max_no_improvement": whole_number(0) | NONE,
-    "init_size": whole_number(1) | NONE,
-    "reassignment_ratio": number(0),
     "n_local_trials": whole_number(1) | NONE,
 }
 
 
 def check_parameter(name: str, value: object, given_as: str | None = None) -> None:
     """`given_as` is what the caller calls the parameter, if that is not its name in scikit-learn."""
-    accepts, description = CONSTRAINTS[name]
-    if not accepts(value):
-        raise ParameterError(f"{given_as or name} must be {description}, not {value!r}.")
+    CONSTRAINTS[name].check(given_as or name, value)
 
 
 def draw_seed(random_state: RandomStateLike) -> int:

@@ -4,6 +4,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from centroidal.core.arrays import Matrix
+
 #: Where a centre goes: to its cluster's mean, to that mean's direction, or toward its geometric median.
 CentreUpdate = Literal["mean", "direction", "median"]
 
@@ -17,6 +19,9 @@ class Totals(NamedTuple):
     wcss: np.ndarray  # the within-cluster sum of squares (WCSS): Σ weight × squared distance to the mean
     moved: int  # rows whose label changed
 
+    def scale_weights(self, scale: float) -> "Totals":
+        return self._replace(weights=self.weights * scale, wcss=self.wcss * scale)
+
     def cost(self, squared_shifts: np.ndarray) -> float:
         """The sum of squares around centres that are at these squared distances from the means."""
         return float(self.wcss.sum() + (self.weights * squared_shifts).sum())
@@ -29,6 +34,10 @@ class Costs(NamedTuple):
     distances: float  # Σ weight × distance
     sizes: np.ndarray  # rows in each cluster
     weights: np.ndarray  # and their weight
+
+    def report(self, weight_scale: float, total_weight: float) -> tuple[float, float]:
+        """The inertia and the mean distance, in the user's weights: the shard's, times `weight_scale`."""
+        return self.squares * weight_scale, self.distances / total_weight
 
 
 class Outliers(NamedTuple):
@@ -65,5 +74,5 @@ class SamplingRates(NamedTuple):
     per_cost: float
 
 
-def centre_type(matrix: Any) -> np.dtype:
+def centre_type(matrix: Matrix) -> np.dtype:
     return np.dtype(np.float32 if matrix.dtype.type is np.float32 else np.float64)

@@ -21,10 +21,8 @@ def iter_distinct_rows(shard: Shard, indices: np.ndarray) -> Iterator[tuple[int,
     """The place in `indices`, values and weight of each row that differs from all before it."""
     seen, step = set(), max(1, GATHERED_VALUES // shard.columns)
     for start in range(0, len(indices), step):
-        some = shard.gather(indices[start : start + step])
-        for place, (row, weight) in enumerate(
-            zip(some.rows + 0.0, some.weights, strict=True), start
-        ):  # -0 is 0
+        rows, weights = shard.gather(indices[start : start + step])
+        for place, (row, weight) in enumerate(zip(rows + 0.0, weights, strict=True), start):  # -0 is 0
             if (key := row.tobytes()) not in seen:
                 seen.add(key)
                 yield place, row, weight
@@ -46,13 +44,12 @@ def solve_rate_per_cost(histogram: CostHistogram, rows: float) -> float:
 
 
 def sample_by_sensitivity(shard: Shard, sampler: Sampler, size: int, rng: np.random.Generator) -> LocalShard:
-    """About `size` weighted rows.
+    """Draw about `size` weighted rows by sensitivity sampling.
 
     Their cost estimates that of all rows, for any centres that do not cost far less than the sampler's.
     """
     histogram = sampler.histogram
     least = ROWS_PER_CLUSTER / np.maximum(histogram.sizes, 1)
-    rates = SamplingRates(
-        least, (1 - COST_SHARE) * size / shard.weight, solve_rate_per_cost(histogram, COST_SHARE * size)
-    )
+    per_weight = (1 - COST_SHARE) * size / shard.weight
+    rates = SamplingRates(least, per_weight, solve_rate_per_cost(histogram, COST_SHARE * size))
     return sampler.draw(rates, int(rng.integers(2**31)))

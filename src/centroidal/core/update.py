@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from centroidal.core.arrays import library, squared_lengths, tensor_to_numpy, to_same_device
+from centroidal.core.arrays import array_namespace, squared_lengths, tensor_to_numpy, to_same_device
 from centroidal.core.results import Totals
 from centroidal.core.sampling import iter_distinct_rows
 from centroidal.core.shard import Shard
 
-#: Far rows fetched for each empty cluster, since some will be duplicates or the last of their own.
+#: Far rows read for each empty cluster, since some will be duplicates or the last of their own.
 CANDIDATES = 4
 
 
@@ -36,7 +36,7 @@ def find_spare_rows(
 
 def directions(means: Any, otherwise: Any) -> Any:
     """The means at unit length. Rows that cancel out leave no direction, and `otherwise` stands."""
-    lengths, where = squared_lengths(means) ** 0.5, library(means).where
+    lengths, where = squared_lengths(means) ** 0.5, array_namespace(means).where
     lost = lengths < 2.0**-40
     as_is = lost | (abs(lengths - 1) < 2.0**-50)  # a unit row stays itself
     units = means / where(as_is, 1, lengths)[:, None]
@@ -47,7 +47,9 @@ def refill_empty_clusters(shard: Shard, centres: np.ndarray, totals: Totals) -> 
     """The means, with a far row for each empty cluster that can have one, and its old centre for the rest."""
     means, weights, empty = tensor_to_numpy(totals.means).copy("K"), totals.weights.copy(), totals.counts == 0
     means[empty] = centres[empty]
-    for cluster, row, weight, donor in find_spare_rows(shard, centres, totals) if can_refill(totals) else ():
+    if not can_refill(totals):
+        return means
+    for cluster, row, weight, donor in find_spare_rows(shard, centres, totals):
         means[cluster] = row
         weights[donor] -= weight
         # The donor's mean loses the row, unless what is left of it would be lost in rounding.
@@ -63,7 +65,7 @@ def update(shard: Shard, centres: Any, totals: Totals) -> Any:
         means = to_same_device(refill_empty_clusters(shard, tensor_to_numpy(centres), totals), means)
     if shard.centre_update == "direction":
         means = directions(means, centres)
-    return library(means).asarray(means, dtype=centres.dtype, device=means.device)
+    return array_namespace(means).asarray(means, dtype=centres.dtype, device=means.device)
 
 
 def fill_empty_clusters(shard: Shard, centres: np.ndarray) -> np.ndarray:

@@ -6,13 +6,13 @@ import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from centroidal.backends.devices import is_device_matrix, match_input_type, to_numpy
@@ -21,9 +21,9 @@ from centroidal.core.errors import InputError
 from centroidal.core.lloyd import Iteration
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.methods import METHODS, MethodName
-from centroidal.core.parameters import check_parameter, draw_seed
+from centroidal.core.parameters import CONSTRAINTS, RandomStateLike, draw_seed
 from centroidal.core.stopping import squared_shifts
-from centroidal.estimators.inputs import as_matrix, ensure_unchanged
+from centroidal.estimators.inputs import MatrixLike, as_matrix, ensure_unchanged
 from centroidal.estimators.saving import save_estimator
 from centroidal.fitting.fit import fit
 from centroidal.fitting.predict import Centres
@@ -36,7 +36,7 @@ InitFunction = Callable[..., ArrayLike]
 
 @functools.cache
 def list_checked_parameters(kind: type) -> list[str]:
-    """Those that our own class takes too. A user's subclass may add others, or leave some out."""
+    """List the parameters that our own class takes too. A user's subclass may add or drop some."""
     ours = next(base for base in kind.__mro__ if "_method" in vars(base))
     return [name for name in inspect.signature(kind).parameters if name in inspect.signature(ours).parameters]
 
@@ -57,23 +57,24 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     """A clustering by centres. Subclasses add `__init__`, and name their entry in the table of methods."""
 
     _method: ClassVar[MethodName]
+    _constraints = CONSTRAINTS
 
     n_clusters: int
     init: Any
-    n_init: Any
+    n_init: int | Literal["auto"]
     max_iter: int
     tol: float
     verbose: int
-    random_state: Any
+    random_state: RandomStateLike
     n_jobs: int | None
 
     def _check_parameters(self) -> None:
         kind: type = type(self)
         for name in list_checked_parameters(kind):
-            check_parameter(name, getattr(self, name))
+            self._constraints[name].check(name, getattr(self, name))
 
-    def _validate_rows(self, X: Any, centres: np.ndarray | None = None) -> Matrix:
-        """X as a matrix. Its width and its columns' names are kept in a fit, and checked given `centres`."""
+    def _validate_rows(self, X: MatrixLike, centres: np.ndarray | None = None) -> Matrix:
+        """Convert X. A fit keeps its width and its columns' names; given `centres`, they are checked."""
         rows, names = as_matrix(X, centres, self)
         if centres is None and names is None:
             self.n_features_in_ = rows.shape[1]
@@ -100,26 +101,25 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
                 raise InputError(f"{source} does not have the columns that were fitted. {error}") from None
             raise
 
-    def _validate_new_rows(self, X: Any) -> tuple[Matrix, Centres]:
-        """X as a matrix, and the centres that it fits."""
+    def _validate_new_rows(self, X: MatrixLike) -> tuple[Matrix, Centres]:
+        """Convert X for a fitted model, and return it with the centres."""
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
         centres = self.cluster_centers_
         centres = centres if type(centres) is np.ndarray else np.asarray(to_numpy(centres))
         rows = self._validate_rows(X, centres)
         if centres.ndim != 2 or centres.shape[1] != rows.shape[1] or not len(centres):
-            raise InputError(
-                f"X has {rows.shape[1]} features, but cluster_centers_ has the shape {centres.shape}."
-            )
+            shape = centres.shape
+            raise InputError(f"X has {rows.shape[1]} features, but cluster_centers_ has the shape {shape}.")
         return rows, Centres(centres, self._metric(), self.n_jobs)
 
     def _metric(self) -> str:
         return getattr(self, "metric", "euclidean")
 
     def _count_restarts(self) -> int:
-        given = not isinstance(self.init, str) and not callable(self.init)
         if self.n_init == "auto":
             return METHODS[self._method].count_starts(self.init)
+        given = not isinstance(self.init, str) and not callable(self.init)
         if given and self.n_init != 1:
             message = (
                 "Explicit initial center position passed: performing only one init in "
@@ -134,11 +134,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         state = self.random_state
         state = check_random_state(draw_seed(state) if isinstance(state, np.random.Generator) else state)
 
-        def call(shard: LocalShard, count: int) -> Any:
+        def call(shard: LocalShard, count: int) -> np.ndarray:
             whole = rows.values if is_device_matrix(rows) else rows
-            return self.init(
-                whole if shard.subset is None else shard.matrix[shard.subset], count, random_state=state
-            )
+            given = whole if shard.subset is None else shard.matrix[shard.subset]
+            return self.init(given, count, random_state=state)
 
         return call
 
@@ -157,10 +156,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         )
 
     def _method_settings(self) -> dict[str, Any]:
-        """The fields of `Settings` that only some methods have."""
+        """The fields of `Settings` that come from parameters which only some estimators have."""
         return {}
 
-    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of X: an array, a frame, a sparse matrix, a tensor, a Dask collection, or a path.
 
         A row of weight zero counts as absent, and one of weight two as two copies.
@@ -193,27 +192,31 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> np.ndarray:
+    def fit_predict(
+        self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
         """Fit, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
-    def fit_transform(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> np.ndarray:
+    def fit_transform(
+        self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
         """Fit, and return each row's distance to each centre."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: MatrixLike) -> np.ndarray:
         """The index of each row's nearest centre; the lowest, among equally near ones."""
         with ensure_unchanged(X):
             rows, centres = self._validate_new_rows(X)
             return match_input_type(centres.nearest(rows), X)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: MatrixLike) -> np.ndarray:
         """Each row's Euclidean distance to each centre, with the shape (n_samples, n_clusters)."""
         with ensure_unchanged(X):
             rows, centres = self._validate_new_rows(X)
             return match_input_type(centres.distances(rows), X)
 
-    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""
         with ensure_unchanged(X):
             rows, centres = self._validate_new_rows(X)
@@ -230,7 +233,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _load_state(self, arrays: dict[str, np.ndarray]) -> None:
         """The inverse of `_save_state`, once the parameters and the fitted attributes are set."""
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.sparse = "sparse" in METHODS[self._method].features

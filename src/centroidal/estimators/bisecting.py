@@ -5,10 +5,10 @@ from typing import Any, Literal
 import numpy as np
 
 from centroidal.core.methods import METHODS, TREE, NamedInit
-from centroidal.core.parameters import RandomStateLike
+from centroidal.core.parameters import CONSTRAINTS, RandomStateLike, one_of
 from centroidal.estimators.base import Clusterer, InitFunction
-from centroidal.estimators.inputs import ensure_unchanged
-from centroidal.fitting.bisecting import Tree
+from centroidal.estimators.inputs import MatrixLike, ensure_unchanged
+from centroidal.fitting.bisecting import Bisection, Tree
 
 
 class BisectingKMeans(Clusterer):
@@ -23,7 +23,7 @@ class BisectingKMeans(Clusterer):
         The number of clusters, at most the number of rows.
     init : {"k-means++", "random"} or callable, default="random"
         Both names mean a short search for each split, and a callable gives its two starting centres. Rows
-        as sparse as text are first split by their most telling column, whatever the seed.
+        as sparse as text are first split on the column that separates them best, whatever the seed.
     n_init : int, default=1
         Starts for each split; the lowest inertia is kept.
     max_iter : int, default=300
@@ -65,6 +65,7 @@ class BisectingKMeans(Clusterer):
     """
 
     _method = "bisecting"
+    _constraints = CONSTRAINTS | {"bisecting_strategy": one_of("biggest_inertia", "largest_cluster")}
 
     def __init__(
         self,
@@ -94,9 +95,9 @@ class BisectingKMeans(Clusterer):
         self.n_jobs = n_jobs
 
     def _method_settings(self) -> dict[str, Any]:
-        return {"split_largest": self.bisecting_strategy == "largest_cluster"}
+        return {"options": Bisection(split_largest=self.bisecting_strategy == "largest_cluster")}
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: MatrixLike) -> np.ndarray:
         """The leaf that each row reaches, by taking the nearer of the two centres at each split."""
         with ensure_unchanged(X):
             rows = self._validate_new_rows(X)[0]

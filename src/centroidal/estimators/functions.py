@@ -1,13 +1,15 @@
 """scikit-learn's two k-means functions."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
-from centroidal.estimators.inputs import as_matrix
+from centroidal.estimators.inputs import MatrixLike, as_matrix
 from centroidal.estimators.kmeans import KMeans
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import Settings
@@ -15,7 +17,12 @@ from centroidal.search.starts import seed_rows
 
 
 def k_means(
-    X: Any, n_clusters: int, *, sample_weight: Any = None, return_n_iter: bool = False, **parameters: Any
+    X: MatrixLike,
+    n_clusters: int,
+    *,
+    sample_weight: ArrayLike | None = None,
+    return_n_iter: bool = False,
+    **parameters: Any,
 ) -> tuple[Any, ...]:
     """Fit `KMeans`, and return its results.
 
@@ -51,11 +58,11 @@ def k_means(
 
 
 def kmeans_plusplus(
-    X: Any,
+    X: MatrixLike,
     n_clusters: int,
     *,
-    sample_weight: Any = None,
-    x_squared_norms: Any = None,
+    sample_weight: ArrayLike | None = None,
+    x_squared_norms: Sized | None = None,
     random_state: RandomStateLike = None,
     n_local_trials: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:

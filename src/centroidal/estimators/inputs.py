@@ -7,9 +7,10 @@ import contextlib
 import functools
 import os
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from centroidal.backends.open import leave_in_place
 from centroidal.core.arrays import Matrix
@@ -18,6 +19,14 @@ from centroidal.core.errors import InputError
 
 #: A frame with no more rows than this is converted without scikit-learn's millisecond of checks.
 FEW_ROWS = 1000
+
+
+class SparseMatrix(Protocol):
+    def tocsr(self) -> object: ...
+
+
+#: What a user may pass as X. Frames, tensors and Dask collections are array-like.
+MatrixLike = ArrayLike | SparseMatrix | os.PathLike[str]
 
 
 class Input(NamedTuple):
@@ -90,7 +99,7 @@ def check_frame_integers(frame: Any, centres: np.ndarray | None) -> Any:
     return frame
 
 
-def check_object_integers(given: Any, converted: np.ndarray, centres: np.ndarray | None) -> None:
+def check_object_integers(given: object, converted: np.ndarray, centres: np.ndarray | None) -> None:
     """Check nested lists or an array of objects, given the matrix that they were converted to."""
     if converted.dtype.kind != "f" or not exceeds_exact_integers(converted):
         return

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from centroidal.core.methods import METHODS, NamedInit
 from centroidal.core.parameters import RandomStateLike
 from centroidal.estimators.base import Clusterer, InitFunction
-from centroidal.estimators.inputs import ensure_unchanged
+from centroidal.estimators.inputs import MatrixLike, ensure_unchanged
 
 
 class KMedians(Clusterer):
@@ -90,7 +90,7 @@ class KMedians(Clusterer):
     def _method_settings(self) -> dict[str, Any]:
         return {"track_costs": self.track_costs}
 
-    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the weighted sum of plain distances from the rows to their nearest centres."""
         with ensure_unchanged(X):
             rows, centres = self._validate_new_rows(X)

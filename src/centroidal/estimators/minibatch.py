@@ -10,13 +10,13 @@ from centroidal.backends.memory import open_rows
 from centroidal.core.checks import check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.methods import METHODS, STREAM, NamedInit
-from centroidal.core.parameters import RandomStateLike
+from centroidal.core.parameters import BOOLEAN, CONSTRAINTS, NONE, RandomStateLike, number, whole_number
 from centroidal.estimators.base import Clusterer, InitFunction
-from centroidal.estimators.inputs import ensure_unchanged
+from centroidal.estimators.inputs import MatrixLike, ensure_unchanged
 from centroidal.fitting.fit import open_for_fit
-from centroidal.fitting.minibatch import Stream
+from centroidal.fitting.minibatch import Batching, Stream
 from centroidal.fitting.predict import Centres
-from centroidal.fitting.settings import Batching, Settings
+from centroidal.fitting.settings import Settings
 from centroidal.fitting.validation import check_combination
 from centroidal.search.starts import is_plusplus
 
@@ -81,6 +81,13 @@ class MiniBatchKMeans(Clusterer):
     """
 
     _method = "minibatch"
+    _constraints = CONSTRAINTS | {
+        "batch_size": whole_number(1),
+        "compute_labels": BOOLEAN,
+        "max_no_improvement": whole_number(0) | NONE,
+        "init_size": whole_number(1) | NONE,
+        "reassignment_ratio": number(0),
+    }
 
     def __init__(
         self,
@@ -116,23 +123,22 @@ class MiniBatchKMeans(Clusterer):
     def _method_settings(self) -> dict[str, Any]:
         init_size = self.init_size
         if init_size is not None and init_size < self.n_clusters:
-            message = (
-                f"init_size={init_size} should be larger than n_clusters={self.n_clusters}. "
-                "Using 3 × n_clusters."
-            )
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
+            message = f"init_size={init_size} should be larger than n_clusters={self.n_clusters}."
+            warnings.warn(f"{message} Using 3 × n_clusters.", RuntimeWarning, stacklevel=4)
             init_size = 3 * self.n_clusters
         reassign = self.reassignment_ratio > 0
-        return {"batching": Batching(int(self.batch_size), init_size, self.max_no_improvement, reassign)}
+        return {"options": Batching(int(self.batch_size), init_size, self.max_no_improvement, reassign)}
 
-    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of X from random batches, then label them all."""
         super().fit(X, y, sample_weight)
         if not self.compute_labels:
             del self.labels_
         return self
 
-    def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> np.ndarray:
+    def fit_predict(
+        self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
         """Fit, and return each row's label."""
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
@@ -147,7 +153,7 @@ class MiniBatchKMeans(Clusterer):
             stream.means = given.astype(np.float64)
         return stream
 
-    def partial_fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Take in the rows of X as one batch. The first must have at least `n_clusters` rows."""
         started = hasattr(self, "_stream")
         with ensure_unchanged(X):
@@ -170,9 +176,9 @@ class MiniBatchKMeans(Clusterer):
         self._stream, self.cluster_centers_, self.n_steps_ = stream, centres, stream.steps
         if self.compute_labels:
             batch.label(centres)
-            squares, distances, self.cluster_sizes_, _ = batch.measure(centres)
-            self.inertia_, self.mean_distance_ = squares * weight_scale, distances / batch.weight
-            self.labels_ = batch.input_labels(centres)
+            costs = batch.measure(centres)
+            self.inertia_, self.mean_distance_ = costs.report(weight_scale, batch.weight)
+            self.labels_, self.cluster_sizes_ = batch.input_labels(centres), costs.sizes
         return self
 
     def _save_state(self) -> dict[str, np.ndarray]:
@@ -181,10 +187,9 @@ class MiniBatchKMeans(Clusterer):
     def _load_state(self, arrays: dict[str, np.ndarray]) -> None:
         """Resume a stream from the saved centres, with the batches so far counted."""
         steps, centres = int(getattr(self, "n_steps_", 0)), self.cluster_centers_.astype(np.float64)
-        batching = Batching(reassign=self.reassignment_ratio > 0)
-        stream = Stream(
-            open_rows(centres).shard, Settings(len(centres), centres, seed=steps, batching=batching)
-        )
+        options = Batching(reassign=self.reassignment_ratio > 0)
+        settings = Settings(len(centres), centres, seed=steps, options=options)
+        stream = Stream(open_rows(centres).shard, settings)
         stream.steps, stream.searched = steps, is_plusplus(self.init)
         stream.weights, stream.wcss = (arrays[name].astype(np.float64) for name in STREAM)
         self._stream = stream

@@ -1,7 +1,7 @@
 """The one loop, half an iteration at a time, for notebooks and exercises."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from centroidal.core.lloyd import iterate_lloyd
 from centroidal.core.methods import Effort, NamedInit
 from centroidal.core.parameters import RandomStateLike, check_parameter, draw_seed
 from centroidal.core.shard import Shard
-from centroidal.estimators.inputs import as_matrix
+from centroidal.estimators.inputs import MatrixLike, as_matrix
 from centroidal.fitting.fit import open_for_fit
 from centroidal.fitting.settings import Settings
 from centroidal.search.efforts import choose_start
@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 
 def steps(
-    X: Any,
+    X: MatrixLike,
     k: int,
     init: NamedInit | np.ndarray = "random",
     random_state: RandomStateLike = 0,

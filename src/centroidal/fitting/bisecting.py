@@ -2,9 +2,10 @@
 
 import heapq
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from centroidal.backends.cpu.kernels.measure import part_in_two
 from centroidal.backends.memory import open_rows
@@ -32,6 +33,12 @@ SPLIT_CYCLES, SPLIT_PASSES, PART_PASSES = 3e4, 4, 8
 TEXT_DENSITY = 0.03
 
 
+class Bisection(NamedTuple):
+    """The `Settings.options` of bisecting."""
+
+    split_largest: bool = False  # by the number of rows, and not by the cost
+
+
 class Tree(NamedTuple):
     """Node 0 is the root, and a node's two children are next to each other."""
 
@@ -53,7 +60,7 @@ class Tree(NamedTuple):
             elif len(rows):
                 part = shard.take(rows, None)
                 part.label(self.pivots[first : first + 2])
-                pending += zip((first, first + 1), halves(rows, part.labels()), strict=True)
+                pending += zip((first, first + 1), partition_rows(rows, part.labels()), strict=True)
         return labels
 
 
@@ -71,7 +78,7 @@ class Split(NamedTuple):
     converged: bool
 
 
-def halves(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def partition_rows(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     parted = np.empty(len(rows), np.int64)
     middle = part_in_two(rows, labels, parted)
     return parted[:middle].copy(), parted[middle:].copy()  # a view would keep both alive
@@ -95,14 +102,13 @@ def search_pair(part: LocalShard, leaf: Leaf, rng: np.random.Generator) -> np.nd
         search.run(cycles, 0.0)
         centres = search.centres()
     else:
-        centres = search_by_swaps(
-            sample, initialise_centres(sample, "k-means++", 2, rng), rng, 100 * SPLIT_CYCLES + cycles
-        )
+        seeds = initialise_centres(sample, "k-means++", 2, rng)
+        centres = search_by_swaps(sample, seeds, rng, 100 * SPLIT_CYCLES + cycles)
     return centres[::-1] if centres[0].tolist() > centres[1].tolist() else centres
 
 
 def start_pair(part: LocalShard, leaf: Leaf, init: Init, first: bool, rng: np.random.Generator) -> np.ndarray:
-    """For rows as sparse as text, the `first` try is to part them by their most telling column."""
+    """For rows as sparse as text, the `first` try splits them on the column that separates them best."""
     if not isinstance(init, str):
         return initialise_centres(part, init, 2, rng)
     if first and part.values_per_row <= TEXT_DENSITY * part.columns:
@@ -115,24 +121,23 @@ def start_pair(part: LocalShard, leaf: Leaf, init: Init, first: bool, rng: np.ra
 def split_once(part: LocalShard, start: np.ndarray, settings: Settings) -> Split:
     part.reset()
     for latest in iterate_lloyd(part, start, settings.max_iter, 0.0):
-        converged = latest.totals.counts.all() and is_small_for_each(
-            latest.shifts, latest.totals, settings.tol
-        )
-        if converged:
-            break
-    if can_refill(latest.totals):  # the iterations ran out with one side empty
+        totals = latest.totals
+        if totals.counts.all() and is_small_for_each(latest.shifts, totals, settings.tol):
+            return Split(latest.centres, part.labels(), totals, True)
+    if can_refill(totals):  # the iterations ran out with one side empty
         pivots = fill_empty_clusters(part, latest.updated)
         totals = part.assign(pivots)
         return Split(pivots, part.labels(), totals, False)
-    return Split(latest.centres, part.labels(), latest.totals, bool(converged or latest.converged))
+    return Split(latest.centres, part.labels(), totals, latest.converged)
 
 
-def grow(
+def grow_tree(
     shard: LocalShard, settings: Settings, log: Callable[[str], None]
 ) -> tuple[list[np.ndarray], list[int], dict[int, Leaf], bool]:
     """The nodes' pivots and first children, the leaves, and whether every split converged."""
     rng, converged, leaves = np.random.default_rng(settings.seed), True, {0: make_leaf(shard)}
     pivots, children, queue = [leaves[0].mean], [0], [(0.0, 0)] if leaves[0].wcss > 0 else []
+    split_largest = Bisection(*settings.options).split_largest
     while queue and len(leaves) < settings.clusters:
         node = heapq.heappop(queue)[1]
         part = shard.select(leaves[node].rows) if node else shard
@@ -141,15 +146,13 @@ def grow(
         best = min(splits, key=lambda split: split.totals.wcss.sum())
         if not best.totals.counts.all():
             continue
-        sides, totals = halves(leaves.pop(node).rows, best.labels), best.totals
+        sides, totals = partition_rows(leaves.pop(node).rows, best.labels), best.totals
         log(f"Split {part.rows:,} rows into {len(sides[0]):,} and {len(sides[1]):,}.")
         children[node], converged = len(pivots), converged and best.converged
         new_leaves = map(Leaf, sides, totals.means, totals.weights, totals.wcss)
         for pivot, leaf in zip(best.pivots, new_leaves, strict=True):
             if leaf.wcss > 0:
-                heapq.heappush(
-                    queue, (-len(leaf.rows) if settings.split_largest else -leaf.wcss, len(pivots))
-                )
+                heapq.heappush(queue, (-len(leaf.rows) if split_largest else -leaf.wcss, len(pivots)))
             leaves[len(pivots)] = leaf
             pivots.append(pivot)
             children.append(0)
@@ -169,10 +172,10 @@ def leaves_in_order(children: list[int]) -> list[int]:
 
 
 def fit_by_bisecting(
-    matrix: Matrix, settings: Settings, sample_weight: Any, callbacks: Callbacks
+    matrix: Matrix, settings: Settings, sample_weight: ArrayLike | None, callbacks: Callbacks
 ) -> Clustering:
     shard, weight_scale = open_for_fit(matrix, settings, sample_weight)
-    nodes, children, leaves, converged = grow(shard, settings, callbacks.log)
+    nodes, children, leaves, converged = grow_tree(shard, settings, callbacks.log)
     order, labels = leaves_in_order(children), np.empty(shard.rows, np.int32)
     tree = Tree(np.array(nodes), np.array(children), np.zeros(len(nodes), np.int32))
     for cluster, node in enumerate(order):
@@ -185,10 +188,9 @@ def fit_by_bisecting(
     costs = shard.measure_labels(centres, labels)
     if shard.subset is not None:
         labels = tree.labels(matrix, settings.n_jobs)
-    both = costs.squares * weight_scale, costs.distances / shard.weight
-    return Clustering(
-        centres, labels, *both, costs.sizes, converged, {}, {}, dict(zip(TREE, tree, strict=True))
-    )
+    both = costs.report(weight_scale, shard.weight)
+    arrays = dict(zip(TREE, tree, strict=True))
+    return Clustering(centres, labels, *both, costs.sizes, converged, {}, {}, arrays)
 
 
 def label_by_tree(matrix: Matrix, centres: Centres, arrays: dict[str, np.ndarray]) -> np.ndarray:

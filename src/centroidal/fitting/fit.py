@@ -4,6 +4,7 @@ import pkgutil
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from centroidal.backends.memory import make_limited_shard, make_median_shard
 from centroidal.backends.open import open_shard, persist
@@ -16,7 +17,7 @@ from centroidal.core.results import Costs
 from centroidal.core.shard import Shard
 from centroidal.core.update import fill_empty_clusters
 from centroidal.fitting.numbering import Numbering, choose_numbering, renumber_clusters
-from centroidal.fitting.settings import Callbacks, Clustering, IterationCallback, Settings
+from centroidal.fitting.settings import Callbacks, Clustering, Settings
 from centroidal.fitting.validation import check_combination, check_shape, size_limits
 from centroidal.search.budgets import FAST
 from centroidal.search.efforts import choose_start
@@ -24,58 +25,64 @@ from centroidal.search.outliers import OutlierCheck, move_centres_to_outliers
 from centroidal.search.pipeline import ROUGH_TOLERANCE
 from centroidal.search.starts import initialise_centres
 
+#: What is recorded of each iteration; the costs only with `track_costs`.
+HISTORY = ("moved", "shift", "inertia", "mean_distance")
+
 
 class Restart:
-    """Takes one start to its result, and keeps a record of each iteration."""
+    """One run from one start, with the history of its iterations."""
 
-    def __init__(
-        self,
-        shard: Shard,
-        settings: Settings,
-        weight_scale: float,
-        on_iteration: IterationCallback | None = None,
-        check: OutlierCheck | None = None,
-        numbering: Numbering | None = None,
-    ) -> None:
-        self.shard, self.settings, self.weight_scale, self.on_iteration = (
-            shard,
-            settings,
-            weight_scale,
-            on_iteration,
-        )
-        self.names = ["moved", "shift"]
-        if settings.track_costs:
-            self.names += ["inertia", "mean_distance"]
-        self.records: list[tuple[float, ...]] = []
-        self.converged, self.check, self.numbering = False, check, numbering
+    def __init__(self, shard: Shard, settings: Settings, weight_scale: float, callbacks: Callbacks) -> None:
+        self.shard, self.settings, self.weight_scale = shard, settings, weight_scale
+        self.on_iteration, self.converged = callbacks.on_iteration, False
+        self.history: list[tuple[float, ...]] = []
+        self.outlier_check: OutlierCheck | None = None
+        self.numbering: Numbering | None = None
 
-    def both_costs(self, costs: Costs) -> tuple[float, float]:
-        return costs.squares * self.weight_scale, costs.distances / self.shard.weight
+    def run(self, rng: np.random.Generator) -> Clustering:
+        """Choose a start with the effort that the settings ask for, and iterate from it."""
+        shard, settings = self.shard, self.settings
+        effort, max_iter, tol, init = settings.chosen_effort, settings.max_iter, settings.tol, settings.init
+        limits = size_limits(settings, shard.rows) if settings.limited else None
+        if not isinstance(init, str):  # checked here, as some efforts have no use for it
+            init = initialise_centres(shard, init, settings.clusters, rng)
+        start = choose_start(shard, init, settings.clusters, effort, rng)
+        if effort == "fast":
+            max_iter = min(max_iter, FAST.iterations(shard, settings.clusters))
+            tol = max(tol, ROUGH_TOLERANCE / 10)
+        self.numbering = choose_numbering(settings, init)
+        if limits:
+            self.shard = make_limited_shard(shard, *limits)
+            return self.iterate(start.check_outliers(shard), max_iter, tol)
+        self.outlier_check = start.check
+        if effort == "fast" and start.check:  # the sample's centres stand, and the rows need only labels
+            return self.label(start.centres)
+        return self.iterate(start.centres, max_iter, tol)
 
     def record(self, moved: int, shift: float, centres: np.ndarray) -> None:
-        costs = self.both_costs(self.shard.measure(centres)) if self.settings.track_costs else ()
-        self.records.append((moved, shift, *costs))
+        costs: tuple[float, ...] = ()
+        if self.settings.track_costs:
+            costs = self.shard.measure(centres).report(self.weight_scale, self.shard.weight)
+        self.history.append((moved, shift, *costs))
 
     def after_iteration(self, latest: Iteration) -> None:
         self.converged = latest.converged
         if self.on_iteration:
-            self.on_iteration(len(self.records), latest.to_host(), self.weight_scale)
+            self.on_iteration(len(self.history), latest.to_host(), self.weight_scale)
         self.record(latest.totals.moved, latest.shift, latest.centres)
 
     def measure(self, centres: np.ndarray) -> tuple[np.ndarray, Costs]:
-        """The centres, or new ones if the check moves any, and their costs."""
-        if self.check:
-            centres, costs = move_centres_to_outliers(self.shard, centres, self.check)
-        else:
-            costs = self.shard.measure(centres)
-        return centres, costs
+        """Measure the costs. Returns them after the centres, which are new if the outlier check moves any."""
+        if self.outlier_check:
+            return move_centres_to_outliers(self.shard, centres, self.outlier_check)
+        return centres, self.shard.measure(centres)
 
     def iterate(self, start: np.ndarray, max_iter: int, tol: float) -> Clustering:
         start = start.astype(self.shard.dtype, copy=False)
-        converged = lloyd(self.shard, start, max_iter, tol, self.after_iteration)
-        centres, costs = self.measure(converged)
-        if centres is not converged:
-            self.converged, left = False, max_iter - len(self.records)
+        iterated = lloyd(self.shard, start, max_iter, tol, self.after_iteration)
+        centres, costs = self.measure(iterated)
+        if centres is not iterated:
+            self.converged, left = False, max_iter - len(self.history)
             # Outliers had pulled on the centres that they have now left, so one update is always needed.
             centres = lloyd(self.shard, centres, max(left, 1), tol, self.after_iteration if left else None)
             costs = self.shard.measure(centres)
@@ -98,41 +105,14 @@ class Restart:
             check_scale(centres)
         if self.numbering:
             centres, costs = renumber_clusters(self.shard, centres, costs, self.numbering)
-        history = dict(zip(self.names, map(np.array, zip(*self.records, strict=True)), strict=True))
-        labels, counts = self.shard.input_labels(centres), {"n_iter": len(self.records)}
-        centres, both = np.ascontiguousarray(centres), self.both_costs(costs)
+        history = dict(zip(HISTORY, map(np.array, zip(*self.history, strict=True)), strict=False))
+        labels, counts = self.shard.input_labels(centres), {"n_iter": len(self.history)}
+        centres, both = np.ascontiguousarray(centres), costs.report(self.weight_scale, self.shard.weight)
         return Clustering(centres, labels, *both, costs.sizes, self.converged, history, counts, {})
 
 
-def fit_once(
-    rows: Shard,
-    settings: Settings,
-    weight_scale: float,
-    rng: np.random.Generator,
-    on_iteration: IterationCallback | None,
-) -> Clustering:
-    effort, max_iter, tol, init = settings.chosen_effort, settings.max_iter, settings.tol, settings.init
-    limits = size_limits(settings, rows.rows) if settings.limited else None
-    if not isinstance(init, str):  # checked here, as some efforts have no use for it
-        init = initialise_centres(rows, init, settings.clusters, rng)
-    start = choose_start(rows, init, settings.clusters, effort, rng)
-    if effort == "fast":
-        max_iter = min(max_iter, FAST.iterations(rows, settings.clusters))
-        tol = max(tol, ROUGH_TOLERANCE / 10)
-    numbering = choose_numbering(settings, init)
-    if limits:
-        run = Restart(
-            make_limited_shard(rows, *limits), settings, weight_scale, on_iteration, None, numbering
-        )
-        return run.iterate(start.check_outliers(rows), max_iter, tol)
-    run = Restart(rows, settings, weight_scale, on_iteration, start.check, numbering)
-    if effort == "fast" and start.check:  # the sample's centres stand, and the rows need only labels
-        return run.label(start.centres)
-    return run.iterate(start.centres, max_iter, tol)
-
-
-def open_for_fit(matrix: Matrix, settings: Settings, sample_weight: Any) -> tuple[Any, float]:
-    """The shard of the rows that count, and what a weight of 1 in it stands for."""
+def open_for_fit(matrix: Matrix, settings: Settings, sample_weight: ArrayLike | None) -> tuple[Any, float]:
+    """Check the settings, and open the rows. Returns the shard, and the scale of its weights."""
     check_combination(matrix, settings, sample_weight is not None)
     matrix = persist(matrix)
     check_shape(matrix, settings.clusters)
@@ -145,17 +125,20 @@ def open_for_fit(matrix: Matrix, settings: Settings, sample_weight: Any) -> tupl
     return make_median_shard(shard) if settings.medians else shard, weight_scale
 
 
-def fit_by_lloyd(matrix: Matrix, settings: Settings, sample_weight: Any, callbacks: Callbacks) -> Clustering:
+def fit_by_lloyd(
+    matrix: Matrix, settings: Settings, sample_weight: ArrayLike | None, callbacks: Callbacks
+) -> Clustering:
     shard, weight_scale = open_for_fit(matrix, settings, sample_weight)
     rng = np.random.default_rng(settings.seed)
-    runs = (
-        fit_once(shard, settings, weight_scale, rng, callbacks.on_iteration) for _ in range(settings.restarts)
-    )
+    runs = (Restart(shard, settings, weight_scale, callbacks).run(rng) for _ in range(settings.restarts))
     return min(runs, key=lambda run: run.mean_distance if settings.medians else run.inertia)
 
 
 def fit(
-    matrix: Matrix, settings: Settings, sample_weight: Any = None, callbacks: Callbacks | None = None
+    matrix: Matrix,
+    settings: Settings,
+    sample_weight: ArrayLike | None = None,
+    callbacks: Callbacks | None = None,
 ) -> Clustering:
     """Cluster the rows by the method that the settings name."""
     fit_by_method = pkgutil.resolve_name(METHODS[settings.method].fit)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from centroidal.backends.memory import prepend_points
 from centroidal.core.arrays import Matrix
@@ -32,9 +33,18 @@ from centroidal.search.starts import (
 from centroidal.search.swaps import search_by_swaps
 
 #: A batch that costs this many times what earlier rows did, for its weight, lies where no centre is.
-SURPRISE = 1.5
+COST_JUMP = 1.5
 #: The search that then moves centres there takes this many cycles, and this many passes' worth.
-REPAIR_CYCLES, REPAIR_PASSES = 2e5, 10
+REASSIGN_CYCLES, REASSIGN_PASSES = 2e5, 10
+
+
+class Batching(NamedTuple):
+    """The `Settings.options` of mini-batches."""
+
+    batch_size: int = 1024
+    init_size: int | None = None
+    max_no_improvement: int | None = 10
+    reassign: bool = True
 
 
 class Stream:
@@ -43,9 +53,9 @@ class Stream:
     def __init__(self, rows: LocalShard, settings: Settings) -> None:
         """Start from the best of `settings.restarts` starts on a sample of these rows."""
         self.rng, self.search_rng = np.random.default_rng(settings.seed).spawn(2)
-        self.searched = is_plusplus(settings.init)
-        self.repair, self.steps, clusters = settings.batching.reassign, 0, settings.clusters
-        size = settings.batching.init_size or FAST.sample.rows(clusters)
+        batching, clusters = Batching(*settings.options), settings.clusters
+        self.searched, self.repair, self.steps = is_plusplus(settings.init), batching.reassign, 0
+        size = batching.init_size or FAST.sample.rows(clusters)
         sample = draw_weighted_sample(rows, size, self.rng) if isinstance(settings.init, str) else rows
         starts = [self.start(sample, settings) for _ in range(settings.restarts)]
         self.means, cost = min(starts, key=lambda start: start[1])
@@ -71,9 +81,7 @@ class Stream:
         """Count the rows behind the start as earlier batches, so that small ones do not undo it."""
         if totals := self.sample_totals:
             self.weights = np.maximum(totals.counts, 1.0)  # a cluster of outliers may have none of them
-            self.wcss = totals.wcss * np.divide(
-                totals.counts, totals.weights, out=np.zeros(len(self.weights)), where=totals.counts > 0
-            )
+            self.wcss = totals.wcss * (totals.counts / np.where(totals.counts > 0, totals.weights, 1))
 
     def step(self, batch: LocalShard, weight_scale: float) -> tuple[float, np.ndarray]:
         """Take in a batch. Returns its cost for each unit of weight, and each centre's squared shift."""
@@ -82,28 +90,26 @@ class Stream:
         self.steps, self.sample_totals = self.steps + 1, None
         shifts_to_means = squared_shifts(before, totals.means)
         cost = totals.cost(shifts_to_means) / batch.weight
-        surprised = cost * self.weights.sum() > SURPRISE * self.wcss.sum()
-        is_due = not self.searched and self.steps.bit_count() == 1 and self.steps > 1  # at 2, 4, 8...
-        if self.repair and (surprised or is_due or not (self.weights + totals.weights).all()):
-            self.rearrange(batch, weight_scale)
+        has_jumped = cost * self.weights.sum() > COST_JUMP * self.wcss.sum()
+        is_scheduled = not self.searched and self.steps.bit_count() == 1 and self.steps > 1  # at 2, 4, 8...
+        if self.repair and (has_jumped or is_scheduled or not (self.weights + totals.weights).all()):
+            self.reassign_centres(batch, weight_scale)
             return cost, squared_shifts(before, self.means)
-        added = totals._replace(weights=totals.weights * weight_scale, wcss=totals.wcss * weight_scale)
+        added = totals.scale_weights(weight_scale)
         self.means, self.weights, _, self.wcss, _ = merge_pair(self.totals(), added, shifts_to_means)
         return cost, shifts_to_means * np.square(added.weights / np.where(self.weights > 0, self.weights, 1))
 
-    def rearrange(self, batch: LocalShard, weight_scale: float) -> None:
+    def reassign_centres(self, batch: LocalShard, weight_scale: float) -> None:
         """Cluster the old clusters, as weighted points, with the batch. Close ones merge to free a centre."""
         used, clusters = self.weights > 0, len(self.means)
         sample, size = batch, FAST.sample.rows(clusters)
         if not needs_no_sample(batch, size):
-            sample = sample_by_sensitivity(
-                batch, batch.make_sampler(self.means, exact=True), size, self.search_rng
-            )
+            sampler = batch.make_sampler(self.means, exact=True)
+            sample = sample_by_sensitivity(batch, sampler, size, self.search_rng)
         both = prepend_points(self.means[used], self.weights[used], sample, weight_scale)
         centres = lloyd(both, self.means, FIRST_ITERATIONS, ROUGH_TOLERANCE)
-        centres = search_by_swaps(
-            both, centres, self.search_rng, REPAIR_CYCLES + REPAIR_PASSES * pass_cycles(both, clusters)
-        )
+        cycles = REASSIGN_CYCLES + REASSIGN_PASSES * pass_cycles(both, clusters)
+        centres = search_by_swaps(both, centres, self.search_rng, cycles)
         centres, _ = split_and_merge(both, centres, 1, 0, FAST.least_gain)
         totals = both.assign_once(centres)
         self.wcss = totals.wcss + np.bincount(both.labels()[: used.sum()], self.wcss[used], clusters)
@@ -115,7 +121,7 @@ class Stream:
 
 def run_batches(rows: LocalShard, stream: Stream, settings: Settings, log: Callable[[str], None]) -> bool:
     """Feed random batches until the centres or the cost settle, and return whether they did."""
-    batching = settings.batching
+    batching = Batching(*settings.options)
     size = min(batching.batch_size, rows.rows)
     steps, average, lowest, stalled = settings.max_iter * rows.rows // size, 0.0, np.inf, 0
     for step in range(1, steps + 1):
@@ -135,15 +141,15 @@ def run_batches(rows: LocalShard, stream: Stream, settings: Settings, log: Calla
 
 
 def fit_in_batches(
-    matrix: Matrix, settings: Settings, sample_weight: Any, callbacks: Callbacks
+    matrix: Matrix, settings: Settings, sample_weight: ArrayLike | None, callbacks: Callbacks
 ) -> Clustering:
     rows, weight_scale = open_for_fit(matrix, settings, sample_weight)
     stream = Stream(rows, settings)
     stream.count_sample()
     converged = run_batches(rows, stream, settings, callbacks.log)
-    passes = math.ceil(stream.steps * min(settings.batching.batch_size, rows.rows) / rows.rows)
+    passes = math.ceil(stream.steps * min(Batching(*settings.options).batch_size, rows.rows) / rows.rows)
     per_row = rows.weight * weight_scale / rows.rows  # later batches come with the caller's own weights
     arrays = dict(zip(STREAM, (stream.weights * per_row, stream.wcss * per_row), strict=True))
     counts = {"n_iter": passes, "n_steps": stream.steps}
-    found = Restart(rows, settings, weight_scale).label(stream.means)
+    found = Restart(rows, settings, weight_scale, callbacks).label(stream.means)
     return found._replace(converged=converged, history={}, counts=counts, arrays=arrays)

@@ -31,9 +31,7 @@ def canonical_order(centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def compare(centres: np.ndarray, first: int, second: int) -> int:
     column = (centres[first] != centres[second]).argmax()
-    return int(centres[first, column] > centres[second, column]) - int(
-        centres[first, column] < centres[second, column]
-    )
+    return int(np.sign(float(centres[first, column]) - float(centres[second, column])))
 
 
 def choose_numbering(settings: Settings, start: Init) -> Numbering | None:
@@ -53,9 +51,8 @@ def renumber_clusters(
         if (order == np.arange(len(order))).all():
             break
         unchanged, centres = shard.renumber(centres, order), centres[order]
-        costs = (
-            costs._replace(sizes=costs.sizes[order], weights=costs.weights[order])
-            if unchanged
-            else shard.measure(centres)
-        )
+        if unchanged:
+            costs = costs._replace(sizes=costs.sizes[order], weights=costs.weights[order])
+        else:
+            costs = shard.measure(centres)
     return centres, costs

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from centroidal.backends.cpu.kernels.direct import is_direct_faster, label_directly
 from centroidal.backends.devices import to_device
@@ -17,9 +18,9 @@ from centroidal.core.results import centre_type
 
 
 class Centres(NamedTuple):
-    """Under the cosine metric, a row of zeros is at distance 1 from every centre, so it gets label 0.
+    """Fitted centres, which label and measure new rows.
 
-    It has no cost.
+    Under the cosine metric, a row of zeros is at distance 1 from every centre, gets label 0, and has no cost.
     """
 
     values: np.ndarray
@@ -80,16 +81,16 @@ class Centres(NamedTuple):
 
         return map_rows(measure, matrix, self.n_jobs, centre_type(matrix), len(self.values))
 
-    def costs(self, matrix: Matrix, sample_weight: Any = None) -> tuple[float, float]:
+    def costs(self, matrix: Matrix, sample_weight: ArrayLike | None = None) -> tuple[float, float]:
         """The weighted sums of squared and of plain distances to the nearest centres."""
         self.check()
         check_rounding(matrix, self.metric, self.values)
-        shard, unit = open_shard(persist(matrix), sample_weight, len(self.values), self.metric, self.n_jobs)
+        shard, scale = open_shard(persist(matrix), sample_weight, len(self.values), self.metric, self.n_jobs)
         if not shard.rows:
             return 0.0, 0.0
         shard.label(self.values)
         squares, distances = shard.measure(self.values)[:2]
-        return squares * unit, distances * unit
+        return squares * scale, distances * scale
 
 
 def label_nearest(matrix: Matrix, centres: Centres, arrays: dict[str, np.ndarray]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What a fit is asked to do, and what it gives back."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,15 +9,8 @@ from centroidal.core.lloyd import Iteration
 from centroidal.core.methods import METHODS
 from centroidal.search.starts import Init, is_plusplus
 
-#: Called after each iteration, with its number within the present start, and what a weight of 1 stands for.
+#: Called after each iteration, with its number within the present start, and the scale of the weights.
 IterationCallback = Callable[[int, Iteration, float], None]
-
-
-class Batching(NamedTuple):
-    batch_size: int = 1024
-    init_size: int | None = None
-    max_no_improvement: int | None = 10
-    reassign: bool = True
 
 
 class Settings(NamedTuple):
@@ -37,8 +30,7 @@ class Settings(NamedTuple):
     memory: int | str | None = None  # the budget for rows that are mapped from a file, or go to a GPU
     device: str | None = None  # None is where the rows are
     keep_numbers: bool = True  # whether the clusters of a search take the numbers of given centres
-    batching: Batching = Batching()  # of mini-batches
-    split_largest: bool = False  # whether bisecting goes by the number of rows, and not by the cost
+    options: tuple[Any, ...] = ()  # that only this method has: a named tuple from the module of its fit
 
     @property
     def medians(self) -> bool:

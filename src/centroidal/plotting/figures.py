@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from centroidal.plotting.palette import COLOURS, INK, MUTED, RULE, colour_of, marker_of
 from centroidal.plotting.projection import SAMPLE_ROWS, Projection, fit_projection, sample_indices
@@ -21,20 +22,16 @@ if TYPE_CHECKING:
 MAP_SIZE, PANEL_SIZE = (5.6, 4.2), (3.3, 2.4)
 #: More numbered centres than this would hide the rows.
 NUMBERED_CENTRES = 50
-#: The smallest clusters get about this many points on the map, however rare their rows.
+#: The smallest clusters get about this many points in the scatter plot, however rare their rows.
 LEAST_POINTS = 20
 #: Characters of a column's name that fit along an axis.
 AXIS_CHARACTERS = 50
 #: The field of `Score` for each panel, and its title.
-SCORE_TITLES = {
-    "inertia": "Cost",
-    "silhouette": "Silhouette",
-    "variance_ratio": "Variance ratio",
-}
+SCORE_TITLES = {"inertia": "Cost", "silhouette": "Silhouette", "variance_ratio": "Variance ratio"}
 
 
 def plot_map(
-    features: Any,
+    features: ArrayLike,
     labels: np.ndarray,
     centres: np.ndarray,
     *,
@@ -47,7 +44,7 @@ def plot_map(
     One or two columns are drawn as they are: with a `plan`, under their names and in original units.
     """
     features, labels, centres = np.asarray(features), np.asarray(labels), np.asarray(centres, np.float64)
-    shown = _shown_rows(labels, seed)
+    shown = _sample_rows(labels, seed)
     rows, labels = features[shown].astype(np.float64), labels[shown]
     if metric == "cosine":
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
@@ -55,21 +52,21 @@ def plot_map(
     elif plan is not None and rows.shape[1] <= 2:
         rows, centres = plan.to_original(rows), plan.to_original(centres)
     projection = fit_projection(rows, seed)
-    points, middles = projection.apply(rows), projection.apply(centres)
+    points, centre_points = projection.apply(rows), projection.apply(centres)
     figure = Figure(MAP_SIZE, layout="constrained")
-    axes = _tidy(figure.add_subplot())
+    axes = _style_axes(figure.add_subplot())
     if rows.shape[1] == 1:  # a line would hide how many rows lie where
         points[:, 1] = np.random.default_rng(seed).uniform(-1, 1, len(points))
         axes.set_yticks([])
     _draw_rows(axes, points, labels)
-    _draw_centres(axes, middles)
+    _draw_centres(axes, centre_points)
     names = _axis_names(projection, plan.feature_names if plan else None)
     for axis, name in zip((axes.xaxis, axes.yaxis), names, strict=False):
         axis.set_label_text(name[:AXIS_CHARACTERS], color=MUTED, parse_math=False, usetex=False)
     return figure
 
 
-def _shown_rows(labels: np.ndarray, seed: int | None) -> np.ndarray:
+def _sample_rows(labels: np.ndarray, seed: int | None) -> np.ndarray:
     """A uniform sample, and more of the clusters that it nearly misses."""
     shown, sizes = sample_indices(len(labels), seed=seed), np.bincount(labels)
     rare = np.flatnonzero((sizes * len(shown) < LEAST_POINTS * len(labels))[labels])
@@ -80,50 +77,44 @@ def _shown_rows(labels: np.ndarray, seed: int | None) -> np.ndarray:
 
 def _draw_rows(axes: Axes, points: np.ndarray, labels: np.ndarray) -> None:
     area = float(np.clip(9000 / len(points), 5, 26))
-    looks: dict[tuple[str, str], list[int]] = {}
+    styles: dict[tuple[str, str], list[int]] = {}
     for cluster in np.unique(labels):
-        looks.setdefault((colour_of(cluster), marker_of(cluster)), []).append(cluster)
-    for (colour, marker), clusters in looks.items():
+        styles.setdefault((colour_of(cluster), marker_of(cluster)), []).append(cluster)
+    for (colour, marker), clusters in styles.items():
         x, y = points[np.isin(labels, clusters)].T
         axes.scatter(x, y, area, color=colour, marker=marker, alpha=0.7, linewidths=0)
 
 
-def _draw_centres(axes: Axes, middles: np.ndarray) -> None:
-    x, y = middles.T
-    if len(middles) > NUMBERED_CENTRES:
+def _draw_centres(axes: Axes, centre_points: np.ndarray) -> None:
+    x, y = centre_points.T
+    if len(centre_points) > NUMBERED_CENTRES:
         axes.scatter(x, y, 6, color=INK, linewidths=0)
         return
-    area, font = (260, 9) if len(middles) <= 12 else (130, 6.5)
-    rims = [colour_of(cluster) for cluster in range(len(middles))]
-    axes.scatter(x, y, area, color="white", edgecolors=rims, linewidths=1.8, alpha=0.92)
-    for cluster, (left, up) in enumerate(middles):
-        axes.text(
-            left, up, str(cluster), ha="center", va="center_baseline", size=font, weight="bold", color=INK
-        )
+    area, font = (260, 9) if len(centre_points) <= 12 else (130, 6.5)
+    edge_colours = [colour_of(cluster) for cluster in range(len(centre_points))]
+    axes.scatter(x, y, area, color="white", edgecolors=edge_colours, linewidths=1.8, alpha=0.92)
+    for cluster, (x, y) in enumerate(centre_points):
+        axes.text(x, y, str(cluster), ha="center", va="center_baseline", size=font, weight="bold", color=INK)
 
 
 def _axis_names(projection: Projection, names: Sequence[str] | None) -> Sequence[str]:
     columns = len(projection.origin)
     if columns <= 2:
         return names or [f"column {place + 1}" for place in range(columns)]
-    return [
-        f"Principal axis {place} ({share:.0%} of the variance)"
-        for place, share in enumerate(projection.shares, 1)
-    ]
+    shares = enumerate(projection.shares, 1)
+    return [f"Principal axis {number} ({share:.0%} of the variance)" for number, share in shares]
 
 
 def plot_choice(choice: Choice, scores: Sequence[str] = tuple(SCORE_TITLES)) -> Figure:
     """A panel for each named score against k, with the chosen k filled and the runner-up ringed."""
     figure = Figure((PANEL_SIZE[0] * len(scores), PANEL_SIZE[1]), layout="constrained")
     for place, name in enumerate(scores, 1):
-        axes = _tidy(figure.add_subplot(1, len(scores), place))
+        axes = _style_axes(figure.add_subplot(1, len(scores), place))
         values = {k: getattr(score, name) for k, score in choice.scores.items()}
         axes.plot(list(values), list(values.values()), ".-", color=MUTED, linewidth=1.2, markersize=5)
         for k, fill, label in ((choice.k, COLOURS[0], "chosen"), (choice.runner_up, "white", "runner-up")):
             if k in values:
-                axes.plot(
-                    k, values[k], "o", color=COLOURS[0], markerfacecolor=fill, markersize=8, label=label
-                )
+                axes.plot(k, values[k], "o", color=COLOURS[0], mfc=fill, markersize=8, label=label)
         axes.set_title(SCORE_TITLES[name], loc="left", size=10, weight="bold", color=INK)
         axes.set_xlabel("k", color=MUTED)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
@@ -133,7 +124,7 @@ def plot_choice(choice: Choice, scores: Sequence[str] = tuple(SCORE_TITLES)) -> 
     return figure
 
 
-def _tidy(axes: Axes) -> Axes:
+def _style_axes(axes: Axes) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(RULE)
     axes.tick_params(color=RULE, labelcolor=MUTED, labelsize=9)

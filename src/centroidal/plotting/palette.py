@@ -4,6 +4,7 @@
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#999933", "#555555")
 #: Matplotlib's codes. Seven markers and nine colours give 63 clusters a pair of their own.
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+#: Of text, of secondary text, and of axis and grid lines.
 INK, MUTED, RULE = "#1d2430", "#5b6675", "#dde2e9"
 
 

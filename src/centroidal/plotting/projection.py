@@ -1,8 +1,10 @@
-"""The flat view of many columns that keeps most of their variance."""
+"""Principal component analysis (PCA) to two dimensions, for plots."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+
+from centroidal.core.arrays import Matrix
 
 #: Enough rows to fix two principal axes, and as many points as a scatter plot can show.
 SAMPLE_ROWS = 4000
@@ -13,7 +15,7 @@ FULL_DECOMPOSITION = 200
 class Projection(NamedTuple):
     origin: np.ndarray  # (columns,)
     axes: np.ndarray  # (2, columns); with one column, the second axis is zero
-    shares: np.ndarray  # (2,): the share of the variance along each axis
+    shares: np.ndarray  # (2,): the explained variance ratio of each axis
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """(rows, columns) to (rows, 2)."""
@@ -27,7 +29,7 @@ def sample_indices(rows: int, size: int = SAMPLE_ROWS, seed: int | None = 0) -> 
     return np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
 
 
-def fit_projection(features: Any, seed: int | None = 0) -> Projection:
+def fit_projection(features: Matrix, seed: int | None = 0) -> Projection:
     """The first two principal axes of a sample of the rows. One or two columns are shown as they are."""
     rows = np.asarray(features[sample_indices(features.shape[0], seed=seed)], np.float64)
     columns = rows.shape[1]
@@ -45,7 +47,7 @@ def _principal_axes(centred: np.ndarray) -> np.ndarray:
     else:
         from scipy.sparse.linalg import svds
 
-        _, lengths, axes = svds(centred, k=2, v0=np.random.default_rng(0).random(min(centred.shape)))
-        axes = axes[np.argsort(-lengths)]
+        _, singular_values, axes = svds(centred, k=2, v0=np.random.default_rng(0).random(min(centred.shape)))
+        axes = axes[np.argsort(-singular_values)]
     # An axis has no sign of its own; fixing one keeps the picture from flipping between runs.
     return axes * np.sign(axes[[0, 1], np.abs(axes).argmax(axis=1)])[:, None]

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -26,7 +26,7 @@ SCORED_SAMPLES = 64
 BEST_SAMPLE = SampleSize(65_536, 512, 262_144, 256)
 
 
-def run_in_parallel(jobs: list[Callable[[Callable[[], bool]], None]], n_jobs: int | None) -> None:
+def run_in_parallel(jobs: Sequence[Callable[[Callable[[], bool]], None]], n_jobs: int | None) -> None:
     """Run long jobs side by side. Each is told how to ask whether it has been cancelled."""
     numbers = itertools.count()
 
@@ -48,11 +48,8 @@ class Chain:
         self.cost = np.inf
 
     def advance(self, cycles: float, temperature: float, stop: Callable[[], bool]) -> None:
-        sample, whole, centres = (
-            self.sample.copy_for_one_thread(),
-            self.whole.copy_for_one_thread(),
-            self.centres,
-        )
+        sample, whole = self.sample.copy_for_one_thread(), self.whole.copy_for_one_thread()
+        centres = self.centres
         if centres is None:
             centres = search_centres(sample, self.init, self.clusters, BALANCED, self.rng)
             centres, _ = refine_on_sample(sample, centres, BALANCED)
@@ -73,20 +70,16 @@ def search_by_annealing(
     cycles = min(BEST_CYCLES * math.sqrt(16 * clusters * pass_cycles(sample, clusters)), MOST_BEST_CYCLES)
     scored_rows = shard.collect() if shard.on_cpu and shard.rows <= SCORED_SAMPLES * sample.rows else sample
     affordable = max(2, int(cycles / (20 * pass_cycles(scored_rows, clusters))))
-    chains = [
-        Chain(sample, scored_rows, init, clusters, stream)
-        for stream in rng.spawn(min(STAGES[0][0], affordable))
-    ]
+    generators = rng.spawn(min(STAGES[0][0], affordable))
+    chains = [Chain(sample, scored_rows, init, clusters, own) for own in generators]
     for count, share, temperature in STAGES:
         chains = sorted(chains, key=lambda chain: chain.cost)[:count]
         budget = cycles * share / len(chains)
-        run_in_parallel(
-            [functools.partial(chain.advance, budget, temperature) for chain in chains], sample.n_jobs
-        )
+        jobs = [functools.partial(chain.advance, budget, temperature) for chain in chains]
+        run_in_parallel(jobs, sample.n_jobs)
     centres = min(chains, key=lambda chain: chain.cost).centres
     assert centres is not None
     if whole:
         return centres, None
-    return centres, plan_outlier_check(
-        shard, sample, clusters, measure_cost(sample, centres), BALANCED.least_gain
-    )
+    cost = measure_cost(sample, centres)
+    return centres, plan_outlier_check(shard, sample, clusters, cost, BALANCED.least_gain)

@@ -15,7 +15,10 @@ SPARSE_VALUE_COST = 4
 
 
 def pass_cycles(shard: Shard, clusters: int) -> float:
-    """About what measuring every row against every centre takes."""
+    """Estimate the cycles of one pass: every row against every centre.
+
+    A cycle is the unit of all budgets. It is 16 products on every processor, whatever its vector width.
+    """
     width = shard.values_per_row * (SPARSE_VALUE_COST if shard.is_sparse else 1)
     return shard.rows * clusters * (width + 16) / 16
 
@@ -36,7 +39,7 @@ class SearchBudget(NamedTuple):
     """Work for a search."""
 
     cycles: float  # times √k
-    passes: float  # and as much more as this many float passes over its rows
+    passes: float  # and as much more as this many passes over its rows
     most: float
 
     def total(self, rows: LocalShard, sample: LocalShard, clusters: int) -> float:
@@ -52,7 +55,7 @@ class EffortPlan(NamedTuple):
     search: SearchBudget  # on the coreset
     hierarchy_from: int  # clusters beyond which coresets and seeds are found group by group
     most_iterations: int  # of Lloyd's, on the sample
-    iteration_cycles: float  # they are fewer if so many float passes would take more than this
+    iteration_cycles: float  # they are fewer if so many passes would take more than this
     second_search: SearchBudget  # on the sample
     least_gain: float  # the share of the cost that splitting and merging must save, to go on
 

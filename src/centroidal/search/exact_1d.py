@@ -9,20 +9,10 @@ from typing import Any
 import numpy as np
 
 from centroidal.backends.cpu.kernels.sparse import two_sum
+from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import inline, kernel
-from centroidal.backends.cpu.simd.vectors import (
-    bits,
-    extract,
-    lane_numbers,
-    load,
-    lowest_bit,
-    minimum,
-    smallest,
-    splat,
-    strict_fma,
-    where,
-)
+from centroidal.backends.cpu.simd.vectors import minimum, strict_fma
 
 #: The rows of the running sums, each followed by what rounding took from it.
 WEIGHTS, FIRSTS, SECONDS = 0, 2, 4
@@ -53,8 +43,8 @@ def running_sums(values: np.ndarray, weights: np.ndarray, middle: int, sums: np.
 
 @inline
 def between(sums: np.ndarray, row: int, begin: int, end: int) -> tuple[Any, Any]:
-    high, low = two_sum(splat(sums[row, end], DOUBLES), 0 - load(sums, (row, begin), DOUBLES))
-    return high, low + (sums[row + 1, end] - load(sums, (row + 1, begin), DOUBLES))
+    high, low = two_sum(vec.splat(sums[row, end], DOUBLES), 0 - vec.load(sums, (row, begin), DOUBLES))
+    return high, low + (sums[row + 1, end] - vec.load(sums, (row + 1, begin), DOUBLES))
 
 
 @inline
@@ -74,12 +64,12 @@ def best_begin(sums: np.ndarray, before: np.ndarray, low: int, high: int, end: i
     """The least cost of a prefix whose last cluster begins from `low` to `high`, and where that is."""
     least, best_place = np.inf, low
     for begin in range(low, high + 1, DOUBLES):
-        places = lane_numbers(DOUBLES) + begin
-        costs = where(places == end - 1, 0, costs_of(sums, begin, end)) + load(before, begin, DOUBLES)
-        costs = where((places <= high) & (costs == costs), costs, np.inf)
-        best = smallest(costs)
+        places = vec.lane_numbers(DOUBLES) + begin
+        costs = vec.where(places == end - 1, 0, costs_of(sums, begin, end)) + vec.load(before, begin, DOUBLES)
+        costs = vec.where((places <= high) & (costs == costs), costs, np.inf)
+        best = vec.smallest(costs)
         if best < least:
-            least, best_place = best, int(extract(places, lowest_bit(bits(costs == best))))
+            least, best_place = best, int(vec.extract(places, vec.lowest_bit(vec.bits(costs == best))))
     return least, best_place
 
 

@@ -35,8 +35,7 @@ def divide_into_groups(
     members = np.split(np.argsort(shard.labels(), kind="stable"), sizes.cumsum()[:-1])
     shard.reset()
     demands = totals.wcss**WCSS_POWER * totals.weights ** (1 - WCSS_POWER)
-    for rows, share in zip(
-        members, allocate_centres(min(clusters, shard.rows), demands, sizes).tolist(), strict=True
-    ):
+    shares = allocate_centres(min(clusters, shard.rows), demands, sizes)
+    for rows, share in zip(members, shares.tolist(), strict=True):
         if share:
             yield shard.select(rows), share

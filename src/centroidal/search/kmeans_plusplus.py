@@ -24,26 +24,26 @@ LARGEST_SCORE = 2.0**100
 
 
 @kernel
-def choose(
+def accept_candidates(
     scores: np.ndarray,
     pool: np.ndarray,
-    coins: np.ndarray,
+    uniforms: np.ndarray,
     trials: int,
     weights: np.ndarray,
     nearest: np.ndarray,
     chosen: np.ndarray,
     count: int,
-    masses: np.ndarray,
+    cumulative: np.ndarray,
 ) -> int:
     """Add to `chosen[:count]` the best of each `trials` candidates that are kept, and return the new count.
 
-    `nearest` follows. `masses` gets the running sum of weight × nearest at the end of each ROWS rows.
+    It updates `nearest`, and gives `cumulative` the running sum of weight × nearest after each ROWS rows.
     """
     for at in range(len(pool)):
-        coins[at] *= nearest[pool[at]]
+        uniforms[at] *= nearest[pool[at]]
     tried, best, best_gain, before = 0, 0, -1.0, count
     for at in range(len(pool)):
-        if coins[at] <= nearest[pool[at]] and (nearest[pool[at]] > 0 or count == before):
+        if uniforms[at] <= nearest[pool[at]] and (nearest[pool[at]] > 0 or count == before):
             gains = splat(np.float32(0), ROWS)
             for r in range(0, len(nearest), ROWS):
                 gain = maximum(load(nearest, r, ROWS) - load(scores, (at, r), ROWS), 0)
@@ -59,13 +59,15 @@ def choose(
     mass = 0.0
     for r in range(0, len(nearest), ROWS):
         mass += total(load(nearest, r, ROWS) * load(weights, r, ROWS))
-        masses[r // ROWS] = mass
+        cumulative[r // ROWS] = mass
     return count
 
 
-def draw(weights: np.ndarray, nearest: np.ndarray, masses: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+def draw_candidates(
+    weights: np.ndarray, nearest: np.ndarray, cumulative: np.ndarray, uniforms: np.ndarray
+) -> np.ndarray:
     """Rows by weight × nearest: first a run of ROWS, then a row within it."""
-    runs = masses.searchsorted(uniforms[0] * masses[-1], side="right")
+    runs = cumulative.searchsorted(uniforms[0] * cumulative[-1], side="right")
     within = (weights.reshape(-1, ROWS)[runs] * nearest.reshape(-1, ROWS)[runs]).cumsum(axis=1, dtype=float)
     return runs * ROWS + (within > uniforms[1, :, None] * within[:, -1:]).argmax(axis=1)
 
@@ -78,17 +80,18 @@ def choose_seeds(
     most = max(trials, min(POOL, POOL_BYTES // (4 * shard.rows), trials * (1 + clusters // 4)))
     score = shard.scorer(most)
     weights, nearest = aligned((2, round_up(shard.rows, ROWS)), np.float32)
-    weights[: shard.rows] = (
-        1 / shard.rows if shard.weights is None else np.maximum(shard.weights / shard.weight, 2.0**-50)
-    )
-    nearest[: shard.rows], masses = LARGEST_SCORE, np.empty(len(weights) // ROWS)
+    shares = 1 / shard.rows if shard.weights is None else shard.weights / shard.weight
+    weights[: shard.rows] = np.maximum(shares, 2.0**-50)
+    nearest[: shard.rows], cumulative = LARGEST_SCORE, np.empty(len(weights) // ROWS)
     first = shard.locate(rng.random(1))
     chosen = np.full(clusters, first[0])
-    count = choose(score(first), first, np.zeros(1), 1, weights, nearest, chosen, 0, masses)
-    while count < clusters and masses[-1] > 0:
+    count = accept_candidates(score(first), first, np.zeros(1), 1, weights, nearest, chosen, 0, cumulative)
+    while count < clusters and cumulative[-1] > 0:
         # The distances change less with each centre, so later passes can serve more steps.
         steps = min(1 + count // 3, clusters - count)
         uniforms = rng.random((3, min(most, steps * trials + steps * trials // 3 * (steps > 1))))
-        pool = draw(weights, nearest, masses, uniforms)
-        count = choose(score(pool), pool, uniforms[2], trials, weights, nearest, chosen, count, masses)
+        pool = draw_candidates(weights, nearest, cumulative, uniforms)
+        count = accept_candidates(
+            score(pool), pool, uniforms[2], trials, weights, nearest, chosen, count, cumulative
+        )
     return chosen

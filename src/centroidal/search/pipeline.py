@@ -28,7 +28,7 @@ MAIN_COLUMNS = 256
 #: Iterations between seeding and the search, and the tolerance of all iterations that only prepare for
 #: others.
 FIRST_ITERATIONS, ROUGH_TOLERANCE = 2, 1e-2
-#: A search begins by labelling its rows across the groups' borders, which takes this many float passes from
+#: A search begins by labelling its rows across the groups' borders, which takes this many passes from
 #: its budget. So it fades out as k grows, and is not begun where it could do nothing.
 SET_UP_PASSES = 0.25
 
@@ -44,9 +44,8 @@ def average_around(sample: LocalShard, representatives: LocalShard) -> DenseShar
     lengths = np.sqrt(squared_lengths(totals.means)) if spherical else np.ones(representatives.rows)
     kept = (totals.counts > 0) & (lengths > 2.0**-40)
     factors = 1 / lengths[kept] if spherical else None
-    return DenseShard(
-        totals.means[kept], (totals.weights * lengths)[kept], factors=factors, n_jobs=sample.n_jobs
-    )
+    weights = (totals.weights * lengths)[kept]
+    return DenseShard(totals.means[kept], weights, factors=factors, n_jobs=sample.n_jobs)
 
 
 def most_coreset_values(sample: LocalShard) -> float:
@@ -56,7 +55,7 @@ def most_coreset_values(sample: LocalShard) -> float:
 
 
 def build_coreset(sample: LocalShard, size: int, clusters: int, rng: np.random.Generator) -> LocalShard:
-    """Means of small groups make a far better stand-in than as many single rows."""
+    """Reduce a sample to the means of small groups, which stand in far better than as many single rows."""
     if not size or needs_no_sample(sample, size):
         return sample
     representatives = draw_weighted_sample(sample, size, rng)
@@ -67,9 +66,8 @@ def build_coreset(sample: LocalShard, size: int, clusters: int, rng: np.random.G
 
 
 def join_rows(parts: Sequence[LocalShard]) -> DenseShard:
-    rows, weights = map(
-        np.concatenate, zip(*(part.gather(np.arange(part.rows)) for part in parts), strict=True)
-    )
+    copies = [part.gather(np.arange(part.rows)) for part in parts]
+    rows, weights = map(np.concatenate, zip(*copies, strict=True))
     factors = np.ones(len(rows)) if parts[0].centre_update == "direction" else None
     return DenseShard(rows, weights, factors=factors, n_jobs=parts[0].n_jobs)
 
@@ -93,10 +91,8 @@ def search_dense(
     groups = plan.groups(clusters) if plusplus else 1
     if groups > 1:
         parts = divide_into_groups(sample, groups, clusters, rng)
-        coresets, starts = zip(
-            *(start_on_coreset(part, size * share // clusters, init, share, rng) for part, share in parts),
-            strict=True,
-        )
+        found = [start_on_coreset(part, size * share // clusters, init, share, rng) for part, share in parts]
+        coresets, starts = zip(*found, strict=True)
         rows = join_rows(coresets) if size else sample
         centres = np.resize(np.concatenate(starts), (clusters, sample.columns))
     else:

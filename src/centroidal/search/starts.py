@@ -20,7 +20,7 @@ Init = str | np.ndarray | Callable[[Any, int], np.ndarray]  # a callable gets th
 SEEDING_ROWS, SEEDING_ROWS_PER_CENTRE = 8192, 16
 #: Sensitivity is judged from the distance to the nearest of this many random rows.
 ROUGH_CENTRES = 8
-#: A sample is sound for centres that cost no less than those it was drawn by, divided by this.
+#: A sample estimates well the cost of centres that cost no less than those it was drawn by, divided by this.
 COST_RATIO = 3
 
 
@@ -29,9 +29,8 @@ def is_plusplus(init: Init) -> bool:
 
 
 def check_start(start: object, clusters: int, shard: Shard) -> np.ndarray:
-    centres = np.array(
-        start.toarray() if hasattr(start, "toarray") else to_numpy(start), np.float64, order="C"
-    )
+    dense = start.toarray() if hasattr(start, "toarray") else to_numpy(start)
+    centres = np.array(dense, np.float64, order="C")
     mismatch = f"The shape of the initial centers {centres.shape} does not match the number of"
     if centres.ndim != 2 or len(centres) != clusters:
         raise InputError(f"{mismatch} clusters {clusters}.")
@@ -45,15 +44,13 @@ def check_start(start: object, clusters: int, shard: Shard) -> np.ndarray:
     if shard.centre_update != "direction":
         return centres
     if not centres.any(axis=1).all():
-        raise InputError(
-            f"Initial center {centres.any(axis=1).argmin()} is all zeros, "
-            "and has no direction for the cosine metric."
-        )
+        row = centres.any(axis=1).argmin()
+        raise InputError(f"Initial center {row} is all zeros, and has no direction for the cosine metric.")
     return directions(centres / np.abs(centres).max(axis=1, keepdims=True), centres)
 
 
 def needs_no_sample(shard: Shard, size: int) -> bool:
-    """Whether a sample of this size would save too little."""
+    """Whether the rows are so few that a sample of this size would save too little."""
     return shard.rows <= 1.5 * size
 
 
@@ -75,7 +72,7 @@ def draw_weighted_sample(shard: Shard, size: int, rng: np.random.Generator) -> L
 def draw_adaptive_sample(
     shard: Shard, size: int, clusters: int, rng: np.random.Generator, trials: int | None = None
 ) -> tuple[LocalShard, np.ndarray]:
-    """A sample that is sound for this many clusters, and the rows of it that k-means++ chose.
+    """Draw a sample that represents this many clusters, and choose k-means++ seeds among its rows.
 
     While those cost far less than the centres that the sample was drawn by, it is drawn again by them.
     """
@@ -84,12 +81,9 @@ def draw_adaptive_sample(
         return sample, choose_seeds(sample, clusters, rng, trials)
     sampler = make_rough_sampler(shard, rng)
     while True:
-        sample, least_cost = (
-            sample_by_sensitivity(shard, sampler, size, rng),
-            sampler.histogram.cost / COST_RATIO,
-        )
+        sample = sample_by_sensitivity(shard, sampler, size, rng)
         chosen = choose_seeds(sample, clusters, rng, trials)
-        seeds = sample.gather(chosen).rows
+        seeds, least_cost = sample.gather(chosen).rows, sampler.histogram.cost / COST_RATIO
         if measure_cost(sample, seeds) / sample.weight * shard.weight >= least_cost:
             return sample, chosen
         sampler = shard.make_sampler(seeds, exact=True)
@@ -108,9 +102,8 @@ def seed_rows(
     shard: Shard, clusters: int, rng: np.random.Generator, trials: int | None = None
 ) -> tuple[LocalShard, np.ndarray]:
     """Greedy k-means++: a sample, and the rows of it that were chosen."""
-    return draw_adaptive_sample(
-        shard, SEEDING_ROWS + SEEDING_ROWS_PER_CENTRE * clusters, clusters, rng, trials
-    )
+    size = SEEDING_ROWS + SEEDING_ROWS_PER_CENTRE * clusters
+    return draw_adaptive_sample(shard, size, clusters, rng, trials)
 
 
 def initialise_centres(shard: Shard, init: Init, clusters: int, rng: np.random.Generator) -> np.ndarray:

@@ -20,6 +20,7 @@ from centroidal.backends.cpu.simd.host import DOUBLES, LANES, TAIL
 from centroidal.backends.cpu.strategy import Strategy, choose_strategy
 from centroidal.backends.cpu.swaps.dense import DenseSearch
 from centroidal.core.checks import raise_for_bad_value
+from centroidal.core.local_shard import LocalShard
 from centroidal.core.results import Costs, Totals
 
 #: Each part of the rows keeps sums of its own, if it has this many rows for each cluster. Merging the
@@ -196,3 +197,18 @@ class DenseShard(CpuShard):
         if not all(self.run(job, -(-self.rows // task_rows), cycles)):
             raise_for_bad_value(self.matrix)
         return out
+
+
+class DerivedShard(DenseShard):
+    """The rows of a `plain` dense shard, with some behaviour changed. Samples of it are plain."""
+
+    def __init__(self, rows: LocalShard) -> None:
+        super().__init__(
+            rows.matrix, rows.weights, subset=rows.subset, factors=rows.factors, n_jobs=rows.n_jobs
+        )
+        self.plain = rows
+
+    def with_rows(
+        self, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
+    ) -> LocalShard:
+        return self.plain.with_rows(weights, subset, factors)

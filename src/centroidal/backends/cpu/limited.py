@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.backends.cpu.dense import DenseShard
+from centroidal.backends.cpu.dense import DerivedShard
 from centroidal.backends.cpu.kernels import min_cost_flow
 from centroidal.backends.cpu.kernels.bounds import HAMERLY
 from centroidal.backends.cpu.kernels.memory import as_doubles
@@ -30,7 +30,7 @@ class EqualRows(NamedTuple):
     members: np.ndarray  # all the rows, group after group
 
 
-def group_equal_rows(shard: DenseShard) -> EqualRows:
+def group_equal_rows(shard: LocalShard) -> EqualRows:
     """Sort the rows by a hash and compare neighbours, with no copy of them all.
 
     A collision can only leave equal rows in different groups, which costs time and nothing else.
@@ -51,13 +51,12 @@ def group_equal_rows(shard: DenseShard) -> EqualRows:
     return EqualRows(*np.unique(first_equal, return_counts=True), np.argsort(first_equal, kind="stable"))
 
 
-class LimitedShard(DenseShard):
+class LimitedShard(DerivedShard):
     """Solves each assignment as a min-cost flow; `kernels/min_cost_flow.py` has the method and its terms."""
 
-    def __init__(self, rows: DenseShard, smallest: int, largest: int) -> None:
-        super().__init__(rows.matrix, subset=rows.subset, factors=rows.factors, n_jobs=rows.n_jobs)
-        self.limits, self.unlimited = (smallest, largest), rows
-        self.edges = EDGES_PER_ROW * self.rows + 2**16
+    def __init__(self, rows: LocalShard, smallest: int, largest: int) -> None:
+        super().__init__(rows)
+        self.limits, self.edges = (smallest, largest), EDGES_PER_ROW * self.rows + 2**16
         self.equal_rows = group_equal_rows(rows)
 
     def reset(self) -> None:
@@ -65,11 +64,6 @@ class LimitedShard(DenseShard):
         self.assigned = np.full(self.rows, -1, np.int32)
         self.prices = np.empty(0)  # kept between iterations, so that few rows are out of place
         self.window = 0.0
-
-    def with_rows(
-        self, weights: np.ndarray | None, subset: np.ndarray | None, factors: np.ndarray | None
-    ) -> LocalShard:
-        return self.unlimited.with_rows(weights, subset, factors)
 
     def labels(self) -> np.ndarray:
         return self.assigned
@@ -81,8 +75,8 @@ class LimitedShard(DenseShard):
         centres, before = as_doubles(centres), self.assigned.copy()
         if self.sums is NO_SUMS:
             self.sums, self.prices = make_sums(centres, 1), np.zeros(len(centres) + 1)
-            self.unlimited.label(centres)
-            self.window = self.unlimited.measure(centres).squares / self.rows / 16
+            self.plain.label(centres)
+            self.window = self.plain.measure(centres).squares / self.rows / 16
         self.solve(centres)
         if before[0] >= 0 and self.gain(centres, before) <= 0:
             self.assigned[:] = before
@@ -97,7 +91,7 @@ class LimitedShard(DenseShard):
         changed = np.flatnonzero(self.assigned != before)
         if not len(changed):
             return 0.0
-        moved = self.unlimited.select(changed)
+        moved = self.plain.select(changed)
         old = moved.squared_distances_to_own(centres, before[changed])
         new = moved.squared_distances_to_own(centres, self.assigned[changed])
         return float((old - new).sum())
@@ -145,7 +139,7 @@ class LimitedShard(DenseShard):
         )
         step = max(1, BLOCK_VALUES // clusters)
         for start in range(0, len(examples), step):
-            distances = self.unlimited.select(examples[start : start + step]).transform(centres, np.float64)
+            distances = self.plain.select(examples[start : start + step]).transform(centres, np.float64)
             min_cost_flow.list_parcels(flow, start, np.square(distances, out=distances))
         return flow
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.sparse import csr_array
 
 from centroidal.backends.cpu.kernels import sparse as kernels
 from centroidal.backends.cpu.kernels.memory import as_doubles, round_up
@@ -35,20 +34,12 @@ class SparseShard(CpuShard):
 
     is_sparse = True
 
-    def __init__(
-        self,
-        matrix: csr_array,
-        weights: np.ndarray | None = None,
-        *,
-        subset: np.ndarray | None = None,
-        factors: np.ndarray | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(matrix, weights, subset=subset, factors=factors, n_jobs=n_jobs)
-        self.own = own = matrix if subset is None else matrix[subset]
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.own = own = self.matrix if self.subset is None else self.matrix[self.subset]
         starts, columns = own.indptr.astype(np.int64), np.ascontiguousarray(own.indices, np.int32)
         values, ones = np.ascontiguousarray(own.data, np.float64), np.ones(self.rows)
-        factors, weights = ones if factors is None else factors, ones if weights is None else weights
+        factors, weights = (ones if given is None else given for given in (self.factors, self.weights))
         self.entries = SparseRows(starts, columns, values, factors, weights, np.empty(self.rows))
         self.values_per_row = len(values) / max(self.rows, 1)
         kernels.measure_norms(self.entries)

@@ -4,15 +4,18 @@ import functools
 import itertools
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 import dask.array as da
 import numpy as np
-from distributed import Client, default_client, futures_of
+from distributed import Client, Future, default_client, futures_of
+from numpy.typing import DTypeLike
 
+from centroidal.backends.cpu.dense import DerivedShard
 from centroidal.backends.dask.block import BlockState, CentresMessage
-from centroidal.backends.memory import DerivedShard, label_all, open_rows
+from centroidal.backends.memory import label_all, open_rows
+from centroidal.core.checks import check_weight_shape
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.merging import merge_costs, merge_histograms, merge_outliers, merge_totals
@@ -28,6 +31,7 @@ from centroidal.core.results import (
 )
 from centroidal.core.shard import Shard
 
+T = TypeVar("T")
 #: Results are merged this many at a time, on the workers, until the client can take the rest at once.
 FAN_IN = 8
 #: An array is fitted by the client if it has at most this many bytes, and an iteration this many products.
@@ -66,14 +70,14 @@ def persist(data: Any) -> da.Array:
     return array.compute_chunk_sizes() if np.isnan(array.shape[0]) else array
 
 
-def block_futures(array: da.Array) -> list[Any]:
+def block_futures(array: da.Array) -> list[Future]:
     by_key = {future.key: future for future in futures_of(array)}
     return [by_key[key] for key in dask.core.flatten(array.__dask_keys__())]
 
 
 def map_blocks(
-    array: da.Array, function: Callable[[np.ndarray], np.ndarray], dtype: Any, width: int | None = None
-) -> Any:
+    array: da.Array, function: Callable[[np.ndarray], np.ndarray], dtype: DTypeLike, width: int | None = None
+) -> da.Array:
     """Lazily, a value or `width` values for each row."""
     shape = () if width is None else (width,)
 
@@ -81,23 +85,21 @@ def map_blocks(
         return function(block) if len(block) else np.empty((0, *shape), dtype)
 
     layout = {"drop_axis": 1} if width is None else {"chunks": (array.chunks[0], shape)}
-    return array.map_blocks(
-        apply, meta=np.empty((0,) * (1 + len(shape)), dtype), name=f"centroidal-{uuid.uuid4().hex}", **layout
-    )
+    meta = np.empty((0,) * (1 + len(shape)), dtype)
+    return array.map_blocks(apply, meta=meta, name=f"centroidal-{uuid.uuid4().hex}", **layout)
 
 
-def nearest_in(centres: np.ndarray, metric: str, block: np.ndarray) -> np.ndarray:
-    return label_all(open_rows(block, None, 1, metric).shard, centres)
+def lazy_labels(array: da.Array, centres: np.ndarray, metric: str) -> da.Array:
+    def label(block: np.ndarray) -> np.ndarray:
+        return label_all(open_rows(block, None, 1, metric).shard, centres)
 
-
-def lazy_labels(array: da.Array, centres: np.ndarray, metric: str) -> Any:
-    return map_blocks(array, functools.partial(nearest_in, centres, metric), np.int32)
+    return map_blocks(array, label, np.int32)
 
 
 def open_blocks(
     array: da.Array, sample_weight: Any, clusters: int, metric: str, n_jobs: int | None
 ) -> tuple[Shard, float]:
-    """An array is fetched if an iteration on it takes less time than a trip through the scheduler."""
+    """Open the rows; on the client if an iteration there takes less than a trip through the scheduler."""
     if array.nbytes > COLLECTED_BYTES or array.shape[0] * clusters * (array.shape[1] + 16) > COLLECTED_WORK:
         return DaskShard(array, sample_weight, metric, n_jobs), 1.0
     rows, weights = dask.compute(array, sample_weight, traverse=False)
@@ -132,9 +134,7 @@ class DaskShard:
         self.values_per_row = float(self.columns)
         self.centre_update: CentreUpdate = "direction" if metric == "cosine" else "mean"
         blocks, lengths = block_futures(array), array.chunks[0]
-        weights = (
-            [None] * len(blocks) if sample_weight is None else block_futures(self.aligned(sample_weight))
-        )
+        weights = [None] * len(blocks) if sample_weight is None else self.scatter_weights(sample_weight)
         # A worker runs one task on each of its threads, so a task takes more only when blocks are few.
         slots = list(self.client.nthreads().values()) or [1]
         threads = max(1, min(min(slots), sum(slots) // len(blocks)))
@@ -154,39 +154,33 @@ class DaskShard:
         self.message_numbers = itertools.count()
         self.reset()
 
-    def aligned(self, sample_weight: Any) -> da.Array:
+    def scatter_weights(self, sample_weight: Any) -> list[Future]:
         if np.isscalar(sample_weight):
             sample_weight = da.full(self.array.shape[0], sample_weight, dtype=np.float64)
-        weights = (
-            persist(sample_weight)
-            if dask.is_dask_collection(sample_weight)
-            else da.from_array(np.asarray(sample_weight, np.float64))
-        )
-        if weights.shape != self.array.shape[:1]:
-            raise InputError(
-                f"sample_weight.shape == {weights.shape}, expected {self.array.shape[:1]}: "
-                "one weight for each row."
-            )
-        return self.client.persist(weights.rechunk(self.array.chunks[:1]))
+        if dask.is_dask_collection(sample_weight):
+            weights = persist(sample_weight)
+        else:
+            weights = da.from_array(np.asarray(sample_weight, np.float64))
+        check_weight_shape(weights.shape, self.array.shape[0])
+        return block_futures(self.client.persist(weights.rechunk(self.array.chunks[:1])))
 
-    def call_each(self, request: str, arguments: dict[int, tuple[Any, ...]]) -> list[Any]:
+    def call_each(self, request: str, arguments: dict[int, tuple[object, ...]]) -> list[Future]:
         """Ask some blocks, by number, each with its own arguments, in one message to the scheduler."""
         calls = [(*self.states[number], request, *own) for number, own in arguments.items()]
         return self.client.map(BlockState.answer, *zip(*calls, strict=True), pure=False) if calls else []
 
-    def call_all(self, request: str, *arguments: Any) -> list[Any]:
+    def call_all(self, request: str, *arguments: object) -> list[Future]:
         return self.call_each(request, dict.fromkeys(range(len(self.states)), arguments))
 
-    def merged(self, merge: Callable[[Sequence[Any]], Any], results: list[Any]) -> Any:
+    def reduce(self, merge: Callable[[Sequence[T]], T], results: list[Future]) -> T:
         while len(results) > FAN_IN:
-            results = self.client.map(
-                merge, [results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN)], pure=False
-            )
+            batches = [results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN)]
+            results = self.client.map(merge, batches, pure=False)
         return merge(self.client.gather(results))
 
     def reset(self) -> None:
-        self.centres: Any = None
-        self.message: Any = None
+        self.centres: np.ndarray | None = None
+        self.message: Future | None = None
 
     def broadcast(self, centres: np.ndarray, repeated: bool) -> None:
         """The centres go out as a task, not as data, so that they can be had again when a worker dies."""
@@ -196,7 +190,7 @@ class DaskShard:
 
     def assign(self, centres: np.ndarray) -> Totals:
         self.broadcast(centres, repeated=True)
-        return self.merged(merge_totals, self.call_all("assign", self.message))
+        return self.reduce(merge_totals, self.call_all("assign", self.message))
 
     def label(self, centres: np.ndarray) -> None:
         self.reset()
@@ -211,15 +205,15 @@ class DaskShard:
         return lazy_labels(self.array, centres, self.metric)
 
     def measure(self, centres: np.ndarray) -> Costs:
-        others = None if np.array_equal(centres, self.centres) else centres  # the workers have the last ones
-        return self.merged(merge_costs, self.call_all("measure", self.message, others))
+        are_sent = self.centres is not None and np.array_equal(centres, self.centres)
+        return self.reduce(merge_costs, self.call_all("measure", self.message, None if are_sent else centres))
 
     def find_outliers(
         self, centres: np.ndarray, threshold: float, count: int, clusters: np.ndarray | None = None
     ) -> tuple[Costs, Outliers]:
         arguments = [(start, self.message, threshold, count, clusters) for start in self.starts.tolist()]
         found = self.call_each("find_outliers", dict(enumerate(arguments)))
-        return self.merged(functools.partial(merge_outliers, count), found)
+        return self.reduce(functools.partial(merge_outliers, count), found)
 
     def make_sampler(self, centres: np.ndarray, exact: bool) -> "DaskSampler":
         self.reset()
@@ -261,7 +255,7 @@ class DaskSampler:
 
     def __init__(self, shard: DaskShard, centres: np.ndarray) -> None:
         self.shard, self.centres = shard, centres
-        self.histogram: CostHistogram = shard.merged(merge_histograms, shard.call_all("histogram", centres))
+        self.histogram: CostHistogram = shard.reduce(merge_histograms, shard.call_all("histogram", centres))
 
     def draw(self, rates: SamplingRates, seed: int) -> LocalShard:
         samples = self.shard.call_all("draw", self.centres, rates, seed)

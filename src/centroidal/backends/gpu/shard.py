@@ -40,16 +40,9 @@ class GpuShard(LocalShard):
 
     on_cpu = False
 
-    def __init__(
-        self,
-        matrix: DeviceMatrix,
-        weights: np.ndarray | None = None,
-        *,
-        subset: np.ndarray | None = None,
-        factors: np.ndarray | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(matrix, weights, subset=subset, factors=factors, n_jobs=n_jobs)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        matrix: DeviceMatrix = self.matrix
         self.device, row_bytes = matrix.device, self.columns * matrix.dtype.itemsize
         code_bytes, bound_bytes = 2 * code_width(self.columns) + 4, 4 * most_groups(self.columns) + 8
         step = max(1, min(BLOCK_ROWS, BLOCK_BYTES // max(row_bytes, code_bytes + 4 * bound_bytes)))

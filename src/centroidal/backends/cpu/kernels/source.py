@@ -44,7 +44,7 @@ class Row(NamedTuple):
 def start_of(array: np.ndarray) -> int:
     """Where an array starts. Asking for its buffer, where that is allowed, takes a quarter of the time."""
     if array.flags.carray and array.size:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     return array.ctypes.data
 
 
