@@ -231,7 +231,7 @@ class LocalShard(ABC):
         return self.assign(centres)
 
     def start_from_columns(self, clusters: int) -> np.ndarray | None:
-        """Centres that divide the rows by which columns they fill. Dense rows fill them all, and have none."""
+        """Find centres that divide sparse rows by which columns they fill. Dense rows give None."""
         return None
 
     def labels_on_device(self) -> Any:

@@ -133,8 +133,7 @@ class KMeans(Clusterer):
 
     def _method_settings(self) -> dict[str, Any]:
         if self.algorithm == "elkan" and self.n_clusters == 1:
-            warnings.warn(
-                "algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=4
-            )
+            message = "algorithm='elkan' doesn't make sense for a single cluster."
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
         own = ("effort", "size_min", "size_max", "memory", "device", "track_costs")
         return {name: getattr(self, name) for name in own}

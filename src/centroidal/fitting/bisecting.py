@@ -188,9 +188,9 @@ def fit_by_bisecting(
     costs = shard.measure_labels(centres, labels)
     if shard.subset is not None:
         labels = tree.labels(matrix, settings.n_jobs)
-    both = costs.report(weight_scale, shard.weight)
+    inertia, mean_distance = costs.report(weight_scale, shard.weight)
     arrays = dict(zip(TREE, tree, strict=True))
-    return Clustering(centres, labels, *both, costs.sizes, converged, {}, {}, arrays)
+    return Clustering(centres, labels, inertia, mean_distance, costs.sizes, converged, {}, {}, arrays)
 
 
 def label_by_tree(matrix: Matrix, centres: Centres, arrays: dict[str, np.ndarray]) -> np.ndarray:

@@ -32,7 +32,8 @@ def check_combination(matrix: Matrix, settings: Settings, weighted: bool = False
         **list_features(matrix, settings.device),
         "weights": "sample_weight" if weighted else None,
         "cosine": "metric='cosine'" if settings.metric == "cosine" else None,
-        "plain" if effort == "plain" else "search": None if effort == "auto" else f"effort={effort!r}",
+        "plain": "effort='plain'" if effort == "plain" else None,
+        "search": None if effort in ("auto", "plain") else f"effort={effort!r}",
     }
     check_features(settings.method, asked)
     if settings.limited and settings.clusters > MOST_LIMITED_CLUSTERS:

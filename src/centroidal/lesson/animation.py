@@ -77,10 +77,8 @@ def _write_story(figure: Figure, run: RecordedRun, index: int, texts: Texts) -> 
     _write(figure, SIDE, 0.9, frame.title, 14, weight="bold")
     _write(figure, SIDE, 0.825, textwrap.fill(frame.caption, CAPTION_CHARACTERS), 9.5)
     for number, line in enumerate(texts.words["code"]):
-        highlight = (
-            {"facecolor": HIGHLIGHT, "edgecolor": INK, "linewidth": 0.6} if number == frame.line else None
-        )
-        _write(figure, SIDE + 0.005, 0.655 - 0.068 * number, line, 8.3, family="monospace", bbox=highlight)
+        box = {"facecolor": HIGHLIGHT, "edgecolor": INK, "linewidth": 0.6} if number == frame.line else None
+        _write(figure, SIDE + 0.005, 0.655 - 0.068 * number, line, 8.3, family="monospace", bbox=box)
 
 
 def _draw_rows(plot: Axes, points: np.ndarray, frame: LessonFrame) -> None:

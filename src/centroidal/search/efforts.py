@@ -42,9 +42,8 @@ def search_sample(
     cycles = plan.second_search.total(sample, sample, clusters)
     if cycles and has_coreset and clusters >= REFINED_FROM:
         centres = search_by_swaps(sample, centres, rng, cycles)
-    return Start(
-        centres, None if whole else plan_outlier_check(shard, sample, clusters, cost, plan.least_gain)
-    )
+    check = None if whole else plan_outlier_check(shard, sample, clusters, cost, plan.least_gain)
+    return Start(centres, check)
 
 
 def solve_one_column(shard: LocalShard, clusters: int) -> np.ndarray:

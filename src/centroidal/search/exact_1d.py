@@ -4,15 +4,13 @@ Each layer adds a cluster. Where the last cluster best begins never moves left a
 so a layer is filled by halving, in n log n steps.
 """
 
-from typing import Any
-
 import numpy as np
 
 from centroidal.backends.cpu.kernels.sparse import two_sum
 from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import inline, kernel
-from centroidal.backends.cpu.simd.vectors import minimum, strict_fma
+from centroidal.backends.cpu.simd.vectors import Vector, minimum, strict_fma
 
 #: The rows of the running sums, each followed by what rounding took from it.
 WEIGHTS, FIRSTS, SECONDS = 0, 2, 4
@@ -42,13 +40,13 @@ def running_sums(values: np.ndarray, weights: np.ndarray, middle: int, sums: np.
 
 
 @inline
-def between(sums: np.ndarray, row: int, begin: int, end: int) -> tuple[Any, Any]:
+def between(sums: np.ndarray, row: int, begin: int, end: int) -> tuple[Vector, Vector]:
     high, low = two_sum(vec.splat(sums[row, end], DOUBLES), 0 - vec.load(sums, (row, begin), DOUBLES))
     return high, low + (sums[row + 1, end] - vec.load(sums, (row + 1, begin), DOUBLES))
 
 
 @inline
-def costs_of(sums: np.ndarray, begin: int, end: int) -> Any:
+def costs_of(sums: np.ndarray, begin: int, end: int) -> Vector:
     """Σ wx² − (Σ wx)²/Σ w, for the runs that begin at each of the next DOUBLES places."""
     weight, weight_low = between(sums, WEIGHTS, begin, end)
     first, first_low = between(sums, FIRSTS, begin, end)

@@ -24,7 +24,7 @@ LARGEST_SCORE = 2.0**100
 
 
 @kernel
-def accept_candidates(
+def accept_best(
     scores: np.ndarray,
     pool: np.ndarray,
     uniforms: np.ndarray,
@@ -85,13 +85,13 @@ def choose_seeds(
     nearest[: shard.rows], cumulative = LARGEST_SCORE, np.empty(len(weights) // ROWS)
     first = shard.locate(rng.random(1))
     chosen = np.full(clusters, first[0])
-    count = accept_candidates(score(first), first, np.zeros(1), 1, weights, nearest, chosen, 0, cumulative)
+    count = accept_best(score(first), first, np.zeros(1), 1, weights, nearest, chosen, 0, cumulative)
     while count < clusters and cumulative[-1] > 0:
         # The distances change less with each centre, so later passes can serve more steps.
         steps = min(1 + count // 3, clusters - count)
         uniforms = rng.random((3, min(most, steps * trials + steps * trials // 3 * (steps > 1))))
         pool = draw_candidates(weights, nearest, cumulative, uniforms)
-        count = accept_candidates(
+        count = accept_best(
             score(pool), pool, uniforms[2], trials, weights, nearest, chosen, count, cumulative
         )
     return chosen

@@ -130,13 +130,13 @@ class DenseShard(CpuShard):
         sums = self.sums
         means, totals = np.empty_like(sums.anchors), np.empty((4, len(sums.anchors)))
         if total_sums(sums, means, totals):
-            self.sum_afresh(totals[3] > 0)
+            self.resum_clusters(totals[3] > 0)
             total_sums(sums, means, totals)
             if not np.isfinite(totals[2]).all():
                 raise_for_bad_value(self.matrix)
         return Totals(means[:, : self.columns], totals[0], totals[1], np.maximum(totals[2], 0), moved)
 
-    def sum_afresh(self, stale: np.ndarray) -> None:
+    def resum_clusters(self, stale: np.ndarray) -> None:
         """Sum some clusters again, around new anchors."""
         members, self.sums.anchors[stale, : self.columns] = self.choose_anchors(stale)
         before = self.labels().copy()

@@ -138,13 +138,13 @@ class GpuShard(LocalShard):
             moved += len(movers)
         totals, stale = total_sums(self.sums, moved)
         if stale.any():
-            self.sum_afresh(self.sums, stale)
+            self.resum_clusters(self.sums, stale)
             totals, _ = total_sums(self.sums, moved)
             if not np.isfinite(totals.wcss).all():
                 raise_for_bad_value(self.matrix)
         return totals
 
-    def sum_afresh(self, sums: GpuSums, stale: np.ndarray) -> None:
+    def resum_clusters(self, sums: GpuSums, stale: np.ndarray) -> None:
         """Sum some clusters again, around new anchors."""
         members, anchors = self.choose_anchors(stale)
         mask = to_tensor(self.device, stale)

@@ -11,7 +11,7 @@ drift of the centres within that reach. It loses its own centre's drift at least
 grows.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import LANES, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
-from centroidal.backends.cpu.simd.vectors import maximum, minimum
+from centroidal.backends.cpu.simd.vectors import Vector, maximum, minimum
 
 #: What `Bounds.by_row` holds for each row.
 NO_BOUNDS = 0
@@ -88,20 +88,20 @@ def make_block(rows: int, code_words: int, tile: Tile) -> BlockScratch:
 
 
 @inline
-def bin_reaches(distance: Any) -> Any:
+def bin_reaches(distance: Vector) -> Vector:
     """Which of REACHES bins, two to each doubling, a vector of distances falls in."""
     return minimum(maximum((vec.reinterpret(distance, np.int32) >> 22) - LOWEST_REACH, 0), REACHES - 1)
 
 
 @inline
-def pack_reaches(hamerly_bounds: Any, reaches: Any) -> Any:
+def pack_reaches(hamerly_bounds: Vector, reaches: Vector) -> Vector:
     """Round bounds down, and keep the reaches in their lowest bits. Those too small for that go negative."""
     lowered = vec.reinterpret(hamerly_bounds * (1 - 2.0**-16) - 2.0**-100, np.int32)
     return vec.reinterpret((lowered & -REACHES) | reaches, np.float32)
 
 
 @inline
-def make_hamerly_bound(upper: Any, lower: Any) -> Any:
+def make_hamerly_bound(upper: Vector, lower: Vector) -> Vector:
     return pack_reaches(minimum(lower - upper, 2.0**100), bin_reaches((lower + upper) * UP))
 
 

@@ -1,30 +1,21 @@
 """Label the active rows of a block against all centres, and set their bounds afresh."""
 
-from typing import Any
-
 import numpy as np
 
+from centroidal.backends.cpu.kernels import scoring
 from centroidal.backends.cpu.kernels.bounds import HAMERLY, SCORES, BlockScratch, make_hamerly_bound
 from centroidal.backends.cpu.kernels.packing import TileRows
-from centroidal.backends.cpu.kernels.scoring import (
-    NOT_FINITE,
-    TOO_COARSE,
-    Problem,
-    first_lanes,
-    recheck,
-    score_tile,
-    square_above,
-)
+from centroidal.backends.cpu.kernels.scoring import NOT_FINITE, TOO_COARSE, Problem, first_lanes, square_above
 from centroidal.backends.cpu.kernels.screen import root_above, root_below
 from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.tiles import QUAD
-from centroidal.backends.cpu.simd.vectors import maximum, minimum
+from centroidal.backends.cpu.simd.vectors import Vector, maximum, minimum
 
 
 @inline
-def scatter(values: np.ndarray, rows: TileRows, count: int, vector: Any, lanes: np.ndarray) -> None:
+def scatter(values: np.ndarray, rows: TileRows, count: int, vector: Vector, lanes: np.ndarray) -> None:
     """Write each of the first `count` lanes to its row's place in `values`. `lanes` is scratch."""
     start, picked, at = rows
     if count == ROWS and picked[at + ROWS - 1] - picked[at] == ROWS - 1:  # they rise, so none is missing
@@ -46,14 +37,14 @@ def scan_all(
     prefetching = problem.source.columns > QUAD or 4 * active < len(block.exact)
     for at in range(0, active, ROWS):
         rows = TileRows(start, block.active, at)
-        score_tile(problem, codes, rows, active * prefetching, slots, tile)
+        scoring.score_tile(problem, codes, rows, active * prefetching, slots, tile)
         # Scores need only be right to within a factor of 2. Labels need a winner.
         beyond = vec.load(tile.best, 0, ROWS) * 2 if bounds.kind == SCORES else vec.load(tile.second, 0, ROWS)
         unsure = first_lanes(active - at) & ~vec.bits(beyond > vec.load(tile.upper, 0, ROWS))
         if unsure:
             for lane in range(ROWS):
                 block.exact[block.active[at + lane]], block.winners[block.active[at + lane]] = np.inf, 0
-            rechecks += recheck(problem, unsure, rows, slots, block)
+            rechecks += scoring.recheck(problem, unsure, rows, slots, block)
             if rechecks > allowance:
                 return TOO_COARSE
         while unsure:

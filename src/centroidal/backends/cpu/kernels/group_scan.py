@@ -7,16 +7,10 @@ nearer centre. The third goes back to those that hold a close call, and rechecks
 
 import numpy as np
 
+from centroidal.backends.cpu.kernels import scoring
 from centroidal.backends.cpu.kernels.bounds import BlockScratch
 from centroidal.backends.cpu.kernels.packing import Tile, TileRows, append, pad
-from centroidal.backends.cpu.kernels.scoring import (
-    NOT_FINITE,
-    Problem,
-    first_lanes,
-    recheck,
-    score_tile,
-    square_above,
-)
+from centroidal.backends.cpu.kernels.scoring import NOT_FINITE, Problem, first_lanes, square_above
 from centroidal.backends.cpu.kernels.screen import UP, root_above, root_below
 from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import LANES, ROWS
@@ -73,11 +67,11 @@ def scan_groups(
             scored += picked * size
             for at in range(0, picked, ROWS):
                 rows = TileRows(start, block.picked, at)
-                score_tile(problem, codes, rows, picked, slots, tile)
+                scoring.score_tile(problem, codes, rows, picked, slots, tile)
                 if phase == CLOSE_CALLS:
                     limit = vec.gather(block.upper, vec.load(block.picked, at, ROWS))
                     vec.store(tile.upper, 0, limit * limit * UP)
-                    rechecks += recheck(problem, first_lanes(picked - at), rows, slots, block)
+                    rechecks += scoring.recheck(problem, first_lanes(picked - at), rows, slots, block)
                 vec.store(tile.upper, 0, root_above(vec.load(tile.upper, 0, ROWS)))
                 vec.store(tile.best, 0, root_below(vec.load(tile.best, 0, ROWS)))
                 vec.store(tile.second, 0, root_below(vec.load(tile.second, 0, ROWS)))

@@ -1,6 +1,6 @@
 """From scattered rows to a tile: convert, shift, scale and transpose in one pass, or use byte codes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from centroidal.backends.cpu.simd.host import LANES, ROW_CODE, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tiles import FETCH, QUAD, prefetch_next, transposed
-from centroidal.backends.cpu.simd.vectors import minimum
+from centroidal.backends.cpu.simd.vectors import Vector, minimum
 
 #: The quad that ends a row of codes, or a tile of either kind, holds these, counted from its end.
 SQUARES, UNIT, ERROR = 4, 3, 2
@@ -66,7 +66,7 @@ def make_tile(source: RowSource, slots: int, quantised: bool) -> Tile:
 
 
 @inline
-def append(picked: np.ndarray, count: int, first: int, wanted: Any, stop: int) -> int:
+def append(picked: np.ndarray, count: int, first: int, wanted: Vector, stop: int) -> int:
     """Add the numbers from `first` on, below `stop`, whose lanes are wanted. Returns the new count."""
     numbers = vec.lane_numbers(LANES) + first
     wanted &= numbers < stop

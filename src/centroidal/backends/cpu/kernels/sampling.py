@@ -1,6 +1,6 @@
 """Kernels for drawing rows by sensitivity, from each row's rough distance to its nearest centre."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from centroidal.backends.cpu.simd.host import LANES
 from centroidal.backends.cpu.simd.jit import inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tasks import claimed
-from centroidal.backends.cpu.simd.vectors import maximum, minimum
+from centroidal.backends.cpu.simd.vectors import Vector, maximum, minimum
 from centroidal.core.results import SamplingRates
 
 #: A cost's bin is its float32 exponent and first bit, and BIN_COSTS holds the middle of each bin.
@@ -30,14 +30,14 @@ class RowDistances(NamedTuple):
 
 
 @inline
-def weights_at(rows: RowDistances, index: int) -> Any:
+def weights_at(rows: RowDistances, index: int) -> Vector:
     if len(rows.weights):
         return vec.convert(vec.load_first(rows.weights, index, LANES, rows.size - index), np.float32)
     return vec.splat(np.float32(1), LANES)
 
 
 @inline
-def squares_at(rows: RowDistances, index: int) -> Any:
+def squares_at(rows: RowDistances, index: int) -> Vector:
     values = vec.load(rows.distances, index, LANES)
     return minimum(values * values, LARGEST_SQUARE)
 
@@ -55,7 +55,7 @@ def count_costs(counters: np.ndarray, rows: RowDistances, counts: np.ndarray) ->
 
 
 @inline
-def uniforms(seed: int, index: int) -> Any:
+def uniforms(seed: int, index: int) -> Vector:
     """Numbers in [0, 1) that depend only on the seed and the rows' places: MurmurHash3's last step."""
     mixed = (vec.lane_numbers(LANES) + index) * 0x9E3779B1 + (seed + (index >> 32))
     mixed = (mixed ^ (mixed >> 16)) * 0x85EBCA6B

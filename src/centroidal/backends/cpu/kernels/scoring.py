@@ -4,16 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal.backends.cpu.kernels import packing
 from centroidal.backends.cpu.kernels.bounds import BlockScratch, Bounds
-from centroidal.backends.cpu.kernels.packing import (
-    ERROR,
-    SQUARES,
-    UNIT,
-    Tile,
-    TileRows,
-    pack_codes,
-    pack_floats,
-)
+from centroidal.backends.cpu.kernels.packing import ERROR, SQUARES, UNIT, Tile, TileRows
 from centroidal.backends.cpu.kernels.screen import DOWN, HUGE_SCORE, UP, Screen, make_row_terms, upper_bound
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
 from centroidal.backends.cpu.kernels.source import (
@@ -72,9 +65,9 @@ def score_tile(
     panels = (slots[1] - slots[0] + PANEL - 1) // PANEL
     pace = np.int64((entries << PACE_BITS) / (packing_steps + screen.steps * panels))
     if screen.quantised:
-        pack_codes(codes, picked, at, tile)
+        packing.pack_codes(codes, picked, at, tile)
     else:
-        pack_floats(source, shift_scale, rows, tile, tile.words, pace)
+        packing.pack_floats(source, shift_scale, rows, tile, tile.words, pace)
     end = len(tile.words)
     squares = vec.load(tile.words, (end - SQUARES, 0), ROWS)
     unit, error = vec.load(tile.words, (end - UNIT, 0), ROWS), vec.load(tile.words, (end - ERROR, 0), ROWS)

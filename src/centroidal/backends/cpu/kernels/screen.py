@@ -19,7 +19,7 @@ the upper bound adds it twice. The products themselves are integers, and exact.
 too far out gets a fixed score that is below its distance to all other rows.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import CENTRE_CODE, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
-from centroidal.backends.cpu.simd.vectors import maximum
+from centroidal.backends.cpu.simd.vectors import Vector, maximum
 
 #: Squared norms past which a row or a centre is out of float32's reach, and such a centre's score.
 HUGE_ROW, HUGE_CENTRE, HUGE_SCORE = 2.0**100, 2.0**110, 2.0**108
@@ -63,10 +63,10 @@ class Screen(NamedTuple):
 class RowTerms(NamedTuple):
     """What the bounds need of each row in a tile, as vectors."""
 
-    norm: Any  # (1 − γ)X − floor
-    slack: Any  # 7γX + 2·floor, or infinity
-    unit: Any
-    quantisation_error: Any
+    norm: Vector  # (1 − γ)X − floor
+    slack: Vector  # 7γX + 2·floor, or infinity
+    unit: Vector
+    quantisation_error: Vector
 
 
 def make_screen(order: np.ndarray, columns: int, quantised: bool) -> Screen:
@@ -135,7 +135,9 @@ def fill_screen(
 
 
 @inline
-def make_row_terms(shift_scale: ShiftScale, squares: Any, unit: Any, error: Any, ratio: float) -> RowTerms:
+def make_row_terms(
+    shift_scale: ShiftScale, squares: Vector, unit: Vector, error: Vector, ratio: float
+) -> RowTerms:
     gamma, floor = shift_scale.gamma, shift_scale.floor
     quantisation_error = vec.fma(vec.sqrt(squares) + error, ratio, error) * (2 + 4 * gamma)
     slack = vec.where(squares < HUGE_ROW, vec.fma(squares, 7 * gamma, 2 * floor), np.inf)
@@ -143,7 +145,9 @@ def make_row_terms(shift_scale: ShiftScale, squares: Any, unit: Any, error: Any,
 
 
 @inline
-def upper_bound(shift_scale: ShiftScale, screen: Screen, terms: RowTerms, score: Any, slot: Any) -> Any:
+def upper_bound(
+    shift_scale: ShiftScale, screen: Screen, terms: RowTerms, score: Vector, slot: Vector
+) -> Vector:
     """The most that the squared distances behind these scores can be."""
     most = score + terms.slack
     if screen.quantised:
@@ -153,10 +157,10 @@ def upper_bound(shift_scale: ShiftScale, screen: Screen, terms: RowTerms, score:
 
 
 @inline
-def root_below(score: Any) -> Any:
+def root_below(score: Vector) -> Vector:
     return vec.sqrt(maximum(score, 0)) * DOWN
 
 
 @inline
-def root_above(square: Any) -> Any:
+def root_above(square: Vector) -> Vector:
     return vec.sqrt(square) * UP

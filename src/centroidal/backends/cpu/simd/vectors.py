@@ -8,7 +8,7 @@ and `maximum` take plain numbers too, and spare the half second that Numba needs
 import operator
 from collections.abc import Callable
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -23,6 +23,9 @@ from centroidal.backends.cpu.simd.codegen import (
     primitive,
     register,
 )
+
+#: In a kernel's signature: a SIMD vector. It exists only in compiled code, so Python has no class for it.
+Vector: TypeAlias = Any
 
 
 def is_float(vector: VectorType) -> bool:

@@ -4,8 +4,6 @@ Up to a constant, a cluster of weight W costs −‖S‖²/W, or −2‖S‖ aro
 these moves: a row pulls its own mean so far toward itself that Lloyd's iterations seldom move it.
 """
 
-from typing import Any
-
 import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import round_up
@@ -14,7 +12,7 @@ from centroidal.backends.cpu.kernels.sparse import SparseRows, add_entries, dot_
 from centroidal.backends.cpu.simd import vectors as vec
 from centroidal.backends.cpu.simd.host import DOUBLES
 from centroidal.backends.cpu.simd.jit import inline, kernel
-from centroidal.backends.cpu.simd.vectors import maximum
+from centroidal.backends.cpu.simd.vectors import Vector, maximum
 from centroidal.backends.cpu.swaps.trials import MOST_PASSES
 from centroidal.core.arrays import squared_lengths
 from centroidal.core.local_shard import LocalShard
@@ -36,7 +34,7 @@ SWAP_PASSES = 10
 
 
 @inline
-def cost_of(norm: Any, weight: Any, spherical: bool) -> Any:
+def cost_of(norm: Vector, weight: Vector, spherical: bool) -> Vector:
     if spherical:
         return vec.sqrt(maximum(norm, 0)) * -2
     return vec.where(weight > 0, (0 - norm) / weight, 0)
