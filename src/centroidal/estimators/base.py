@@ -141,7 +141,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
         return call
 
-    def _make_settings(self, rows: Matrix) -> Settings:
+    def _settings(self, rows: Matrix) -> Settings:
         return Settings(
             int(self.n_clusters),
             self._resolve_init(rows),
@@ -167,7 +167,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self._check_parameters()
         with ensure_unchanged(X):
             rows = self._validate_rows(X)
-            settings = self._make_settings(rows)
+            settings = self._settings(rows)
             printing = Callbacks(print, functools.partial(print_iteration, not settings.medians))
             found = fit(rows, settings, sample_weight, printing if self.verbose else None)
         self._set_fitted_attributes(found)

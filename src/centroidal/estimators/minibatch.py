@@ -166,7 +166,7 @@ class MiniBatchKMeans(Clusterer):
             dtype = np.result_type(np.asarray(self.cluster_centers_), batch.dtype)
         else:
             self._check_parameters()
-            settings = self._make_settings(rows)
+            settings = self._settings(rows)
             batch, weight_scale = open_for_fit(rows, settings, sample_weight)
             stream, dtype = Stream(batch, settings), batch.dtype
         stream.step(batch, weight_scale)

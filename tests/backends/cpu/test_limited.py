@@ -57,8 +57,8 @@ def test_limits_bind_the_fitted_rows_only(effort, metric):
 @pytest.mark.parametrize(
     ("limits", "message"),
     [
-        ({"size_min": 4}, "3 clusters × 4 = 12 rows, but there are 10"),
-        ({"size_max": 3}, "3 clusters × 3 = 9 rows, but there are 10"),
+        ({"size_min": 4}, "`size_min` is too large: 10 rows in 3 clusters need at most 3"),
+        ({"size_max": 3}, "`size_max` is too small: 10 rows in 3 clusters need at least 4"),
     ],
 )
 def test_impossible_limits_show_the_arithmetic(limits, message):
