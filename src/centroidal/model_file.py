@@ -19,7 +19,7 @@ from centroidal.fitting.settings import Clustering
 from centroidal.io.atomic import atomic_write
 from centroidal.io.errors import parsing
 
-FORMAT, VERSION = "centroidal-model", 1
+FORMAT, VERSION = "centroidal-model", 2
 HEADER_FIELDS = ("method", "metric", "parameters", "results", "feature_names", "columns")
 #: Parsed JSON is many times the size of its text. This has room for some 200,000 columns.
 HEADER_BYTES = 1 << 26
@@ -28,6 +28,9 @@ ARRAYS = {
     "sizes": ("i", ("clusters",)),
     "init": ("f", ("clusters", "features")),
     "ranges": ("f", ("ends", "features")),
+    "means": ("f", ("clusters", "coordinates")),
+    "imputer_means": ("f", ("components", "features")),
+    "imputer_shares": ("f", ("components",)),
     "tree_pivots": ("f", ("nodes", "features")),
     "tree_children": ("i", ("nodes",)),
     "tree_clusters": ("i", ("nodes",)),
@@ -101,6 +104,8 @@ def _check_arrays(model: Model) -> None:
         require(name in model.arrays, f"{name} is missing")
     lengths = dict(zip(("clusters", "features"), model.centres.shape, strict=True), ends=2)
     lengths["nodes"] = np.size(model.arrays.get("tree_children", ()))
+    lengths["components"] = np.size(model.arrays.get("imputer_shares", ()))
+    lengths["coordinates"] = np.size(model.arrays.get("means", ())) // len(model.centres)
     for name, array in model.arrays.items():
         kind, axes = ARRAYS[name]
         require(
@@ -112,7 +117,8 @@ def _check_arrays(model: Model) -> None:
 def _check_values(name: str, array: np.ndarray, kind: str) -> None:
     require(array.dtype.kind == kind and array.itemsize in (4, 8), f"{name} has the wrong type")
     # Coordinates are squared when they are used. The arrays with one axis are counts and sums.
-    low, high = (-LARGEST_VALUE, LARGEST_VALUE) if array.ndim == 2 else (0, math.inf)
+    largest = sys.float_info.max if name == "means" else LARGEST_VALUE
+    low, high = (-largest, largest) if array.ndim == 2 else (0, math.inf)
     require(low <= float(array.min()) and float(array.max()) < high, f"{name} has a value out of range")
 
 
@@ -126,7 +132,8 @@ def _check_tree(children: np.ndarray, leaf_clusters: np.ndarray, clusters: int) 
 
 def save_model(path: str | Path, model: Model) -> None:
     """Write the file under exactly this name. An earlier one stays whole until the new one is complete."""
-    header = {"format": FORMAT, "version": VERSION} | {name: getattr(model, name) for name in HEADER_FIELDS}
+    version = 1 if model.columns is None else VERSION  # only the handling of columns needs format 2
+    header = {"format": FORMAT, "version": version} | {name: getattr(model, name) for name in HEADER_FIELDS}
     try:
         check_model(model)
         text = json.dumps(header, allow_nan=False).encode()

@@ -5,7 +5,7 @@ import polars as pl
 
 from centroidal import choose_k
 from centroidal.plotting.figures import plot_map
-from centroidal.tables.prepare import plan_columns
+from centroidal.tables.planning import plan_columns
 from centroidal.tables.source import Source
 
 

@@ -9,9 +9,10 @@ import polars as pl
 import pytest
 
 from centroidal.core.errors import InputError
+from centroidal.tables.columns.options import ColumnOptions
 from centroidal.tables.columns.plan import ColumnPlan
-from centroidal.tables.columns.selection import ColumnOptions
-from centroidal.tables.prepare import apply_plan, plan_columns
+from centroidal.tables.planning import plan_columns
+from centroidal.tables.prepare import apply_plan
 from centroidal.tables.source import Source
 
 ROWS = 60

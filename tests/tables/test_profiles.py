@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from centroidal.tables.columns.selection import ColumnOptions
-from centroidal.tables.prepare import plan_columns
+from centroidal.tables.columns.options import ColumnOptions
+from centroidal.tables.planning import plan_columns
 from centroidal.tables.report.profiles import describe_clusters
 from centroidal.tables.source import Source
 from centroidal.tables.wording import format_number, format_share, number_trait

@@ -5,7 +5,7 @@ from browser import DESKTOP, PHONE, visit
 
 from centroidal import cluster_table
 from centroidal.io.table import as_table
-from centroidal.tables.prepare import plan_columns
+from centroidal.tables.planning import plan_columns
 from centroidal.tables.report.grids import example_table
 from centroidal.tables.report.profiles import describe_clusters
 from centroidal.tables.source import Source

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from centroidal.tables.columns.statistics import exact_sum
 from typer.testing import CliRunner
 
 from centroidal import cluster_table
@@ -17,8 +18,7 @@ from centroidal.core.errors import InputError
 from centroidal.io.reading import chunks, text_chunks
 from centroidal.io.reading.read import read_table
 from centroidal.tables import fit
-from centroidal.tables.columns.statistics import exact_sum
-from centroidal.tables.prepare import plan_columns
+from centroidal.tables.planning import plan_columns
 from centroidal.tables.source import Source
 
 ROWS = 1200

@@ -12,7 +12,7 @@ import numpy as np
 
 from centroidal.backends.open import list_features
 from centroidal.choosing_k.peaks import count_peaks, merge_duplicates
-from centroidal.choosing_k.quality import draw_sample
+from centroidal.choosing_k.quality import draw_sample_by_content
 from centroidal.choosing_k.rules import Decision, decide_k
 from centroidal.choosing_k.scan import Progress, Score, score_candidates
 from centroidal.core.errors import InputError
@@ -28,8 +28,11 @@ if TYPE_CHECKING:
 
     from centroidal.estimators.kmeans import KMeans
 
+CANDIDATES = range(2, 21)
 #: The candidates are compared on this many rows, and this many more for each cluster of the largest.
 SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 5000, 100
+#: The comparison has a seed of its own, so that k follows from the rows alone.
+COMPARISON_SEED = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class Choice:
     k: int
     has_structure: bool
     runner_up: int | None
+    near_ties: list[int]
     explanation: list[str]
     scores: dict[int, Score] = field(repr=False)
     clustering: Clustering = field(repr=False)
@@ -72,7 +76,7 @@ class Choice:
 
 def choose_k(
     X: Any,
-    candidates: Iterable[int] = range(2, 21),
+    candidates: Iterable[int] = CANDIDATES,
     random_state: RandomStateLike = None,
     *,
     sample_weight: Any = None,
@@ -90,6 +94,7 @@ def choose_k(
         Those that the rows are too few for are skipped. If 1 is among them, it is the answer
         when there are no clear clusters.
     random_state : int, RandomState, Generator or None, default=None
+        Seeds the final fit. Neither it nor the order of the rows changes k.
     sample_weight : array-like of shape (n_samples,), default=None
     metric : {"euclidean", "cosine"}, default="euclidean"
     n_jobs : int or None, default=None
@@ -100,7 +105,8 @@ def choose_k(
     Returns
     -------
     Choice
-        With `k`, `has_structure`, `runner_up`, `explanation`, `scores`, the fitted `model` and `plot()`.
+        With `k`, `has_structure`, `runner_up`, `near_ties`, `explanation`, `scores`, the fitted
+        `model` and `plot()`.
 
     Examples
     --------
@@ -115,15 +121,15 @@ def choose_k(
     wanted, seed = _check_candidates(candidates), draw_seed(random_state)
     if unsupported := next(filter(None, list_features(matrix, None).values()), None):
         raise InputError(f"choose_k does not take {unsupported}. Give it a dense array of some of the rows.")
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(COMPARISON_SEED)
     size = SAMPLE_ROWS + SAMPLE_ROWS_PER_CLUSTER * wanted[-1]
-    sample = draw_sample(matrix, size, rng, sample_weight, metric, n_jobs)
+    sample = draw_sample_by_content(matrix, size, sample_weight, metric, n_jobs)
     distinct = merge_duplicates(sample)
     rows, points = len(sample.rows), len(distinct.rows)
     scores, centres = score_candidates(sample, _keep_feasible(wanted, rows, points), rng, n_jobs, progress)
     if points in scores and rows >= 2 * points:
         decision = Decision(
-            points, True, None, [f"The rows repeat just {points} points, and each gets a cluster."]
+            points, True, None, [], [f"The rows repeat just {points} points, and each gets a cluster."]
         )
     else:
         peaks = functools.cache(lambda k: count_peaks(distinct, k, rng, n_jobs))

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.backends.memory import open_rows
+from centroidal.core.hashing import hash_rows, sample_systematically
+from centroidal.core.sampling import COST_SHARE
 from centroidal.fitting.fit import fit
 from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.plotting.projection import sample_indices
-from centroidal.search.starts import draw_weighted_sample
+from centroidal.search.starts import draw_weighted_sample, needs_no_sample
 
 #: The silhouette compares every pair of rows. This many settle its mean to about 0.01, unless the clusters
 #: are so many that each would have too few.
@@ -22,6 +24,8 @@ STABILITY_ROWS, STABILITY_ROWS_PER_CLUSTER = 4000, 30
 RESAMPLES = 10
 #: From this many clusters, a full search of each resample would take longer than the fit that it judges.
 QUICK_REFITS_FROM = 100
+#: Rows count as far by their distance from the nearest of this many.
+ROUGH_CENTRES = 8
 
 
 class RowSample(NamedTuple):
@@ -46,6 +50,28 @@ def draw_sample(
     everyone = np.arange(sample.rows)
     rows, own_weights = sample.gather(everyone)
     return RowSample(rows, own_weights * weight_scale, sample.matrix_indices(everyone))
+
+
+def draw_sample_by_content(
+    matrix: Any, size: int, weights: Any, metric: str, n_jobs: int | None
+) -> RowSample:
+    """Like `draw_sample`, but the order of the rows changes neither the sample nor its order."""
+    shard, weight_scale = open_rows(matrix, weights, n_jobs, metric)
+    everyone = np.arange(shard.rows)
+    own_weights = shard.weights_of(everyone)
+    hashes = hash_rows(matrix)[shard.matrix_indices(everyone)]
+    order = np.argsort(hashes if weights is None else hashes ^ hash_rows(own_weights[:, None]))
+    chosen, factors = order, np.ones(len(order))
+    if not needs_no_sample(shard, size):
+        rough = shard.gather(order[sample_systematically(own_weights[order], ROUGH_CENTRES)]).rows
+        shard.label(rough)
+        costs = (own_weights * np.sqrt(shard.squared_distances_to_own(rough, shard.labels())))[order]
+        chances = (1 - COST_SHARE) * own_weights[order] / own_weights[order].sum()
+        chances += COST_SHARE * costs / (costs.sum() or 1)
+        drawn, repeats = np.unique(sample_systematically(chances, size), return_counts=True)
+        chosen, factors = order[drawn], repeats * chances.sum() / (size * chances[drawn])
+    rows, own_weights = shard.gather(chosen)
+    return RowSample(rows, own_weights * factors * weight_scale, shard.matrix_indices(chosen))
 
 
 def silhouette_rows(clusters: int) -> int:

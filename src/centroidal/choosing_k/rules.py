@@ -9,8 +9,8 @@ from centroidal.choosing_k.scan import Score
 SHARP_BEND = 2.0
 #: Sharp bends that are checked for peaks of density, which takes a few fits each.
 BENDS_CHECKED = 3
-#: The sampling error of a silhouette. Closer ones count as tied.
-SILHOUETTE_TIE = 0.01
+#: Silhouettes within this share of the best, or within their sampling error of it, count as tied.
+TIED_SHARE, SILHOUETTE_ERROR = 0.1, 0.01
 #: Cutting a few outliers off the rest gives a high silhouette, and tells nothing about the rest.
 DOMINANT_SHARE = 0.85
 
@@ -28,16 +28,19 @@ class Decision(NamedTuple):
     k: int
     has_structure: bool
     runner_up: int | None
+    near_ties: list[int]
     explanation: list[str]
 
 
 def decide_k(scores: dict[int, Score], peaks: PeakCounter, rows: int, allow_one: bool) -> Decision:
-    k, reason = _pick_best(scores, peaks)
+    k, ties, reason = _pick_best(scores, peaks)
     by_ratio = max(scores, key=lambda other: scores[other].variance_ratio)
     has_structure = peaks(k) > 1 or peaks(by_ratio) > 1
     no_clusters = TOO_FEW_ROWS if rows < FEWEST_ROWS else ONE_PEAK
     if allow_one and not has_structure:
-        return Decision(1, False, k, [no_clusters, f"If the rows must be divided, the runner-up is k = {k}."])
+        return Decision(
+            1, False, k, [], [no_clusters, f"If the rows must be divided, the runner-up is k = {k}."]
+        )
     if has_structure:
         sentences = [reason, _describe_peaks(k, peaks(k))]
     else:
@@ -51,33 +54,36 @@ def decide_k(scores: dict[int, Score], peaks: PeakCounter, rows: int, allow_one:
         runner_up = _pick_best(others, peaks)[0]
         sentences.append(_describe_runner_up(runner_up, scores[runner_up], scores[k]))
         sentences += _describe_edges(k, scores, has_structure and by_ratio == max(scores))
-    return Decision(k, has_structure, runner_up, sentences)
+    return Decision(k, has_structure, runner_up, ties, sentences)
 
 
-def _pick_best(scores: dict[int, Score], peaks: PeakCounter) -> tuple[int, str]:
-    """Pick k by a sharp elbow whose clusters are peaks of density, or else by the silhouette. Says why."""
+def _pick_best(scores: dict[int, Score], peaks: PeakCounter) -> tuple[int, list[int], str]:
+    """Pick k by a sharp elbow whose clusters are peaks of density, or else by the silhouette.
+
+    Also returns the larger k that tie with it, and the reason.
+    """
     by_bend = sorted(scores, key=lambda k: -scores[k].bend)[:BENDS_CHECKED]
     if sharp := [k for k in by_bend if scores[k].bend >= SHARP_BEND and peaks(k) > 1]:
         k = max(sharp, key=peaks)  # where groups have groups within them, the finer level
-        return k, f"k = {k} is at the elbow of the cost curve: {_describe_bend(scores[k].bend)}."
+        return k, [], f"k = {k} is at the elbow of the cost curve: {_describe_bend(scores[k].bend)}."
     eligible = [k for k in scores if scores[k].largest_share <= DOMINANT_SHARE] or list(scores)
     highest = max(scores[k].silhouette for k in eligible)
-    tied = [k for k in eligible if scores[k].silhouette >= highest - SILHOUETTE_TIE]
-    k = max(tied, key=lambda k: scores[k].variance_ratio)
+    least = highest - max(TIED_SHARE * highest, SILHOUETTE_ERROR)
+    k, *ties = [k for k in eligible if scores[k].silhouette >= least]
     reason = f"k = {k} has the best silhouette ({highest:.2f})."
-    if len(tied) > 1:
+    if ties:
         reason = (
-            f"k = {k} has the best variance ratio of the {len(tied)} candidates "
-            f"that tie for the best silhouette (about {highest:.2f})."
+            f"k = {k} is the smallest of those that nearly tie for the best silhouette ({highest:.2f}); "
+            f"the {'others are' if ties[1:] else 'other is'} {', '.join(map(str, ties))}."
         )
     if max(score.silhouette for score in scores.values()) > highest:
         reason += f" Fits that leave over {DOMINANT_SHARE:.0%} of the rows in one cluster were passed over."
-    return k, reason
+    return k, ties, reason
 
 
 def _describe_runner_up(runner_up: int, own: Score, chosen: Score) -> str:
     silhouettes = f"{own.silhouette:.2f} against {chosen.silhouette:.2f}"
-    if own.silhouette > chosen.silhouette + SILHOUETTE_TIE and chosen.bend >= SHARP_BEND:
+    if own.silhouette > chosen.silhouette + SILHOUETTE_ERROR and chosen.bend >= SHARP_BEND:
         return f"The runner-up is k = {runner_up}, which the silhouette alone would favour ({silhouettes})."
     return f"The runner-up is k = {runner_up}, with a silhouette of {silhouettes}."
 

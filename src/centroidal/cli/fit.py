@@ -1,13 +1,14 @@
 """`centroidal fit`."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
+from typer import BadParameter, Context, Option
 
 from centroidal.cli import options as shared
 from centroidal.cli.terminal import progress, warn
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from centroidal.tables.source import Source
 
 Clusters = Annotated[
-    int | None,
-    Option("-k", "--clusters", min=1, metavar="N", help="How many. Default: chosen from the data."),
+    str | None,
+    Option("-k", "--clusters", metavar="N", help="How many, or a range such as 3-6. Default: from 2 to 20."),
 ]
 ModelOut = Annotated[Path | None, Option(metavar="FILE", help="Save the model, for `centroidal predict`.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report of the clusters.")]
@@ -39,6 +40,18 @@ Tol = Annotated[float | None, Option(min=0, metavar="X", help="Stop once the cen
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Fit on this Dask cluster, or on a new one here: local.")
 ]
+
+
+def parse_clusters(text: str | None) -> int | range | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,18})(?:(?:-|–|\.\.)(\d{1,18}))?", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
+        raise BadParameter(
+            f"{text!r} is neither a number from 1 up nor a range such as 3-6.", param_hint="'-k'"
+        )
+    low, high = int(match[1]), int(match[2] or match[1])
+    return low if low == high else range(low, high + 1)
 
 
 def resume_command(context: Context, checkpoint: Path) -> str:
@@ -100,6 +113,9 @@ def fit(
     seed: shared.Seed = shared.DEFAULT_SEED,
     columns: shared.Columns = None,
     ignore: shared.Ignore = None,
+    describe: shared.Describe = None,
+    as_is: shared.AsIs = None,
+    missing: shared.Missing = None,
     weight: shared.Weight = None,
     log: shared.Log = None,
     no_scale: shared.NoScale = False,
@@ -130,16 +146,30 @@ def fit(
     from centroidal.io.table import ReadOptions
     from centroidal.io.writing.write import check_format, check_writable
     from centroidal.tables.checkpoint import Checkpoint
-    from centroidal.tables.columns.selection import ColumnOptions
+    from centroidal.tables.columns.options import ColumnOptions
     from centroidal.tables.fit import fit_table
-    from centroidal.tables.options import FitOptions, refuse_clashes
-    from centroidal.tables.prepare import plan_columns
+    from centroidal.tables.options import FitOptions
+    from centroidal.tables.planning import plan_columns
 
     options = FitOptions(
-        k, seed, method, effort, metric, size_min, size_max, init, n_init, max_iter, tol, jobs, memory, device
+        parse_clusters(k),
+        seed,
+        method,
+        effort,
+        metric,
+        size_min,
+        size_max,
+        init,
+        n_init,
+        max_iter,
+        tol,
+        jobs,
+        memory,
+        device,
     )
     options.check_weight(weight)
-    refuse_clashes((scheduler and options.gpu, f"--device {device}", "--scheduler"))
+    if scheduler and options.gpu:
+        raise methods.conflict_error(f"--device {device}", "--scheduler")
     inputs = files_of(data)
     check_outputs([out, model, report], inputs)
     check_outputs([out, report], [options.start_file])  # a fit may go on in the model that it starts from
@@ -147,7 +177,16 @@ def fit(
         check_format(out)
     reading = ReadOptions(sheet, separator, decimal, encoding, header, header_row)
 
-    handling = ColumnOptions(columns or (), ignore or (), weight, log or (), not no_scale)
+    handling = ColumnOptions(
+        columns or (),
+        ignore or (),
+        describe or (),
+        as_is or (),
+        log or (),
+        missing or (),
+        weight,
+        not no_scale,
+    )
     checkpoint = Checkpoint(model, [*inputs, options.start_file, out, report]) if model else None
     with resumable(context, checkpoint), progress() as step, ExitStack() as stack:
         step(f"Reading {data}")

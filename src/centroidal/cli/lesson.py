@@ -25,6 +25,9 @@ def lesson(
     seed: options.Seed = options.DEFAULT_SEED,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
+    describe: options.Describe = None,
+    as_is: options.AsIs = None,
+    missing: options.Missing = None,
     log: options.Log = None,
     no_scale: options.NoScale = False,
     sheet: options.Sheet = None,
@@ -39,8 +42,8 @@ def lesson(
     from centroidal.lesson.document import check_request, write_lesson
     from centroidal.lesson.subjects import built_in, from_table
     from centroidal.lesson.texts import Texts
-    from centroidal.tables.columns.selection import ColumnOptions
-    from centroidal.tables.prepare import plan_columns
+    from centroidal.tables.columns.options import ColumnOptions
+    from centroidal.tables.planning import plan_columns
     from centroidal.tables.source import Source
 
     texts = Texts(lang)
@@ -52,7 +55,17 @@ def lesson(
     else:
         source = Source(data, ReadOptions(sheet, separator, decimal, encoding, header, header_row))
         prepared = plan_columns(
-            source, ColumnOptions(columns or (), ignore or (), None, log or (), not no_scale)
+            source,
+            ColumnOptions(
+                columns or (),
+                ignore or (),
+                describe or (),
+                as_is or (),
+                log or (),
+                missing or (),
+                None,
+                not no_scale,
+            ),
         )
         for note in prepared.notes:
             warn(note, "note")

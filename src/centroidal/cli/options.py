@@ -44,9 +44,21 @@ HeaderRow = Annotated[
     int | None, Option(min=1, metavar="N", help="The row that names the columns, counting from 1.")
 ]
 
-# Columns, in the order of the fields of `ColumnOptions`. A list is repeated, or separated by commas.
+# Columns. A list is repeated, or separated by commas.
 Columns = Annotated[list[str] | None, Option(metavar="A,B", help="Use exactly these columns.")]
 Ignore = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these columns out.")]
+Describe = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Show these columns, such as outcomes, but do not cluster by them."),
+]
+AsIs = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Only standardise these columns (or all), with no automatic choice."),
+]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="CODES", help="Read these as missing: 99,refused or, for one column, age=0."),
+]
 Weight = Annotated[str | None, Option(metavar="NAME", help="The column that says how much each row counts.")]
 Log = Annotated[list[str] | None, Option(metavar="A,B", help="Put these columns on a log scale.")]
-NoScale = Annotated[bool, Option("--no-scale", help="Leave numbers in their own units.")]
+NoScale = Annotated[bool, Option("--no-scale", help="Plain k-means on the numbers as they are.")]

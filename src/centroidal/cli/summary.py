@@ -13,7 +13,7 @@ from centroidal.tables.columns.set_aside import WeightColumn
 from centroidal.tables.fit import TableClustering
 from centroidal.tables.model import Assignment
 from centroidal.tables.prepare import Prepared
-from centroidal.tables.wording import format_count
+from centroidal.tables.wording import format_count, format_share
 
 COLUMNS_SHOWN, FEATURES_SHOWN, CLUSTERS_SHOWN = 30, 16, 10
 CELL_WIDTH = 40
@@ -34,7 +34,7 @@ def of_fit(result: TableClustering, written: Sequence[Path | None]) -> list[str]
     return [
         _headline(result),
         *_section("Columns", _columns(result.prepared)),
-        *_section("Notes", result.prepared.notes),
+        *_section("Notes", _notes(result.prepared)),
         *_section(f"Why k = {result.k}", result.choice.explanation if result.choice else ()),
         *_section("Clusters", _clusters(result)),
         *_section(CENTRES_TITLES[result.settings.metric], _centres(result)),
@@ -51,7 +51,7 @@ def of_prediction(result: Assignment, out: Path | None) -> list[str]:
     sizes = [_size(cluster, result.sizes) for cluster in range(min(result.k, CLUSTERS_SHOWN))]
     return [
         _headline(result),
-        *_section("Notes", [*result.prepared.notes, *filled[:COLUMNS_SHOWN]]),
+        *_section("Notes", [*_notes(result.prepared), *filled[:COLUMNS_SHOWN]]),
         *_section("Clusters", sizes + _other_clusters(result.sizes)),
         *(_section("Written", [str(out)]) if out else ["", "Give --out FILE to write each row's cluster."]),
     ]
@@ -71,16 +71,37 @@ def _headline(result: Assignment) -> str:
 def _columns(prepared: Prepared) -> list[str]:
     columns = prepared.plan.columns
     if prepared.plan.is_matrix:
-        return [f"A matrix of {format_count(columns[0].width, 'column')}, used as it is."]
-    # Of many columns, those that were not used are the ones to know about.
-    shown = columns if len(columns) <= COLUMNS_SHOWN else sorted(columns, key=lambda column: column.used)
-    rows = [[column.name, _use(column), _reason(column, prepared)] for column in shown[:COLUMNS_SHOWN]]
+        gaps = "".join(
+            f", with {format_count(cells, 'missing cell')} filled" for cells in prepared.filled.values()
+        )
+        return [f"A matrix of {format_count(columns[0].width, 'column')}, used as it is{gaps}."]
+    # Of many columns, those that count least are the ones to know about.
+    shown = (
+        columns
+        if len(columns) <= COLUMNS_SHOWN
+        else sorted(columns, key=lambda column: (column.used, column.influence))
+    )
+    rows = [["column", "use", "influence", "why"]]
+    rows += [
+        [
+            column.name,
+            _use(column),
+            format_share(column.influence) if column.used else "",
+            _reason(column, prepared),
+        ]
+        for column in shown[:COLUMNS_SHOWN]
+    ]
     rest = Counter(_use(column) for column in shown[COLUMNS_SHOWN:])
     more = ", ".join(f"{count:,} {use}" for use, count in rest.items())
     lines = _aligned(rows)
     if rest:
         lines.append(f"and {rest.total():,} more ({more}); --json lists them all")
-    return lines
+    return [*lines, "To choose otherwise, give --columns, --describe, --ignore, --missing or --as-is."]
+
+
+def _notes(prepared: Prepared) -> list[str]:
+    shown, rest = list(prepared.notes[:COLUMNS_SHOWN]), len(prepared.notes) - COLUMNS_SHOWN
+    return [*shown, f"and {rest:,} more; --json lists them all"] if rest > 0 else shown
 
 
 def _use(column: Column) -> str:
@@ -117,22 +138,12 @@ def _other_clusters(sizes: np.ndarray) -> list[str]:
 def _centres(result: TableClustering) -> list[str]:
     names, centres = result.model.feature_names, result.model.cluster_centers_[:CLUSTERS_SHOWN]
     rows = [["cluster", *map(str, range(len(centres)))]]
-    rows += [
-        [name, *_numbers(values)] for name, values in zip(names[:FEATURES_SHOWN], centres.T, strict=False)
-    ]
+    texts = result.model.plan.format(centres)
+    rows += [[name, *cells] for name, cells in zip(names[:FEATURES_SHOWN], texts, strict=False)]
     lines = _aligned(rows, numeric=True)
     if len(names) > FEATURES_SHOWN:
         lines.append(f"and {format_count(len(names) - FEATURES_SHOWN, 'more column')}")
     return lines
-
-
-def _numbers(values: np.ndarray) -> list[str]:
-    """With the same decimals throughout: enough for four digits of the largest, and two of their range."""
-    largest, spread = np.abs(values).max() or 1.0, np.ptp(values)
-    if not 1e-4 <= largest < 1e15:
-        return [f"{value:.4g}" for value in values]
-    decimals = max(0, 3 - np.floor(np.log10(largest)), min(6, 1 - np.floor(np.log10(spread or largest))))
-    return [f"{value:z,.{int(decimals)}f}" for value in values]
 
 
 def _costs(result: TableClustering) -> list[str]:

@@ -14,8 +14,15 @@ def of_fit(result: TableClustering) -> str:
         "seed": result.settings.seed,
         "converged": bool(result.clustering.converged),
         "columns": [
-            {"name": column.name, "role": column.role, "used": column.used, "reason": column.reason}
+            {
+                "name": name,
+                "role": column.role,
+                "used": column.used,
+                "influence": column.influence if column.used else 0.0,
+                "reason": column.reason,
+            }
             for column in prepared.plan.columns
+            for name in column.sources
         ],
         "features": result.model.feature_names,
         "centres": result.model.cluster_centers_.tolist(),
@@ -26,6 +33,7 @@ def of_fit(result: TableClustering) -> str:
         more["choice"] = {
             "has_structure": bool(choice.has_structure),
             "runner_up": choice.runner_up,
+            "near_ties": choice.near_ties,
             "explanation": list(choice.explanation),
         }
     return json.dumps(_common(result) | more)
@@ -41,7 +49,9 @@ def _common(result: Assignment) -> dict[str, object]:
         "k": result.k,
         "rows": len(result.prepared.mask),
         "rows_clustered": len(result.kept_labels),
-        "columns_used": plan.feature_names if plan.is_matrix else [column.name for column in plan.used],
+        "columns_used": plan.feature_names
+        if plan.is_matrix
+        else [name for column in plan.used for name in column.sources],
         "sizes": result.sizes.tolist(),
         "inertia": result.inertia,
         "mean_distance": result.mean_distance,

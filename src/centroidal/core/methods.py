@@ -111,4 +111,8 @@ def check_features(method: str, asked: Mapping[Feature, str | None]) -> None:
     for first, second in itertools.combinations(words, 2):
         pair = {first, second}
         if pair in CONFLICTS or ("method" in pair and not pair <= METHODS[method].features):
-            raise InputError(f"Cannot combine {words[first]} with {words[second]}. Leave out one of them.")
+            raise conflict_error(words[first], words[second])
+
+
+def conflict_error(first: str, second: str) -> InputError:
+    return InputError(f"Cannot combine {first} with {second}. Leave out one of them.")

@@ -82,7 +82,7 @@ class Checkpoint:
             if self.best is not None:
                 self.keep_if_best(self.latest)
             model = self.as_model(self.latest.updated if self.best is None else self.best)
-            save_model(self.path, replace(model, results={"checkpoint": True}))
+            save_model(self.path, replace(model, results=model.results | {"checkpoint": True}))
             self.saved = True
         return self.path if self.saved else None
 

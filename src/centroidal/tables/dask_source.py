@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from centroidal.core.errors import InputError
+from centroidal.core.options import naming_flags
 from centroidal.io.reading.chunks import check_alike
 from centroidal.io.table import ChunkReader, ReadOptions, Table
 from centroidal.tables.source import Chunk, Source
@@ -30,14 +31,16 @@ class DaskSource(Source):
         self.client = client
 
     def _submit(self, function: Callable[..., object], *arguments: Iterable[object]) -> list[Any]:
-        task = partial(_read_and_call, function, self.first.without_rows())
+        task = partial(_read_and_call, function, self.first.without_rows(), self.missing)
         return self.client.map(task, list(self.readers), *map(list, arguments), pure=False)
 
     def map(self, function: Callable[..., T], *arguments: Iterable[object]) -> Iterator[T]:
         with self.snapshot.unchanged():
             return iter(self.client.gather(self._submit(function, *arguments)))
 
-    def stack(self, function: Callable[[Chunk], tuple[np.ndarray, T]]) -> tuple[Any, list[T]]:
+    def stack(
+        self, function: Callable[[Chunk], tuple[np.ndarray, T]], as_is: bool = False
+    ) -> tuple[Any, list[T]]:
         import dask.array as da
 
         client, results = self.client, self._submit(function)
@@ -60,10 +63,17 @@ class DaskSource(Source):
         return rows, np.asarray(stacked[rows])
 
 
-def _read_and_call(function: Callable[..., T], first: Table, reader: ChunkReader, *arguments: object) -> T:
-    table = reader()
-    check_alike(table, first)
-    return function(Chunk(table), *arguments)
+def _read_and_call(
+    function: Callable[..., T],
+    first: Table,
+    missing: dict[str, Sequence[str]],
+    reader: ChunkReader,
+    *arguments: object,
+) -> T:
+    with naming_flags():  # only the command uses a cluster
+        table = reader()
+        check_alike(table, first)
+        return function(Chunk(table, missing), *arguments)
 
 
 def _outline(result: tuple[np.ndarray, T]) -> tuple[tuple[int, ...], np.dtype, T]:

@@ -5,6 +5,7 @@ import numpy as np
 from centroidal.model_file import Model
 from centroidal.tables.columns.number import NumberColumn
 from centroidal.tables.columns.plan import ColumnPlan
+from centroidal.tables.prepare import Prepared
 
 #: The usual rows and values are those within these quantiles, so that a few outliers do not widen them.
 USUAL = (0.01, 0.99)
@@ -32,9 +33,16 @@ def _thinned(features: np.ndarray) -> np.ndarray:
     return features[:: len(features) // SAMPLE_ROWS + 1]
 
 
-def drift_warnings(model: Model, plan: ColumnPlan, features: np.ndarray, distances: np.ndarray) -> list[str]:
-    """Either test can fire alone: a skewed column in a larger unit moves its rows toward the centres."""
-    return _far_rows(model, distances) + _moved_columns(model, plan, features)
+def drift_warnings(model: Model, prepared: Prepared, distances: np.ndarray) -> list[str]:
+    """Any test can fire alone: a skewed column in a larger unit moves its rows toward the centres."""
+    rows = len(prepared.mask)
+    wild = [
+        f"Column {name!r} is far outside its training range in {count:,} of {rows:,} rows, "
+        "which were placed without it. Check its units, or fit again."
+        for name, count in prepared.wild.items()
+        if count >= FAR_SHARE * rows
+    ]
+    return wild + _far_rows(model, distances) + _moved_columns(model, prepared.plan, prepared.features)
 
 
 def _far_rows(model: Model, distances: np.ndarray) -> list[str]:
@@ -57,9 +65,9 @@ def _moved_columns(model: Model, plan: ColumnPlan, features: np.ndarray) -> list
             continue
         (low, high), median = model.arrays["ranges"][:, span.start], np.median(sample[:, span.start])
         if not low <= median <= high:
-            low, high, median = column.to_original(np.array([low, high, median]))
+            low, high, median = column.format(column.to_original(np.array([low, high, median])))
             warnings.append(
-                f"Column {column.name!r} is typically {median:.6g} here, but ran from {low:.6g} to "
-                f"{high:.6g} in the training data. Check its units."
+                f"Column {column.name!r} is typically {median} here, but ran from {low} to "
+                f"{high} in the training data. Check its units."
             )
     return warnings

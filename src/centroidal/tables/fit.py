@@ -12,19 +12,22 @@ import numpy as np
 
 from centroidal.core.errors import InputError
 from centroidal.core.methods import Effort, MethodName, Metric, NamedInit
+from centroidal.core.options import option
 from centroidal.fitting.predict import Centres
 from centroidal.fitting.settings import Clustering, Settings
 from centroidal.io.table import ReadOptions
 from centroidal.model_file import Model, results_of
 from centroidal.tables.checkpoint import Checkpoint
+from centroidal.tables.columns.base import Statistics
 from centroidal.tables.columns.number import NumberColumn
-from centroidal.tables.columns.selection import ColumnOptions
+from centroidal.tables.columns.options import ColumnOptions
 from centroidal.tables.drift import far_distance, usual_ranges
-from centroidal.tables.engine import Progress, run_engine, stored_columns
+from centroidal.tables.engine import Progress, run_engine
 from centroidal.tables.model import Assignment, TableModel
 from centroidal.tables.options import FitOptions
-from centroidal.tables.prepare import Prepared, plan_columns
-from centroidal.tables.report.profiles import Profile, describe_clusters
+from centroidal.tables.planning import plan_columns
+from centroidal.tables.prepare import Prepared
+from centroidal.tables.report.profiles import Profile, describe_clusters, gather_by_cluster, observed_means
 from centroidal.tables.source import Source
 from centroidal.tables.start import start_from_model
 from centroidal.tables.wording import format_count
@@ -70,6 +73,7 @@ class TableClustering(Assignment):
     clustering: Clustering
     settings: Settings
     choice: Choice | None
+    statistics: dict[str, Statistics]  # of each column that describes the clusters
 
     @property
     def inertia(self) -> float:
@@ -82,7 +86,7 @@ class TableClustering(Assignment):
     @cached_property
     def profiles(self) -> list[Profile]:
         return describe_clusters(
-            self.prepared, self.kept_labels, self.kept_distances, self.clustering.centres
+            self.prepared, self.statistics, self.kept_labels, self.kept_distances, self.model.cluster_centers_
         )
 
     @cached_property
@@ -144,10 +148,13 @@ class FitKeywords(TypedDict, total=False):
 
 def cluster_table(
     data: object,
-    k: int | None = None,
+    k: int | range | None = None,
     *,
     columns: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    describe: Sequence[str] = (),
+    as_is: Sequence[str] = (),
+    missing: Sequence[str | float] = (),
     weight: str | None = None,
     log: Sequence[str] = (),
     scale: bool = True,
@@ -160,18 +167,24 @@ def cluster_table(
     ----------
     data : path, pandas or Polars frame, Arrow table, or array of shape (n_rows, n_features)
         A path names a file, a folder or a glob.
-    k : int, default=None
-        The number of clusters. If None, it is chosen from the data.
+    k : int or range, default=None
+        The number of clusters, or a range to choose it from. If None, it is chosen from 2 to 20.
     columns : sequence of str, default=()
-        The columns to use. If empty, those that hold measurements.
+        The columns to use. If empty, those that hold measurements, scales, places or categories.
     ignore : sequence of str, default=()
         Columns to leave out.
+    describe : sequence of str, default=()
+        Columns, such as outcomes, that appear in the profiles and shape no cluster.
+    as_is : sequence of str or "all", default=()
+        Columns to use with no automatic choice: numbers are only standardised, and categories are 0 or 1.
+    missing : sequence of str or float, default=()
+        Codes for a missing value, such as 99, "refused", or "age=0" for one column.
     weight : str, default=None
         The column that says how much each row counts.
     log : sequence of str, default=()
         Columns to put on a log scale.
     scale : bool, default=True
-        Whether to standardise the numbers.
+        If False, this is plain k-means on the numbers as they are.
     reading : ReadOptions, default=None
         How to read `data`, if it is a path.
 
@@ -209,12 +222,21 @@ def cluster_table(
     """
     fitting = FitOptions(k, **options)
     fitting.check_weight(weight)
-    handling = ColumnOptions(_as_list(columns), _as_list(ignore), weight, _as_list(log), scale)
+    handling = ColumnOptions(
+        _as_list(columns),
+        _as_list(ignore),
+        _as_list(describe),
+        _as_list(as_is),
+        _as_list(log),
+        _as_list(missing),
+        weight,
+        scale,
+    )
     return fit_table(plan_columns(Source(data, reading, fitting.memory), handling), fitting)
 
 
-def _as_list(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+def _as_list(entries: Sequence[str | float] | float) -> list[str]:
+    return [str(entry) for entry in ([entries] if isinstance(entries, str | int | float) else entries)]
 
 
 def fit_table(
@@ -235,18 +257,16 @@ def fit_table(
         settings, choice = resolve_settings(prepared, options, step)
         step(f"Finding {settings.clusters:,} clusters")
         if choice and options.tunes_nothing and len(choice.clustering.labels) == len(features):
-            # Choosing k ended with this very fit.
-            found = choice.clustering
+            found = choice.clustering  # choosing k ended with this very fit
         else:
-            found = run_engine(
-                features, prepared.weights, options.method, settings, step, checkpoint, prepared.plan
-            )
+            found = run_engine(prepared, settings, step, checkpoint)
         step("Measuring distances")
         labels, centres = np.asarray(found.labels), Centres(found.centres, settings.metric, settings.n_jobs)
         distances = source.map_rows(centres.distances_to, features, labels)
-        model = TableModel(as_model(prepared, options.method, settings, found, distances), prepared.plan)
+        statistics = gather_by_cluster(prepared, labels, len(found.centres))
+        model = TableModel(as_model(prepared, settings, found, distances, statistics), prepared.plan)
     warnings = _size_warnings(found.sizes) + _stop_warnings(found, settings)
-    return TableClustering(model, prepared, labels, distances, warnings, found, settings, choice)
+    return TableClustering(model, prepared, labels, distances, warnings, found, settings, choice, statistics)
 
 
 def resolve_settings(
@@ -257,11 +277,12 @@ def resolve_settings(
     if options.start_file:
         start = start_from_model(options.start_file, prepared.plan, k)
         k = len(start)
-    elif k is None:
-        from centroidal.choosing_k.choice import choose_k
+    elif k is None or isinstance(k, range):
+        from centroidal.choosing_k.choice import CANDIDATES, choose_k
 
         choice = choose_k(
             prepared.sample.features,
+            CANDIDATES if k is None else k,
             random_state=options.seed,
             sample_weight=prepared.sample.weights,
             metric=options.metric,
@@ -271,17 +292,29 @@ def resolve_settings(
         k = choice.k
     if k > (rows := len(prepared.features)):
         raise InputError(
-            f"{prepared.source.name} has {rows:,} rows to cluster, too few for {k:,} clusters. Lower -k."
+            f"{prepared.source.name} has {rows:,} rows to cluster, too few for {k:,} clusters. "
+            f"Lower {option('k')}."
         )
     return options.settings(k, start), choice
 
 
 def as_model(
-    prepared: Prepared, method: str, settings: Settings, found: Clustering, distances: np.ndarray
+    prepared: Prepared,
+    settings: Settings,
+    found: Clustering,
+    distances: np.ndarray,
+    statistics: dict[str, Statistics],
 ) -> Model:
     arrays = {"sizes": found.sizes, **found.arrays}
     if any(isinstance(column, NumberColumn) for column in prepared.plan.used):
         arrays["ranges"] = usual_ranges(prepared.sample.features)
+    # A median or a direction is no mean, so it is reported as it is.
+    if (
+        any(column.describes for column in prepared.plan.used)
+        and not settings.medians
+        and settings.metric != "cosine"
+    ):
+        arrays["means"] = observed_means(prepared.plan, statistics, found.centres)
     parameters = {
         name: getattr(settings, name) for name in ("max_iter", "tol", "effort", "size_min", "size_max")
     }
@@ -291,15 +324,8 @@ def as_model(
     else:
         arrays["init"] = np.asarray(settings.init)
     results = results_of(found) | {"far_distance": far_distance(distances)}
-    return Model(
-        found.centres,
-        method,
-        settings.metric,
-        parameters,
-        results,
-        None,
-        stored_columns(prepared.plan),
-        arrays,
+    return prepared.plan.store(
+        Model(found.centres, settings.method, settings.metric, parameters, results, arrays=arrays)
     )
 
 
@@ -307,7 +333,8 @@ def _size_warnings(sizes: np.ndarray) -> list[str]:
     warnings = []
     if (used := np.count_nonzero(sizes)) < len(sizes):
         warnings.append(
-            f"Only {used:,} of the {len(sizes):,} clusters have rows: too few rows differ. Lower -k."
+            f"Only {used:,} of the {len(sizes):,} clusters have rows: too few rows differ. "
+            f"Lower {option('k')}."
         )
     tiny = np.flatnonzero((sizes > 0) & (sizes < TINY_SHARE * sizes.mean()))
     if len(tiny):
@@ -323,6 +350,4 @@ def _stop_warnings(found: Clustering, settings: Settings) -> list[str]:
     n_iter = found.counts.get("n_iter", settings.max_iter)  # bisecting has no count: each split has its own
     if found.converged or settings.chosen_effort == "fast" or 1 <= n_iter < settings.max_iter:
         return []
-    return [
-        f"The centres were still moving at --max-iter {settings.max_iter}. Raise it to let them converge."
-    ]
+    return [f"The centres were still moving at {option('max_iter', settings.max_iter)}. Raise it."]

@@ -2,25 +2,26 @@
 
 import pkgutil
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from centroidal.core.checks import LARGEST_VALUE
+from centroidal.core.errors import InputError
 from centroidal.core.methods import METHODS
 from centroidal.fitting.predict import Centres
 from centroidal.io.atomic import check_outputs
 from centroidal.io.table import ReadOptions
 from centroidal.io.writing.write import write_labelled
-from centroidal.model_file import Model, blaming, load_model, require, save_model
-from centroidal.tables.columns.number import NumberColumn
+from centroidal.model_file import Model, blaming, load_model, save_model
+from centroidal.tables.columns.names import quote_names
 from centroidal.tables.columns.plan import ColumnPlan
 from centroidal.tables.drift import drift_warnings
+from centroidal.tables.imputer import Imputer
 from centroidal.tables.options import check_present, gpu_named
-from centroidal.tables.prepare import Prepared, apply_plan
+from centroidal.tables.prepare import Prepared, apply_plan, matrix_has_gaps
 from centroidal.tables.source import Source
 
 if TYPE_CHECKING:
@@ -109,7 +110,8 @@ class TableModel:
     ----------
     feature_names : list of str
     cluster_centers_ : ndarray of shape (k, n_features)
-        The centres in the table's own units.
+        The centres in the table's own units: each cluster's mean of the values that were observed,
+        and its share of each category.
 
     Examples
     --------
@@ -129,7 +131,7 @@ class TableModel:
         """Read any model file, whether a table's, an estimator's or bare centres."""
         stored = load_model(path)
         with blaming(path):
-            return cls(stored, _plan_of(stored), Path(path).absolute())
+            return cls(stored, ColumnPlan.of_model(stored), Path(path).absolute())
 
     @property
     def feature_names(self) -> list[str]:
@@ -138,6 +140,8 @@ class TableModel:
     @property
     def cluster_centers_(self) -> np.ndarray:
         """The centres in the table's own units, with a column for each of `feature_names`."""
+        if "means" in self.stored.arrays:
+            return self.stored.arrays["means"].copy()
         return self.plan.to_original(self.stored.centres)
 
     def save(self, path: str | Path) -> None:
@@ -169,11 +173,25 @@ class TableModel:
         centres = Centres(stored.centres, stored.metric, n_jobs)
         label = pkgutil.resolve_name(METHODS[stored.method].predict)
         with source.snapshot.unchanged():
-            prepared = apply_plan(self.plan, source)
+            prepared = apply_plan(self._plan_for(source), source)
+            if prepared.empty and len(prepared.mask) > 1:
+                raise InputError(
+                    f"{source.name} has no values in {quote_names(prepared.empty)}, which the model uses. "
+                    "Fill them in, or fit a model without them."
+                )
             labels = label(prepared.features, centres._replace(device=gpu_named(device)), stored.arrays)
             distances = centres.distances_to(prepared.features, labels)
-            drift = drift_warnings(self.stored, self.plan, prepared.features, distances)
+            drift = drift_warnings(stored, prepared, distances)
         return Assignment(self, prepared, labels, distances, drift)
+
+    def _plan_for(self, source: Source) -> ColumnPlan:
+        """Leave a matrix without gaps uncopied. A model of one has only its centres to fill gaps from."""
+        plan, centres = self.plan, self.stored.centres
+        if source.first.matrix is not None and not matrix_has_gaps(source):
+            return replace(plan, imputer=None)
+        if plan.imputer is None and len(plan.used) == 1 and plan.used[0].is_vector:
+            return replace(plan, imputer=Imputer(centres.astype(np.float64), np.ones(len(centres)), 0.0))
+        return plan
 
     def predict(
         self,
@@ -192,33 +210,6 @@ class TableModel:
 
     def __repr__(self) -> str:
         return f"<TableModel: {len(self.stored.centres):,} clusters of {len(self.plan.used):,} columns>"
-
-
-def _plan_of(stored: Model) -> ColumnPlan:
-    width = stored.centres.shape[1]
-    if stored.columns is None:
-        return _plan_by_names(stored) if stored.feature_names else ColumnPlan.for_matrix(width)
-    plan = ColumnPlan.from_records(stored.columns)
-    require(sum(column.width for column in plan.used) == width, "its columns do not match its centres")
-    numbers = [column for column in plan.used if isinstance(column, NumberColumn)]
-    fills = np.array([column.to_feature(np.array(column.fill)) for column in numbers])
-    require(
-        np.isfinite(plan.to_original(stored.centres)).all() and np.abs(fills).max(initial=0) < LARGEST_VALUE,
-        "the scales of its columns are out of range",
-    )
-    return plan
-
-
-def _plan_by_names(stored: Model) -> ColumnPlan:
-    """An estimator that was fitted on a frame took its columns unscaled. Its centres give their means."""
-    sizes = stored.arrays.get("sizes", np.zeros(0))
-    means = np.average(stored.centres, axis=0, weights=sizes.astype(float) if sizes.any() else None)
-    return ColumnPlan(
-        tuple(
-            NumberColumn(name, "numbers, not scaled", used=True, fill=float(mean))
-            for name, mean in zip(stored.feature_names or (), means, strict=True)
-        )
-    )
 
 
 def load(path: str | Path) -> "TableModel | Clusterer":

@@ -9,7 +9,17 @@ import numpy as np
 
 from centroidal.backends.devices import to_device, wants_gpu
 from centroidal.core.errors import InputError
-from centroidal.core.methods import METHODS, Effort, Feature, MethodName, Metric, NamedInit, check_features
+from centroidal.core.methods import (
+    METHODS,
+    Effort,
+    Feature,
+    MethodName,
+    Metric,
+    NamedInit,
+    check_features,
+    conflict_error,
+)
+from centroidal.core.options import option
 from centroidal.core.parameters import check_parameter, draw_seed
 from centroidal.fitting.settings import Settings
 from centroidal.search.starts import Init
@@ -19,13 +29,14 @@ PARAMETERS = {"k": "n_clusters", "seed": "random_state"} | {
     name: name
     for name in ("method", "effort", "metric", "size_min", "size_max", "n_init", "max_iter", "tol", "n_jobs")
 }
+REQUIRED = ("method", "effort", "metric")
 
 
 @dataclass(frozen=True)
 class FitOptions:
     """The flags of `centroidal fit`. None leaves the choice to the data or the method."""
 
-    k: int | None = None
+    k: int | range | None = None
     seed: int = 0
     method: MethodName = "kmeans"
     effort: Effort = "auto"
@@ -41,48 +52,54 @@ class FitOptions:
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        for option, parameter in PARAMETERS.items():
-            if (value := getattr(self, option)) is not None or option in ("method", "effort", "metric"):
-                check_parameter(parameter, value, "--tol" if option == "tol" else option)
+        for name, parameter in PARAMETERS.items():
+            value = getattr(self, name)
+            if not (isinstance(value, range) and name == "k") and (value is not None or name in REQUIRED):
+                check_parameter(parameter, value, option(name))
         if self.start_file and not self.start_file.exists():
-            raise InputError(f"--init takes k-means++, random or a model file, and there is no {self.init}.")
-        if self.limit_flag and self.k is None and not self.start_file:
-            raise InputError(f"{self.limit_flag} needs -k: the choice of k takes no account of size limits.")
+            raise InputError(
+                f"{option('init')} takes k-means++, random or a model file, and there is no {self.init}."
+            )
+        if self.size_limit and not (self.start_file or isinstance(self.k, Integral)):
+            raise InputError(
+                f"{self.size_limit} needs one {option('k')}: the choice of k takes no account of size limits."
+            )
         self.check_weight(None)
-        refuse_clashes(
-            (self.start_file and self.n_init not in (None, 1), "--init MODEL", f"--n-init {self.n_init}")
-        )
+        if self.start_file and self.n_init not in (None, 1):
+            raise conflict_error(option("init", str(self.init)), option("n_init", self.n_init))
         check_present(self.device)
 
     def check_weight(self, column: str | None) -> None:
         """Refuse options that do not combine, with each other or with a column of weights."""
         effort: Feature = "plain" if self.effort == "plain" else "search"
         asked: dict[Feature, str | None] = {
-            "gpu": f"--device {self.device}" if self.gpu else None,
-            "method": f"--method {self.method}",
-            effort: None if self.effort == "auto" else f"--effort {self.effort}",
-            "cosine": "--metric cosine" if self.metric == "cosine" else None,
-            "weights": "--weight" if column else None,
-            "size_limits": self.limit_flag,
-            "init": None if self.init is None else "--init",
+            "gpu": option("device", self.device) if self.gpu else None,
+            "method": option("method", self.method),
+            effort: None if self.effort == "auto" else option("effort", self.effort),
+            "cosine": option("metric", "cosine") if self.metric == "cosine" else None,
+            "weights": option("weight") if column else None,
+            "size_limits": self.size_limit,
+            "init": None if self.init is None else option("init"),
         }
         check_features(self.method, asked)
 
     @property
     def tunes_nothing(self) -> bool:
         """Whether all is at its default, but for what `choose_k` takes too."""
-        return self == FitOptions(seed=self.seed, metric=self.metric, n_jobs=self.n_jobs, memory=self.memory)
+        return self == FitOptions(
+            self.k, seed=self.seed, metric=self.metric, n_jobs=self.n_jobs, memory=self.memory
+        )
 
     @property
     def gpu(self) -> str | None:
         return gpu_named(self.device)
 
     @property
-    def limit_flag(self) -> str | None:
-        """The flag of a size limit that is set."""
+    def size_limit(self) -> str | None:
+        """The name of a size limit that is set."""
         if self.size_min is not None:
-            return "--size-min"
-        return None if self.size_max is None else "--size-max"
+            return option("size_min")
+        return None if self.size_max is None else option("size_max")
 
     @property
     def start_file(self) -> Path | None:
@@ -118,9 +135,3 @@ def gpu_named(device: str) -> str | None:
 def check_present(device: str) -> None:
     """Refuse a GPU that is not there, before any data is read."""
     to_device(np.zeros((1, 1)), gpu_named(device))
-
-
-def refuse_clashes(*clashes: tuple[object, str, str]) -> None:
-    for clash, first, second in clashes:
-        if clash:
-            raise InputError(f"Cannot combine {first} with {second}. Leave out one of them.")

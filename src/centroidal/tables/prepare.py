@@ -1,34 +1,27 @@
-"""From a table to the matrix that is clustered, in passes over its chunks.
-
-A first fit makes three: it summarises the columns to recognise their types, gathers the statistics of those
-that are used, and encodes the rows. New rows need only the last.
-"""
+"""Treats a table's rows as a plan says, to give the matrix that is clustered."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
-from centroidal.tables.columns.base import Column, Encoded
 from centroidal.tables.columns.names import find_columns, quote_names
-from centroidal.tables.columns.number import NumberColumn
 from centroidal.tables.columns.plan import ColumnPlan
-from centroidal.tables.columns.selection import ColumnOptions, choose_columns
-from centroidal.tables.columns.statistics import Statistics, merge_by_name
-from centroidal.tables.columns.vector import check_matrix
+from centroidal.tables.columns.vector import check_width
+from centroidal.tables.remarks import ChunkRecord, ColumnRecord, list_notes, quote_outliers
 from centroidal.tables.source import Chunk, Source
 
 if TYPE_CHECKING:
-    from centroidal.tables.columns.summary import ColumnSummary
+    from centroidal.tables.columns.base import Column
 
-#: Columns are interleaved into rows this many cells at a time, which stay in the processor's cache.
-INTERLEAVED_CELLS = 1 << 17
-#: Each of many files may have notes of its own.
-MOST_READING_NOTES = 30
+#: Features are made this many at a time, which stay in the processor's cache.
+ENCODED_CELLS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +34,11 @@ class Prepared:
     mask: np.ndarray
     weights: np.ndarray | None
     chunk_rows: list[int]
-    filled: dict[str, int]  # missing cells, for the used columns with any
+    filled: dict[str, int]  # gaps and outliers, for the used columns with any
+    wild: dict[str, int]  # the wild values among those
+    empty: list[str]  # the used columns in which no cell is filled
     notes: tuple[str, ...]
+    is_independent: bool = False  # whether the columns were found to share nothing, and to have no peaks
 
     @cached_property
     def sample(self) -> Sample:
@@ -57,165 +53,154 @@ class Sample(NamedTuple):
     weights: np.ndarray | None
 
 
-def plan_columns(source: Source, options: ColumnOptions | None = None) -> Prepared:
-    """Decide what to do with each column, and do it."""
-    options, first = options or ColumnOptions(), source.first
-    if first.matrix is not None:
-        if options.columns or options.ignore or options.weight is not None or options.log:
-            raise InputError(
-                f"{source.name} is a matrix, which is used as it is. "
-                "--columns, --ignore, --weight and --log are for tables."
-            )
-        return apply_plan(ColumnPlan.for_matrix(first.width), source)
-    options = options.resolve(first)
-    summaries = merge_by_name(source.map(partial(_summarise, options)))
-    columns = choose_columns(first.cells.columns, summaries, options, source.name)
-    used = [(column, summaries[column.name]) for column in columns if column.used]
-    statistics = merge_by_name(source.map(partial(_gather, used, options.weight)))
-    measured = {
-        column.name: column.measure(statistics[column.name], summary, options.scale)
-        for column, summary in used
-    }
-    plan = ColumnPlan(tuple(measured.get(column.name, column) for column in columns))
-    advice = [column.advise(summaries[column.name], first) for column in columns if column.name in summaries]
-    if skewed := [
-        column.name for column in plan.used if isinstance(column, NumberColumn) and column.is_skewed
-    ]:
-        advice.append(
-            f"Heavy skew in {quote_names(skewed)}: a few large values may take over the clusters. Try --log."
-        )
-    prepared = apply_plan(plan, source, options.weight)
-    return replace(prepared, notes=(*prepared.notes, *filter(None, advice)))
-
-
-def _summarise(options: ColumnOptions, chunk: Chunk) -> dict[str, ColumnSummary]:
-    from centroidal.tables.columns.summary import summarise  # a matrix needs no Polars
-
-    weights, passed_over = chunk.values.weights(options.weight), {*options.ignore, options.weight}
-    names = [name for name in chunk.table.cells.columns if name not in passed_over]
-    return {name: summarise(chunk.values, name, weights) for name in names}
-
-
-def _gather(
-    used: list[tuple[Column, ColumnSummary]], weight: str | None, chunk: Chunk
-) -> dict[str, Statistics]:
-    weights = chunk.values.weights(weight)
-    return {column.name: column.gather(chunk.values, weights, summary) for column, summary in used}
-
-
-class ChunkRecord(NamedTuple):
-    """What encoding a chunk gives beside its features."""
-
-    table_name: str
-    mask: np.ndarray
-    notes: tuple[str, ...]
-    weights: np.ndarray | None = None
-    empty_rows: int = 0
-    first_empty_row: str = ""
-    columns: tuple[ColumnRecord, ...] = ()
-
-
-class ColumnRecord(NamedTuple):
-    gaps: int  # missing cells, in the rows that get a cluster
-    has_values: bool
-    unseen: frozenset[str]
-    sign: str | None  # "%", a currency, "" for neither, or None if there is no number but zero
-
-
 def apply_plan(plan: ColumnPlan, source: Source, weight: str | None = None) -> Prepared:
     """Treat rows as the plan says. Only the used columns are needed, in any order."""
-    names = [column.name for column in plan.used]
-    if source.first.matrix is not None:
-        if len(names) > 1 or not plan.used[0].is_vector:
-            raise InputError(
-                f"{source.name} is a matrix, but the model needs a table with the columns {names}."
-            )
-    elif not plan.is_matrix:
-        names = find_columns(source.first, names, "the model")
-    features, records = source.stack(partial(_encode, plan, names, weight))
+    used, names = plan.used, _match_names(plan, source)
+    features, records = source.stack(partial(_encode, plan, names, weight), as_is=plan.imputer is None)
     mask = np.concatenate([record.mask for record in records])
+    columns = [
+        ColumnRecord.merge(parts) for parts in zip(*(record.columns for record in records), strict=True)
+    ]
+    by_name = dict(zip((column.name for column in used), columns, strict=False))
+    notes = list_notes(records, by_name, len(source.files) > 1)
     if not mask.any():
-        raise InputError(f"{source.name} has no values in {quote_names(names)}.")
+        raise InputError(
+            " ".join([f"{source.name} has no usable values in {quote_names(list(by_name))}.", *notes[:1]])
+        )
+    return Prepared(
+        source,
+        plan,
+        features,
+        mask,
+        None if weight is None else np.concatenate([record.weights for record in records]),
+        [len(record.mask) for record in records],
+        {name: record.gaps for name, record in by_name.items() if record.gaps},
+        {name: record.wild for name, record in by_name.items() if record.wild},
+        [name for name, record in by_name.items() if record.is_empty],
+        tuple(notes),
+    )
 
-    notes = list(dict.fromkeys(note for record in records for note in record.notes))[:MOST_READING_NOTES]
-    filled = {}
-    by_column = zip(*(record.columns for record in records), strict=True)
-    for column, name, parts in zip(plan.used, names, by_column, strict=False):
-        _check_signs(name, parts, records)
-        if unseen := sorted({value for part in parts for value in part.unseen}):
-            notes.append(
-                f"Column {name!r} has values new to the model, read as missing: {quote_names(unseen)}."
-            )
-        if not any(part.has_values for part in parts):
-            notes.append(f"Column {name!r} is empty throughout.")
-        if gaps := sum(part.gaps for part in parts):
-            filled[column.name] = gaps
-    if empty := [record for record in records if record.empty_rows]:
-        count, place = sum(record.empty_rows for record in empty), empty[0].first_empty_row
-        if len(source.files) > 1:
-            place += f" of {empty[0].table_name}"
-        notes.append(f"Rows with nothing to go on get no cluster: {count:,}, starting at {place}.")
-    weights = None if weight is None else np.concatenate([record.weights for record in records])
-    chunk_rows = [len(record.mask) for record in records]
-    return Prepared(source, plan, features, mask, weights, chunk_rows, filled, tuple(notes))
+
+def _match_names(plan: ColumnPlan, source: Source) -> list[Sequence[str]]:
+    """Find the table's names for the sources of each used column, and declare their codes."""
+    used = plan.used
+    wanted = [name for column in used for name in column.sources]
+    if source.first.matrix is not None and (len(used) > 1 or not used[0].is_vector):
+        raise InputError(f"{source.name} is a matrix, but the model needs a table with the columns {wanted}.")
+    if source.first.matrix is not None or plan.is_matrix:
+        return [wanted]
+    found = dict(zip(wanted, find_columns(source.first, wanted, "the model"), strict=True))
+    for column in used:
+        if column.missing:
+            source.missing.update({found[name]: column.missing for name in column.sources})
+    return [[found[name] for name in column.sources] for column in used]
 
 
 def _encode(
-    plan: ColumnPlan, names: list[str], weight: str | None, chunk: Chunk
+    plan: ColumnPlan, names: list[Sequence[str]], weight: str | None, chunk: Chunk
 ) -> tuple[np.ndarray, ChunkRecord]:
-    """Make the features of a chunk's rows that have something to go on. `names` are the table's own."""
+    """Make the features of a chunk's rows that have something to go on."""
     table, used = chunk.table, plan.used
     if table.matrix is not None:
-        check_matrix(table.matrix, used[0].width, table)
-        return table.matrix, ChunkRecord(table.name, np.ones(len(table), bool), table.notes)
+        return _encode_matrix(plan, table.matrix, chunk)
     values = chunk.values
-    parts = [column.encode(values, name) for column, name in zip(used, names, strict=True)]
-    mask = np.logical_or.reduce([part.filled for part in parts])
-    for column, part in zip(used, parts, strict=True):
+    cells = [column.read(values, own) for column, own in zip(used, names, strict=True)]
+    outliers = [column.outliers(part.values) for column, part in zip(used, cells, strict=True)]
+    usable = [
+        part.filled & ~np.logical_or.reduce(list(found.values())) if found else part.filled
+        for part, found in zip(cells, outliers, strict=True)
+    ]
+    mask = np.logical_or.reduce(usable)
+    for column, part in zip(used, cells, strict=True):
         if column.is_vector:
             mask &= part.filled
-    kept, weights = int(mask.sum()), values.weights(weight)
+    quoted = quote_outliers(values.table, names, outliers)
+
+    def records() -> Iterator[ColumnRecord]:
+        for column, own, part, has_value, found in zip(used, names, cells, usable, quoted, strict=True):
+            is_gap = part.filled & ~has_value if column.has_meaningful_blanks else ~has_value
+            gaps = np.isnan(part.values).sum() if plan.is_matrix else np.count_nonzero(mask & is_gap)
+            is_empty = not (part.filled.any() or part.unseen or column.has_meaningful_blanks)
+            signs = {values.sign(own[0]): table.name}
+            yield ColumnRecord(int(gaps), is_empty, part.unseen, signs, found)
+
+    weights, in_table = values.weights(weight), values.is_data.copy()
+    in_table[values.is_data] = mask
     record = ChunkRecord(
         table.name,
-        np.pad(mask, (0, len(table) - len(mask))),  # a row of totals was cut off
+        in_table,
         (*values.table.notes, *values.reader.notes),
         None if weights is None else weights[mask],
-        len(mask) - kept,
-        table.row_label(int(mask.argmin())) if kept < len(mask) else "",
-        tuple(
-            ColumnRecord(
-                int(np.count_nonzero(mask & ~part.filled)),
-                bool(part.filled.any()),
-                part.unseen,
-                values.sign(name),
-            )
-            for name, part in zip(names, parts, strict=True)
-        ),
+        int(np.count_nonzero(~mask)),
+        "" if mask.all() else values.table.row_label(int(mask.argmin())),
+        tuple(records()),
     )
-    return _interleave(used, [_select_rows(part, mask) for part in parts]), record
+    observed = [
+        _select_rows(column.observed(part.values), part.filled, mask)
+        for column, part in zip(used, cells, strict=True)
+    ]
+    if len(used) == 1 and used[0].is_vector and not record.columns[0].gaps:
+        return observed[0], record
+    for column, own, numbers in zip(used, names, observed, strict=True):
+        if _is_too_large(column, numbers):
+            is_huge = np.zeros(len(mask), bool)
+            is_huge[mask] = (np.abs(column.encode(numbers)) > LARGEST_VALUE).any(axis=1)
+            values.refuse(own[0], is_huge, "the number is too large to square")
+    return _make_features(plan, observed, any(column.gaps for column in record.columns)), record
 
 
-def _select_rows(part: Encoded, mask: np.ndarray) -> np.ndarray:
-    wanted = mask if len(part.values) == len(mask) else mask[part.filled]
-    return part.values if wanted.all() else part.values[wanted]
+def matrix_has_gaps(source: Source) -> bool:
+    """Tell whether a matrix holds NaN. Infinity is refused."""
+    return sum(source.map(_has_gaps)) > 0
 
 
-def _interleave(used: list[Column], parts: list[np.ndarray]) -> np.ndarray:
-    if len(used) == 1:
-        return used[0].to_feature(parts[0])
-    features = np.empty((len(parts[0]), sum(column.width for column in used)))
-    step = max(INTERLEAVED_CELLS // features.shape[1], 1024)
+def _has_gaps(chunk: Chunk) -> bool:
+    table, matrix = chunk.table, chunk.table.matrix
+    if matrix is None or matrix.dtype.kind != "f" or np.isfinite(matrix).all():
+        return False
+    if len(infinite := np.argwhere(np.isinf(matrix))):
+        row, column = infinite[0]
+        raise InputError(
+            f"{table.name}, {table.row_label(row)}, column {column + 1} (counting from 1) "
+            "is infinite. Correct it or remove the row."
+        )
+    return True
+
+
+def _encode_matrix(plan: ColumnPlan, matrix: np.ndarray, chunk: Chunk) -> tuple[np.ndarray, ChunkRecord]:
+    table = chunk.table
+    check_width(matrix, plan.width, table)
+    if plan.imputer is None:
+        return matrix, ChunkRecord(table.name, np.ones(len(table), bool), table.notes)
+    mask = ~np.isnan(matrix).all(axis=1)
+    features = matrix[mask].astype(np.result_type(matrix, np.float32), copy=False)
+    column = ColumnRecord(int(np.isnan(features).sum()), False, frozenset(), {}, {})
+    plan.fill_gaps(features)
+    first_empty = "" if mask.all() else table.row_label(int(mask.argmin()))
+    return features, ChunkRecord(
+        table.name, mask, table.notes, None, len(mask) - len(features), first_empty, (column,)
+    )
+
+
+def _select_rows(values: np.ndarray, filled: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    wanted = mask if len(values) == len(mask) else mask[filled]
+    return values if wanted.all() else values[wanted]
+
+
+def _is_too_large(column: Column, observed: np.ndarray) -> bool:
+    if observed.ndim > 1 or not len(observed):
+        return False
+    ends = np.array([np.fmin.reduce(observed), np.fmax.reduce(observed)])
+    return bool((np.abs(column.encode(ends)) > LARGEST_VALUE).any())
+
+
+def _make_features(plan: ColumnPlan, observed: list[np.ndarray], has_gaps: bool) -> np.ndarray:
+    spans, features = plan.spans(), np.empty((len(observed[0]), plan.width))
+    step = max(ENCODED_CELLS // plan.width, 1024)
     for start in range(0, len(features), step):
-        rows = slice(start, start + step)
-        block = [column.to_feature(part[rows]).T for column, part in zip(used, parts, strict=True)]
-        features[rows] = np.concatenate(block).T
+        block = features[start : start + step]
+        for (column, span), values in zip(spans, observed, strict=True):
+            block[:, span] = column.encode(values[start : start + step])
+        if has_gaps:
+            plan.fill_gaps(block)
     return features
-
-
-def _check_signs(name: str, parts: tuple[ColumnRecord, ...], records: list[ChunkRecord]) -> None:
-    """Refuse two currencies in a column, or a percent sign on only some cells, across the chunks."""
-    places = {part.sign: record.table_name for part, record in zip(parts, records, strict=True)}
-    signs = [sign for sign in places if sign or (sign == "" and "%" in places)]
-    if len(signs) > 1:
-        found = " and ".join(f"{sign or 'no sign'} in {places[sign]}" for sign in signs[:2])
-        raise InputError(f"Column {name!r} has {found}. Write all of its numbers alike.")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -33,14 +33,14 @@ CELL_BYTES = 24
 class Chunk:
     """Some rows of a table, with the values that have been parsed from them."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, missing: Mapping[str, Sequence[str]]) -> None:
+        self.table, self.missing = table, missing
 
     @cached_property
     def values(self) -> ColumnValues:
         from centroidal.tables.columns.values import ColumnValues  # a matrix needs no Polars
 
-        return ColumnValues(self.table)
+        return ColumnValues(self.table, self.missing)
 
 
 class Source:
@@ -48,6 +48,8 @@ class Source:
 
     def __init__(self, data: object, reading: ReadOptions | None = None, memory: str | None = None) -> None:
         self.memory = memory
+        # The codes for a missing value, by column. They are declared before the first pass.
+        self.missing: dict[str, Sequence[str]] = {}
         self.readers: Iterable[ChunkReader]
         self.matrix: np.ndarray | None = None  # all the rows, if they lie in one array already
         self.files = files_of(data) if isinstance(data, str | os.PathLike) else []
@@ -68,7 +70,7 @@ class Source:
             if len(self.files) == 1 and self.first.matrix is not None:
                 self.matrix = read_table(self.files[0]).matrix
         self.name = str(data) if len(self.files) > 1 else self.first.name
-        self._kept, self._kept_bytes = [Chunk(self.first)], _footprint(self.first)
+        self._kept, self._kept_bytes = [Chunk(self.first, self.missing)], _footprint(self.first)
         # A matrix's chunks are only views, and one that is mapped holds its file open.
         self._keeps_all = self.fits(0) and self.first.matrix is None
         self._has_all = False
@@ -92,7 +94,7 @@ class Source:
             has_all = self.first.matrix is None
             for table in read_ahead(islice(self.readers, len(kept), None)):
                 check_alike(table, self.first)
-                chunk = Chunk(table)
+                chunk = Chunk(table, self.missing)
                 has_all = self._keep(chunk)
                 yield chunk
         self._has_all = has_all
@@ -117,12 +119,15 @@ class Source:
             for chunk in self.chunks():
                 yield function(chunk, *next(items))
 
-    def stack(self, function: Callable[[Chunk], tuple[np.ndarray, T]]) -> tuple[Any, list[T]]:
+    def stack(
+        self, function: Callable[[Chunk], tuple[np.ndarray, T]], as_is: bool = False
+    ) -> tuple[Any, list[T]]:
         """Stack the rows that `function` makes of each chunk, and list what else it returns.
 
         Rows that exceed the budget go to a temporary file, which is mapped.
+        `as_is` says that the function leaves the chunks of a matrix as they are.
         """
-        if self.matrix is not None:
+        if as_is and self.matrix is not None:
             return self.matrix, [rest for _, rest in self.map(function)]
         results = []
 
@@ -142,6 +147,13 @@ class Source:
     def sample(self, stacked: Any) -> tuple[slice, np.ndarray]:
         """Choose as many of the rows that `stack` gave as this process can reach cheaply: here, all."""
         return slice(None), stacked
+
+
+def split_by_chunk(positions: np.ndarray, lengths: Sequence[int]) -> list[np.ndarray]:
+    """Turn sorted positions among all rows into positions within each chunk."""
+    ends = np.cumsum(lengths)
+    parts = np.split(positions, np.searchsorted(positions, ends[:-1]))
+    return [part - start for part, start in zip(parts, ends - lengths, strict=True)]
 
 
 def _footprint(table: Table) -> int:

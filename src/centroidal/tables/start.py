@@ -5,25 +5,34 @@ from pathlib import Path
 import numpy as np
 
 from centroidal.core.errors import InputError
+from centroidal.core.options import option
 from centroidal.tables.columns.names import quote_names
 from centroidal.tables.columns.plan import ColumnPlan
 from centroidal.tables.model import TableModel
 
 
-def start_from_model(path: Path, plan: ColumnPlan, k: int | None) -> np.ndarray:
+def start_from_model(path: Path, plan: ColumnPlan, k: int | range | None) -> np.ndarray:
     """The model's centres as features of `plan`, whose means and scales may be other than the model's."""
     model = TableModel.load(path)
-    centres = model.cluster_centers_
+    centres = model.plan.to_original(model.stored.centres)
     if k is not None and k != len(centres):
-        raise InputError(f"{path} has {len(centres):,} clusters, but -k is {k:,}. Leave out -k.")
+        raise InputError(f"{path} has {len(centres):,} clusters, but {option('k')} is {k}. Leave it out.")
     old, new = model.feature_names, plan.feature_names
     by_position = model.plan.is_matrix or plan.is_matrix
-    if len(old) != len(new) or not (by_position or set(old) == set(new)):
+    old_columns, new_columns = (
+        {name for column in own.used for name in column.sources} for own in (model.plan, plan)
+    )
+    if len(old) != len(new) if by_position else not old_columns <= new_columns:
         raise InputError(
             f"{path} was fitted on {quote_names(old)}, but this fit uses {quote_names(new)}. "
-            "Use the same columns, or leave out --init."
+            f"Use the same columns, or leave out {option('init')}."
         )
-    if not by_position:
-        places = {name: place for place, name in enumerate(old)}
-        centres = centres[:, [places[name] for name in new]]
-    return np.hstack([column.to_feature(centres[:, span]) for column, span in plan.spans()])
+    known = dict(zip(new if by_position else old, centres.T, strict=True))
+    parts = []
+    for column in plan.used:
+        # A column or a category that the model lacks starts at its mean.
+        originals = column.to_original(np.tile(column.mean_features, (len(centres), 1)))
+        for place, name in enumerate(column.feature_names):
+            originals[:, place] = known.get(name, originals[:, place])
+        parts.append(column.to_feature(originals))
+    return np.hstack(parts)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 #: As many as a reader takes in at once, and as many as stay clear of the rounding in a mean.
 DIGITS, MOST_DIGITS = 3, 13
 
@@ -13,6 +15,16 @@ def format_number(value: float, digits: int = DIGITS) -> str:
     if value == 0 or not 1e-4 <= abs(value) < 1e15:
         return f"{value + 0.0:.{digits}g}"
     return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def format_numbers(values: np.ndarray) -> list[str]:
+    """With the same decimals throughout: enough for four digits of the largest, and two of their range."""
+    largest = np.abs(values).max() or 1.0
+    if not 1e-4 <= largest < 1e15:
+        return [f"{value:.4g}" for value in values]
+    spread = np.ptp(values) if np.ptp(values) > 1e-12 * largest else largest
+    decimals = max(0, 3 - np.floor(np.log10(largest)), min(6, 1 - np.floor(np.log10(spread))))
+    return [f"{value:z,.{int(decimals)}f}" for value in values]
 
 
 def format_count(number: int, noun: str) -> str:

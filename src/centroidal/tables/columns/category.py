@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from centroidal.core.errors import InputError
-from centroidal.tables.columns.base import Column, Encoded, is_text, no_values_error
+from centroidal.core.options import option
+from centroidal.tables.columns.base import SPAN, Cells, Column, Treatment, are_finite, are_texts
 from centroidal.tables.columns.contrasts import STANDARD_ERRORS, Clusters, Contrast, Membership
+from centroidal.tables.columns.influence import bin_categories
 from centroidal.tables.columns.set_aside import PATTERN_ROWS, text_reason
-from centroidal.tables.columns.statistics import exact_sum
-from centroidal.tables.wording import category_trait
+from centroidal.tables.wording import category_trait, format_share
 
 if TYPE_CHECKING:
     from centroidal.tables.columns.summary import ColumnSummary
@@ -34,42 +34,43 @@ MAX_USED_CATEGORIES = 200
 NOTABLE_SHARE = 0.15
 
 
-class SpellingTotals(NamedTuple):
-    """For each spelling: its cells, and their weight, which is exact or has an entry for each cluster."""
+class CategoryTotals(NamedTuple):
+    weights: np.ndarray  # (clusters, categories + 1), the last for the empty cells
 
-    counts: Counter[str]
-    weights: dict[str, Fraction | np.ndarray]
-
-    def merge(self, later: SpellingTotals) -> SpellingTotals:
-        added = {typed: self.weights.get(typed, 0) + weight for typed, weight in later.weights.items()}
-        return SpellingTotals(self.counts + later.counts, self.weights | added)
-
-    def by_category(self) -> tuple[tuple[str, ...], np.ndarray]:
-        """List the categories in order, each in its most common spelling, and their weights."""
-        from centroidal.tables.columns.values import name_categories
-
-        totals: dict[str, Fraction | np.ndarray] = {}
-        for typed, category in name_categories(self.counts).items():
-            totals[category] = totals.get(category, 0) + self.weights[typed]
-        categories = tuple(sorted(totals))
-        return categories, np.array([totals[category] for category in categories])
+    def merge(self, later: CategoryTotals) -> CategoryTotals:
+        return CategoryTotals(self.weights + later.weights)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class CategoryColumn(Column):
+    """Each category is a feature, which is 1 or 0 before scaling."""
+
     role = "category"
     usable = True
     describes = True
 
     categories: tuple[str, ...] = ()
-    shares: tuple[float, ...] = ()  # of each category, which is what a missing one is filled with
+    shares: tuple[float, ...] = ()  # of each category
+    blank_is_no: bool = False  # for a box that is ticked or left empty
+
+    @classmethod
+    def of(cls, summary: ColumnSummary, reason: str) -> Self:
+        """Make a column of categories from any column that has few enough values."""
+        categories = summary.category_names
+        if categories is None or len(categories) > MAX_USED_CATEGORIES:
+            raise InputError(
+                f"Column {summary.name!r} has over {MAX_USED_CATEGORIES} different values, too many for "
+                f"categories. Group them, or leave it out of {option('columns')} and {option('describe')}."
+            )
+        is_tick = len(categories) == 1 and summary.has_blanks
+        return cls(summary.name, reason, width=len(categories), categories=categories, blank_is_no=is_tick)
 
     @classmethod
     def recognise(cls, summary: ColumnSummary) -> Self | None:
         if (numbers := summary.numbers) and numbers.is_whole:
             is_few = numbers.distinct <= min(MAX_CATEGORIES, numbers.filled / 2)
             if is_few and CATEGORY_WORDS.intersection(summary.words[-1:]):
-                return cls(summary.name, f"{numbers.distinct} codes, by its name")
+                return cls.of(summary, f"{numbers.distinct} codes, by its name")
         if not summary.categories:
             return None
         distinct, filled = len(summary.categories), summary.categories.total()
@@ -77,54 +78,68 @@ class CategoryColumn(Column):
         if is_comment or distinct > min(MAX_CATEGORIES, max(filled / 2, 1)):
             return None
         reason = f"{distinct} different values" if distinct > 1 else "one value, or nothing"
-        return cls(summary.name, text_reason(summary, reason))
+        return cls.of(summary, text_reason(summary, reason))
 
-    def gather(
-        self, values: ColumnValues, weights: np.ndarray | None, summary: ColumnSummary
-    ) -> SpellingTotals:
-        counts = values.spellings(self.name)
-        if weights is None:
-            return SpellingTotals(counts, {typed: Fraction(count) for typed, count in counts.items()})
-        order = np.argsort(values.codes(self.name))
-        groups = np.split(weights[order], np.cumsum(list(counts.values()), dtype=np.intp))
-        return SpellingTotals(counts, dict(zip(counts, map(exact_sum, groups[:-1]), strict=True)))
+    @property
+    def has_meaningful_blanks(self) -> bool:
+        return self.blank_is_no
 
-    def measure(self, statistics: SpellingTotals, summary: ColumnSummary, scale: bool) -> Self:
-        categories, totals = statistics.by_category()
-        if not totals.sum():
-            raise no_values_error(self.name, has_cells=bool(categories))
-        if len(categories) > MAX_USED_CATEGORIES:
-            raise InputError(
-                f"Column {self.name!r} has {len(categories):,} different values, and a category that shapes "
-                f"the clusters can have {MAX_USED_CATEGORIES}. Group them, or leave it out of --columns."
-            )
-        shares = tuple(map(float, totals / totals.sum()))
-        reason = f"{self.reason}, one feature for each of its {len(categories)} values"
-        return replace(self, categories=categories, shares=shares, width=len(categories), reason=reason)
+    def read(self, values: ColumnValues, names: Sequence[str]) -> Cells:
+        places, unseen = values.match_categories(names[0], self.categories)
+        return Cells(places, ~np.isnan(places), unseen)
 
-    def encode(self, values: ColumnValues, name: str) -> Encoded:
-        places, unseen = values.match_categories(name, self.categories)
-        one_hot_or_shares = np.vstack([np.eye(self.width), self.shares])
-        return Encoded(one_hot_or_shares[places], places >= 0, unseen)
+    def measure(self, sample: np.ndarray, summary: ColumnSummary, treatment: Treatment) -> Self:
+        counts = np.bincount(self._codes(sample), minlength=self.width + 1)
+        shares = tuple(self.means(CategoryTotals(counts[None]))[0].tolist())
+        # Two categories differ in two features, and a tick from a blank in one.
+        apart = 1.0 if self.blank_is_no else math.sqrt(2)
+        return replace(self, shares=shares, scale=2 * apart / SPAN if treatment.automatic else 1.0)
+
+    def _codes(self, places: np.ndarray) -> np.ndarray:
+        """Give an empty cell the place after the last category."""
+        return np.fmin(places, self.width).astype(np.intp)
+
+    def encode(self, observed: np.ndarray) -> np.ndarray:
+        blank = np.full(self.width, 0.0 if self.blank_is_no else np.nan)
+        return self.to_feature(np.vstack([np.eye(self.width), blank])).take(self._codes(observed), axis=0)
+
+    def bins(self, observed: np.ndarray) -> np.ndarray:
+        return bin_categories(self._codes(observed) if self.blank_is_no else observed)
+
+    @property
+    def mean_features(self) -> np.ndarray:
+        return self.to_feature(np.array(self.shares))
 
     @property
     def feature_names(self) -> list[str]:
         return [f"{self.name}={category}" for category in self.categories]
 
-    def gather_by_cluster(self, values: ColumnValues, members: Membership) -> SpellingTotals:
-        counts, k = values.spellings(self.name), members.k
-        bins = values.codes(self.name)[members.rows] * k + members.labels
-        weights = np.bincount(bins, members.weights, (len(counts) + 1) * k).reshape(-1, k)
-        return SpellingTotals(counts, dict(zip(counts, weights[:-1], strict=True)))
+    def to_feature(self, originals: np.ndarray) -> np.ndarray:
+        return originals / self.scale
 
-    def contrasts(self, statistics: SpellingTotals, clusters: Clusters) -> Iterator[Contrast]:
+    def to_original(self, features: np.ndarray) -> np.ndarray:
+        return features * self.scale
+
+    def format(self, originals: np.ndarray) -> list[str]:
+        return list(map(format_share, originals.round(9)))
+
+    def gather_by_cluster(self, observed: np.ndarray, members: Membership) -> CategoryTotals:
+        bins = members.labels * (self.width + 1) + self._codes(observed)
+        return CategoryTotals(
+            np.bincount(bins, members.weights, members.k * (self.width + 1)).reshape(members.k, -1)
+        )
+
+    @np.errstate(invalid="ignore")
+    def means(self, statistics: CategoryTotals) -> np.ndarray:
+        counted = statistics.weights if self.blank_is_no else statistics.weights[:, :-1]
+        return statistics.weights[:, :-1] / counted.sum(axis=1, keepdims=True)
+
+    def contrasts(self, statistics: CategoryTotals, clusters: Clusters) -> Iterator[Contrast]:
         """Take shares of all of a cluster's rows, so that "all" is never said of one with empty cells."""
-        categories, weights = statistics.by_category()
-        if not categories:
-            return
+        weights = statistics.weights[:, :-1]
         # Rounding drops what the order of the sums leaves between a share of all rows and 1.
-        shares = (weights.T / np.where(clusters.weights > 0, clusters.weights, 1)[:, None]).round(12)
-        overall = (weights.sum(axis=1) / clusters.weights.sum()).round(12)
+        shares = (weights / np.where(clusters.weights > 0, clusters.weights, 1)[:, None]).round(12)
+        overall = (weights.sum(axis=0) / clusters.weights.sum()).round(12)
         best = (shares - overall).argmax(axis=1)
         own, usual = shares[np.arange(len(best)), best], overall[best]
         error = np.sqrt(np.maximum(usual * (1 - usual), 0) / np.maximum(clusters.sizes, 1))
@@ -132,31 +147,32 @@ class CategoryColumn(Column):
             "share",
             (own - usual) * (own - usual >= np.maximum(NOTABLE_SHARE, STANDARD_ERRORS * error)),
             lambda cluster: category_trait(
-                self.name, categories[best[cluster]], own[cluster], usual[cluster]
+                self.name, self.categories[best[cluster]], own[cluster], usual[cluster]
             ),
         )
 
     def is_valid(self) -> bool:
         return (
             super().is_valid()
-            and all(map(is_text, self.categories))
-            and all(type(share) in (int, float) and 0 <= share <= 1 for share in self.shares)
-            and len(self.shares) == len(self.categories) == len(set(self.categories))
-            and (not self.used or self.width == len(self.categories))
+            and are_texts(self.categories)
+            and are_finite(self.shares)
+            and all(0 <= share <= 1 for share in self.shares)
+            and type(self.blank_is_no) is bool
+            and (not self.used or self.width == len(self.shares) == len(set(self.categories)))
+            and len(self.categories) == len(set(self.categories))
         )
 
 
 class BinaryColumn(CategoryColumn):
-    """Two consecutive whole numbers, such as 0 and 1."""
+    """Two consecutive whole numbers, such as 0 and 1, or one number and blanks."""
 
     @classmethod
     def recognise(cls, summary: ColumnSummary) -> Self | None:
         numbers = summary.numbers
-        if (
-            numbers
-            and numbers.is_whole
-            and numbers.high - numbers.low == 1
-            and numbers.filled >= PATTERN_ROWS
-        ):
-            return cls(summary.name, "two values, like yes and no")
+        if numbers is None or not numbers.is_whole:
+            return None
+        if numbers.high == numbers.low:
+            return cls.of(summary, "one value, or nothing")
+        if numbers.high - numbers.low == 1 and numbers.filled >= PATTERN_ROWS:
+            return cls.of(summary, "two values, like yes and no")
         return None

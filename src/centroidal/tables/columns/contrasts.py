@@ -5,20 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.tables.wording import number_trait
-
 #: A mean is a trait from this many standard deviations off the overall mean: a small to medium effect.
 NOTABLE_DEVIATIONS = 0.35
 #: A column that did not shape the clusters must also differ by this many standard errors, to rule out chance.
 STANDARD_ERRORS = 2.5
 #: A cluster has up to this many traits of each kind, in this order: what fits on a few lines.
-MOST_TRAITS = {"mean": 3, "share": 2}
+MOST_TRAITS = {"place": 1, "mean": 3, "share": 2}
 
 
 class Membership(NamedTuple):
     """The rows of one chunk that have a cluster."""
 
-    rows: np.ndarray | slice  # selects them from the chunk's values
     labels: np.ndarray
     weights: np.ndarray | None
     k: int
@@ -38,10 +35,14 @@ class Contrast(NamedTuple):
 
 
 def contrast_means(
-    name: str, means: np.ndarray, weights: np.ndarray, spread: float, least: float | np.ndarray
+    trait: Callable[[float, float], str],
+    means: np.ndarray,
+    weights: np.ndarray,
+    spread: float,
+    least: float | np.ndarray,
 ) -> Contrast:
     """Make a trait of each mean that is `least` standard deviations or more from the overall mean."""
     overall = float((means * weights).sum() / (weights.sum() or 1))
     deviations = np.abs(means - overall) / (spread or np.inf) * (weights > 0)
     strengths = deviations * (deviations >= least)
-    return Contrast("mean", strengths, lambda cluster: number_trait(name, means[cluster], overall))
+    return Contrast("mean", strengths, lambda cluster: trait(means[cluster], overall))

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from centroidal.core.errors import InputError
+from centroidal.core.options import option
 from centroidal.io.table import NAME_CHARACTERS, Table
 
 NAMES_SHOWN = 30
@@ -40,8 +41,9 @@ def find_columns(table: Table, wanted: Sequence[str], asker: str) -> list[str]:
     return [found[0] for found in matches]
 
 
-def find_listed(table: Table, entries: Sequence[str], flag: str) -> list[str]:
+def find_listed(table: Table, entries: Sequence[str], parameter: str) -> list[str]:
     """The columns in a list option. An entry is split at its commas, unless it is a column's whole name."""
+    flag = option(parameter)
     known, wanted = set(table.cells.columns), []
     for entry in entries:
         parts = [entry] if entry in known else [part.strip() for part in entry.split(",") if part.strip()]

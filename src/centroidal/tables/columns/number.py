@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from centroidal.core.checks import LARGEST_VALUE, ROUNDED_INTEGERS
 from centroidal.core.errors import InputError
-from centroidal.tables.columns.base import Column, Encoded, no_values_error
+from centroidal.core.options import option
+from centroidal.tables.columns.base import SPAN, Cells, Column, Treatment, are_finite
 from centroidal.tables.columns.contrasts import (
     NOTABLE_DEVIATIONS,
     STANDARD_ERRORS,
@@ -21,37 +21,38 @@ from centroidal.tables.columns.contrasts import (
     Membership,
     contrast_means,
 )
-from centroidal.tables.columns.statistics import weighted_sum
+from centroidal.tables.columns.distribution import find_codes, find_fences, find_log_unit, usual_range
+from centroidal.tables.columns.influence import bin_numbers, has_peaks
+from centroidal.tables.wording import number_trait
 
 if TYPE_CHECKING:
-    from centroidal.tables.columns.summary import ColumnSummary, NumberSummary
+    from centroidal.tables.columns.summary import ColumnSummary
     from centroidal.tables.columns.values import ColumnValues
 
-#: An exponential distribution has skewness 2. Beyond that, a few rows tend to take clusters for themselves.
-HEAVY_SKEW = 2.0
-#: A logarithm does not help a column of this many different values, or fewer.
-FEW_VALUES = 10
-
-
-class Moments(NamedTuple):
-    """Weighted sums of the powers of each value's deviation from a point near the mean."""
-
-    first: Fraction
-    second: Fraction
-    third: float  # only for advice, so it need not be exact
-
-    def merge(self, later: Moments) -> Moments:
-        return Moments(self.first + later.first, self.second + later.second, self.third + later.third)
+WILD, CODE = "wild value", "no-answer code"
 
 
 class ClusterSums(NamedTuple):
-    """Each cluster's filled cells, and the unweighted spread of them all."""
+    """Each cluster's observed cells, and the unweighted spread of them all."""
 
     weights: np.ndarray
     sums: np.ndarray
     filled: int
     mean: float
     squares: float  # about the mean
+
+    @classmethod
+    @np.errstate(over="ignore", invalid="ignore")
+    def of(cls, numbers: np.ndarray, members: Membership) -> ClusterSums:
+        labels, weights, filled = members.labels, members.weights, ~np.isnan(numbers)
+        if not filled.all():
+            numbers, labels = numbers[filled], labels[filled]
+            weights = None if weights is None else weights[filled]
+        sums = np.bincount(labels, numbers if weights is None else numbers * weights, members.k)
+        mean = float(numbers.sum()) / max(len(numbers), 1)
+        deviations = numbers - mean
+        squares = float(np.einsum("i,i", deviations, deviations))
+        return cls(np.bincount(labels, weights, members.k), sums, len(numbers), mean, squares)
 
     def merge(self, later: ClusterSums) -> ClusterSums:
         filled, shift = self.filled + later.filled, later.mean - self.mean
@@ -61,115 +62,118 @@ class ClusterSums(NamedTuple):
         return ClusterSums(weights, sums, filled, self.mean + share * shift, squares)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class NumberColumn(Column):
     role = "number"
     usable = True
     describes = True
 
-    fill: float = 0.0  # for missing numbers, in original units
+    fill: float = 0.0  # the mean, in original units
     mean: float = 0.0  # `mean` and `scale` apply after the logarithm
-    scale: float = 1.0
     log_unit: float | None = None  # if set, x becomes sign(x) log(1 + |x| / log_unit)
-    is_skewed: bool = False
+    fences: tuple[float, ...] = ()  # the lowest and highest value that is not wild
+    codes: tuple[float, ...] = ()  # for no answer
+    blank_is_zero: bool = False
 
     @classmethod
     def recognise(cls, summary: ColumnSummary) -> Self | None:
         return cls(summary.name, "numbers") if summary.numbers else None
 
-    def on_log_scale(self, summary: ColumnSummary) -> Self:
-        """Use log(1 + x) for counts, and a smaller unit for small values, which that would barely change."""
-        return replace(
-            self, log_unit=self._numbers(summary).log_unit, reason=f"{self.reason}, on a log scale"
-        )
+    @property
+    def has_meaningful_blanks(self) -> bool:
+        return self.blank_is_zero
 
-    def _numbers(self, summary: ColumnSummary) -> NumberSummary:
-        if summary.numbers is None or not summary.numbers.weight:
-            raise no_values_error(self.name, has_cells=summary.numbers is not None)
-        return summary.numbers
+    def read(self, values: ColumnValues, names: Sequence[str]) -> Cells:
+        numbers = values.numbers(names[0])
+        return Cells(numbers, ~np.isnan(numbers))
 
-    def _shift_and_unit(self, summary: ColumnSummary) -> tuple[float, float]:
-        """Choose a point near the mean, and a power of two above every deviation from it."""
-        numbers = self._numbers(summary)
-        mean = min(max(numbers.total / numbers.weight, Fraction(numbers.low)), Fraction(numbers.high))
-        low, shift, high = self.to_feature(np.array([numbers.low, float(mean), numbers.high])).tolist()
-        farthest = max(high - shift, shift - low)
-        if not math.isfinite(farthest * farthest):
-            raise InputError(
-                f"Column {self.name!r} has numbers too large to square. Give --log, or rescale it."
-            )
-        return shift, math.ldexp(1, math.frexp(farthest)[1])
+    def find_outliers(self, sample: np.ndarray) -> Self:
+        """Find the codes, then the skew of the rest, and then what is wild even on a log scale."""
+        numbers = np.sort(sample[~np.isnan(sample)])
+        codes = find_codes(numbers)
+        numbers = numbers[~np.isin(numbers, codes)]
+        return replace(self, codes=codes, log_unit=self.log_unit or find_log_unit(numbers)).fenced(numbers)
 
-    def gather(self, values: ColumnValues, weights: np.ndarray | None, summary: ColumnSummary) -> Moments:
-        shift, unit = self._shift_and_unit(summary)
+    def fenced(self, numbers: np.ndarray) -> Self:
+        fences = self.to_original(np.array(find_fences(self.to_feature(numbers))))
+        return replace(self, fences=tuple(fences.tolist()) if np.isfinite(fences).all() else ())
+
+    def outliers(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        found = {CODE: np.isin(values, self.codes)} if self.codes else {}
+        if self.fences:
+            is_beyond = (values < self.fences[0]) | (values > self.fences[1])
+            found[WILD] = is_beyond & ~found[CODE] if self.codes else is_beyond
+        return found
+
+    def observed(self, values: np.ndarray) -> np.ndarray:
+        observed = super().observed(values)
+        return np.where(np.isnan(values), 0.0, observed) if self.blank_is_zero else observed
+
+    def measure(self, sample: np.ndarray, summary: ColumnSummary, treatment: Treatment) -> Self:
         if summary.is_blurred:
-            raise InputError(f"{values.table.name}, column {self.name!r} {ROUNDED_INTEGERS}")
-        numbers, weights = values.filled_numbers(self.name, weights)
-        if self.log_unit is not None:
-            numbers = self.to_feature(numbers)
-        deviations = numbers - shift
-        deviations /= unit
-        squares = np.square(deviations)
-        # Without a logarithm, the shift is the mean itself.
-        first = Fraction() if self.log_unit is None else weighted_sum(deviations, weights)
-        third = np.einsum("i,i", squares, deviations if weights is None else deviations * weights)
-        return Moments(first, weighted_sum(squares, weights), float(third))
+            raise InputError(f"Column {self.name!r} {ROUNDED_INTEGERS}")
+        observed = self.observed(sample)
+        numbers = self.to_feature(np.sort(observed[~np.isnan(observed)]))
+        if summary.numbers and numbers[0] == numbers[-1]:  # the sample has missed the few that differ
+            ends = self.observed(np.array([summary.numbers.low, summary.numbers.high]))
+            spread = np.sort(np.append(numbers, self.to_feature(ends[~np.isnan(ends)])))
+        else:
+            spread = numbers
+        with np.errstate(over="ignore"):
+            width = spread[-1] - spread[0]
+            if not np.isfinite(width * width):
+                raise InputError(
+                    f"Column {self.name!r} has numbers too large to square. "
+                    f"Give {option('log')}, or rescale it."
+                )
+        mean = float(numbers[0] + (numbers - numbers[0]).mean())
+        steps = [self.reason]
+        if self.blank_is_zero:
+            steps.append("with 0 for a blank")
+        if self.log_unit:
+            steps.append("on a log scale" if treatment.log else "on a log scale for their skew")
+        column = replace(self, fill=float(self.to_original(np.array(mean))))
+        if not treatment.scale:
+            return replace(column, reason=", ".join([*steps, "not scaled"]))
+        if treatment.automatic:
+            scale = usual_range(spread) / SPAN
+        else:
+            scale = width * np.std((spread - mean) / (width or 1))
+            steps.append("standardised")
+        return replace(column, mean=mean, scale=float(scale) or 1.0, reason=", ".join(steps))
 
-    def measure(self, statistics: Moments, summary: ColumnSummary, scale: bool) -> Self:
-        numbers, (shift, unit) = self._numbers(summary), self._shift_and_unit(summary)
-        offset = statistics.first / numbers.weight
-        deviation = math.sqrt(max(statistics.second / numbers.weight - offset**2, Fraction()))
-        mean = shift + unit * float(offset)
-        could_take_log = self.log_unit is None and numbers.low >= 0 and len(numbers.smallest) > FEW_VALUES
-        column = replace(
-            self,
-            fill=float(self.to_original(np.array(mean))),
-            reason=f"{self.reason}, {'standardised' if scale else 'not scaled'}",
-            is_skewed=could_take_log
-            and statistics.third > Fraction(HEAVY_SKEW * deviation**3) * numbers.weight,
-        )
-        return replace(column, mean=mean, scale=unit * deviation or 1.0) if scale else column
+    def bins(self, observed: np.ndarray) -> np.ndarray:
+        return bin_numbers(observed)
 
-    def encode(self, values: ColumnValues, name: str) -> Encoded:
-        numbers = values.numbers(name)
-        missing = np.isnan(numbers)
-        if missing.any():
-            numbers = np.where(missing, self.fill, numbers)
-        ends = np.array([numbers.min(initial=self.fill), numbers.max(initial=self.fill)])
-        if (np.abs(self.to_feature(ends)) > LARGEST_VALUE).any():
-            is_huge = np.abs(self.to_feature(numbers)) > LARGEST_VALUE
-            values.refuse(name, is_huge, "the number is too large to square")
-        return Encoded(numbers[:, None], ~missing)
+    def has_peaks(self, observed: np.ndarray) -> bool:
+        return has_peaks(self.to_feature(observed))
+
+    @property
+    def mean_features(self) -> np.ndarray:
+        return self.to_feature(np.array([self.fill]))
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [self.name]
 
     @np.errstate(over="ignore")
-    def to_feature(self, values: np.ndarray) -> np.ndarray:
+    def to_feature(self, originals: np.ndarray) -> np.ndarray:
         """Scale values. What overflows is infinite, here and in `to_original`, for the caller to refuse."""
         if self.log_unit is not None:
-            values = np.sign(values) * np.log1p(np.abs(values) / self.log_unit)
-        return (values - self.mean) / self.scale
+            originals = np.sign(originals) * np.log1p(np.abs(originals) / self.log_unit)
+        return (originals - self.mean) / self.scale
 
     @np.errstate(over="ignore")
     def to_original(self, features: np.ndarray) -> np.ndarray:
         values = features * self.scale + self.mean
         return values if self.log_unit is None else np.sign(values) * np.expm1(np.abs(values)) * self.log_unit
 
-    @property
-    def feature_names(self) -> list[str]:
-        return [self.name]
+    def gather_by_cluster(self, observed: np.ndarray, members: Membership) -> ClusterSums:
+        return ClusterSums.of(observed, members)
 
-    @np.errstate(over="ignore", invalid="ignore")
-    def gather_by_cluster(self, values: ColumnValues, members: Membership) -> ClusterSums:
-        """Sum the filled cells as they are: a centre also reflects the filling of gaps, and logarithms."""
-        numbers, labels, weights = values.numbers(self.name)[members.rows], members.labels, members.weights
-        filled = ~np.isnan(numbers)
-        if not filled.all():
-            numbers, labels = numbers[filled], labels[filled]
-            weights = None if weights is None else weights[filled]
-        sums = np.bincount(labels, numbers if weights is None else numbers * weights, members.k)
-        mean = float(numbers.sum()) / max(len(numbers), 1)
-        deviations = numbers - mean
-        squares = float(np.einsum("i,i", deviations, deviations))
-        return ClusterSums(np.bincount(labels, weights, members.k), sums, len(numbers), mean, squares)
+    @np.errstate(invalid="ignore")
+    def means(self, statistics: ClusterSums) -> np.ndarray:
+        return (statistics.sums / statistics.weights)[:, None]
 
     def contrasts(self, statistics: ClusterSums, clusters: Clusters) -> Iterator[Contrast]:
         if not statistics.filled or not math.isfinite(statistics.squares):
@@ -177,12 +181,19 @@ class NumberColumn(Column):
         means = statistics.sums / np.where(statistics.weights > 0, statistics.weights, 1)
         chance = 0 if self.used else STANDARD_ERRORS / np.sqrt(np.maximum(clusters.sizes, 1))
         spread = math.sqrt(statistics.squares / statistics.filled)
-        yield contrast_means(
-            self.name, means, statistics.weights, spread, np.maximum(NOTABLE_DEVIATIONS, chance)
-        )
+        least = np.maximum(NOTABLE_DEVIATIONS, chance)
+        yield contrast_means(self.trait, means, statistics.weights, spread, least)
+
+    def trait(self, own: float, overall: float) -> str:
+        return number_trait(self.name, own, overall)
 
     def is_valid(self) -> bool:
-        units = (self.scale, 1.0 if self.log_unit is None else self.log_unit)
-        numbers = (self.fill, self.mean, *units)
-        is_finite = all(type(number) is float and math.isfinite(number) for number in numbers)
-        return super().is_valid() and is_finite and min(units) > 0 and self.width == 1
+        unit = 1.0 if self.log_unit is None else self.log_unit
+        return (
+            super().is_valid()
+            and all(map(are_finite, [(self.fill, self.mean, unit), self.fences, self.codes]))
+            and unit > 0
+            and (self.width, len(self.fences)) in ((1, 0), (1, 2))
+            and type(self.blank_is_zero) is bool
+            and abs(self.mean_features[0]) < LARGEST_VALUE
+        )

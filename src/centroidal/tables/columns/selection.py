@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from centroidal.core.errors import InputError
-from centroidal.io.table import Table
+from centroidal.core.options import option
 from centroidal.tables.columns.base import Column
 from centroidal.tables.columns.category import BinaryColumn, CategoryColumn
-from centroidal.tables.columns.names import find_columns, find_listed, quote_names
+from centroidal.tables.columns.names import quote_names
 from centroidal.tables.columns.number import NumberColumn
+from centroidal.tables.columns.options import ColumnOptions
+from centroidal.tables.columns.place import PlaceColumn
+from centroidal.tables.columns.scale import ScaleColumn
 from centroidal.tables.columns.set_aside import (
     ConstantColumn,
+    DateColumn,
     IdColumn,
     IgnoredColumn,
     TextColumn,
     WeightColumn,
+    holds_compact_dates,
 )
+from centroidal.tables.columns.time import TimeColumn
 from centroidal.tables.columns.types import COLUMN_TYPES
 from centroidal.tables.columns.vector import EmbeddingColumn
 
@@ -27,32 +31,10 @@ if TYPE_CHECKING:
     from centroidal.tables.columns.summary import ColumnSummary
 
 
-@dataclass(frozen=True)
-class ColumnOptions:
-    """The user's say: --columns, --ignore, --weight, --log and --no-scale."""
-
-    columns: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    weight: str | None = None
-    log: Sequence[str] = ()
-    scale: bool = True
-
-    def resolve(self, table: Table) -> ColumnOptions:
-        """Replace the names as they were typed with the table's own."""
-        named = find_listed(table, self.columns, "--columns")
-        ignored = find_listed(table, self.ignore, "--ignore")
-        weight = find_columns(table, [] if self.weight is None else [self.weight], "--weight")
-        given = Counter([*dict.fromkeys(named), *dict.fromkeys(ignored), *weight])
-        if twice := [name for name, options_naming in given.items() if options_naming > 1]:
-            raise InputError(f"{twice[0]!r} can be in only one of --columns, --ignore and --weight.")
-        logged = find_listed(table, self.log, "--log")
-        return ColumnOptions(named, ignored, weight[0] if weight else None, logged, self.scale)
-
-
 def recognise(summary: ColumnSummary) -> Column:
     """Find the type of a column that no option mentions."""
     column = next(filter(None, (kind.recognise(summary) for kind in COLUMN_TYPES)))
-    if summary.is_index and isinstance(column, NumberColumn | BinaryColumn):
+    if summary.is_index and type(column) in (NumberColumn, BinaryColumn):
         return IdColumn(column.name, "the table's row index")
     return column
 
@@ -60,76 +42,122 @@ def recognise(summary: ColumnSummary) -> Column:
 def choose_columns(
     names: list[str], summaries: dict[str, ColumnSummary], options: ColumnOptions, source: str
 ) -> list[Column]:
-    """Give every column its type, `used` or not. Means and scales are yet to be measured."""
+    """Give every column its type, `used` or not. Scales and influence are yet to be measured."""
 
     def choose(name: str) -> Column:
         if name in options.ignore:
-            return IgnoredColumn(name, "named in --ignore")
+            return IgnoredColumn(name, "left out on request")
         if name == options.weight:
-            return WeightColumn(name, "named in --weight")
-        if name in options.columns:
-            return _use_named(summaries[name], source)
-        return _leave_unnamed(summaries[name]) if options.columns else recognise(summaries[name])
+            return WeightColumn(name, "how much each row counts")
+        if name in options.describe:
+            column = _make_usable(summaries[name], source)
+            return replace(column, reason=f"{column.reason}, kept out on request")
+        if options.asks_for(name):
+            column = replace(_make_usable(summaries[name], source), used=True)
+        elif options.columns:
+            return _leave_unnamed(summaries[name])
+        else:
+            column = recognise(summaries[name])
+        if isinstance(column, ScaleColumn) and not options.treatment(name).automatic:
+            return replace(CategoryColumn.of(summaries[name], "categories"), used=column.used)
+        return column
 
     columns = [choose(name) for name in names]
     if not options.columns:
-        columns = _use_defaults(columns, source)
-    numbers = {column.name: column for column in columns if column.used and isinstance(column, NumberColumn)}
-    if unfit := set(options.log) - set(numbers):
-        raise InputError(f"--log is for number columns that are used, unlike {quote_names(sorted(unfit))}.")
-    logged = {name: numbers[name].on_log_scale(summaries[name]) for name in options.log}
-    return [logged.get(column.name, column) for column in columns]
+        free = [
+            column
+            for column in columns
+            if column.usable and not column.used and column.name not in options.describe
+        ]
+        chosen = {column.name: column for column in _use_defaults(free, summaries, options, source)}
+        columns = [chosen.get(column.name, column) for column in columns]
+    if not any(column.used for column in columns):
+        found = "; ".join(f"{column.name[:40]!r}: {column.reason}" for column in columns[:10])
+        raise InputError(
+            f"{source} has no column of measurements{' or categories' if options.scale else ''} ({found}). "
+            f"Name the columns to use with {option('columns')}, or give {option('separator')} "
+            "if they were not split properly."
+        )
+    return _join_places(_take_logs(columns, summaries, options), summaries, options)
 
 
 def _leave_unnamed(summary: ColumnSummary) -> Column:
     """Let a column that is not asked for describe the clusters. Its errors stop nothing."""
-    reason = "not named in --columns"
+    reason = "not among the columns asked for"
     try:
         column = recognise(summary)
     except InputError:
         return IgnoredColumn(summary.name, reason)
-    return replace(column, reason=reason) if isinstance(column, NumberColumn | EmbeddingColumn) else column
+    return replace(column, reason=reason) if column.usable else column
 
 
-def _use_named(summary: ColumnSummary, source: str) -> Column:
-    column, reason = recognise(summary), "named in --columns"
+def _make_usable(summary: ColumnSummary, source: str) -> Column:
+    """Find a usable type for a column that the user has named, even if it would be set aside."""
+    column = recognise(summary)
     if column.usable:
-        return replace(column, reason=reason, used=True)
-    if summary.is_numeric:
-        return NumberColumn(column.name, reason, used=True)
+        return column
+    if isinstance(column, DateColumn) and (not summary.is_numeric or holds_compact_dates(summary)):
+        return TimeColumn.of(summary)
+    if summary.numbers:
+        return NumberColumn(column.name, "numbers")
     if isinstance(column, IdColumn | TextColumn | ConstantColumn):
-        return CategoryColumn(column.name, reason, used=True)
-    raise InputError(
-        f"{source}, column {column.name!r} cannot shape the clusters: it holds {column.reason}. "
-        "Turn it into numbers, or leave it out of --columns."
-    )
+        return CategoryColumn.of(summary, "categories")
+    raise InputError(f"{source}, column {column.name!r} cannot be used: it holds {column.reason}.")
 
 
-def _use_defaults(columns: list[Column], source: str) -> list[Column]:
-    embeddings = [column.name for column in columns if isinstance(column, EmbeddingColumn)]
+def _use_defaults(
+    free: list[Column], summaries: dict[str, ColumnSummary], options: ColumnOptions, source: str
+) -> list[Column]:
+    """Choose among the usable columns that no option names, and return those that change."""
+    embeddings = [column for column in free if isinstance(column, EmbeddingColumn)]
     if len(embeddings) > 1:
-        raise InputError(
-            f"{source} has lists of numbers in {quote_names(embeddings)}. Choose with --columns."
-        )
+        names = quote_names([column.name for column in embeddings])
+        raise InputError(f"{source} has lists of numbers in {names}. Choose with {option('columns')}.")
     if embeddings:
-        reason = f"{embeddings[0]!r} is used instead (--columns)"
-        return [
-            replace(column, reason=reason)
-            if isinstance(column, NumberColumn)
-            else replace(column, used=column.name in embeddings)
-            for column in columns
-        ]
-    # Where yes-or-no columns are most of a table, as in a survey, they are the data and not a description.
-    kinds = Counter(map(type, columns))
-    if kinds[BinaryColumn] > kinds[NumberColumn]:
-        columns = [
-            NumberColumn(column.name, column.reason) if isinstance(column, BinaryColumn) else column
-            for column in columns
-        ]
-    elif not kinds[NumberColumn]:
-        found = "; ".join(f"{column.name[:40]!r}: {column.reason}" for column in columns[:10])
-        raise InputError(
-            f"{source} has no column of measurements ({found}). Name the columns to use with --columns, "
-            "or give --separator if they were not split properly."
-        )
-    return [replace(column, used=isinstance(column, NumberColumn)) for column in columns]
+        passed_over = [replace(column, reason=f"{embeddings[0].name!r} is used instead") for column in free]
+        return [*passed_over, replace(embeddings[0], used=True)]
+    free = [
+        column
+        for column in free
+        if not (summaries[column.name].is_index or summaries[column.name].is_earlier_output)
+    ]
+    if options.scale:
+        return [replace(column, used=True) for column in free]
+    # Plain k-means takes the numbers, and yes-or-no columns where they are most of a table, as in a survey.
+    numbers = [replace(column, used=True) for column in free if isinstance(column, NumberColumn)]
+    binary = [column for column in free if isinstance(column, BinaryColumn) and not column.blank_is_no]
+    if len(binary) > len(numbers):
+        numbers += [NumberColumn(column.name, column.reason, used=True) for column in binary]
+    return list(numbers)
+
+
+def _take_logs(
+    columns: list[Column], summaries: dict[str, ColumnSummary], options: ColumnOptions
+) -> list[Column]:
+    """Use log(1 + x) for counts, and a smaller unit for small values, which that would barely change."""
+    logged = {
+        column.name: replace(column, log_unit=numbers.log_unit)
+        for column in columns
+        if column.name in options.log
+        and type(column) is NumberColumn
+        and column.used
+        and (numbers := summaries[column.name].numbers)
+    }
+    if unfit := sorted(set(options.log) - set(logged)):
+        raise InputError(f"{option('log')} is for number columns that are used, unlike {quote_names(unfit)}.")
+    return [logged.get(column.name, column) for column in columns]
+
+
+def _join_places(
+    columns: list[Column], summaries: dict[str, ColumnSummary], options: ColumnOptions
+) -> list[Column]:
+    """Put a place where its latitude stands, and drop its longitude."""
+    candidates = [
+        summaries[column.name]
+        for column in columns
+        if column.used and type(column) is NumberColumn and not column.log_unit
+        if options.treatment(column.name).automatic
+    ]
+    places = {place.sources[0]: place for place in PlaceColumn.find_pairs(candidates)}
+    longitudes = {place.sources[1] for place in places.values()}
+    return [places.get(column.name, column) for column in columns if column.name not in longitudes]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self
 
-from centroidal.io.table import YEARS, Table
+from centroidal.io.table import YEARS
 from centroidal.tables.columns.base import Column
 
 if TYPE_CHECKING:
@@ -12,8 +12,37 @@ if TYPE_CHECKING:
 
 ID_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postcode", "phone", "ssn", "sku", "isbn"}
 ID_NAMES = {"index", "idx", "row", "rowid", "unnamed 0", "index level 0", "postal code", "zip code"}
-SERIAL_WORDS = {"number", "no", "nr", "num", "#", "code", "key"}
+SERIAL_WORDS = {"number", "no", "nr", "num", "nbr", "#", "code", "key"}
+#: Whole numbers under such a name, alone or with one of the `SERIAL_WORDS`, say which one and not how many.
+ENTITY_WORDS = {
+    *("store", "shop", "branch", "outlet", "site", "plant", "warehouse", "office", "dept", "school", "ward"),
+    *("customer", "client", "account", "employee", "patient", "respondent", "subject", "user", "participant"),
+    *("order", "invoice", "ticket", "product", "item", "batch", "lot", "route", "flight", "room"),
+}
 DATE_WORDS = {"date", "timestamp", "datetime"}
+#: Words for a moment, which mark numbers as dates if they lie where spreadsheets or Unix count these years.
+MOMENT_WORDS = {
+    "at",
+    "on",
+    "day",
+    "time",
+    "since",
+    "created",
+    "updated",
+    "joined",
+    "signup",
+    "start",
+    "end",
+    "dob",
+}
+SERIAL_DATES = ((18_000, 55_000), (6e8, 2.6e9), (6e11, 2.6e12))
+#: The parts of a date, with their lowest and highest numbers.
+DATE_PARTS = {
+    **dict.fromkeys(["day", "day of month", "dayofmonth", "dayof month", "dom"], (1, 31)),
+    **dict.fromkeys(["weekday", "day of week", "dayofweek", "dow"], (0, 7)),
+    **dict.fromkeys(["year", "yr"], (YEARS.start, YEARS.stop)),
+    **{"month": (1, 12), "quarter": (1, 4), "week": (1, 53)},
+}
 #: In fewer rows than this, measurements often happen to be consecutive or to take two values.
 PATTERN_ROWS = 20
 #: A column holds dates, or numbers with a unit, if more than this share of its cells do.
@@ -42,7 +71,7 @@ class OtherColumn(Column):
     def recognise(cls, summary: ColumnSummary) -> Self | None:
         if summary.storage == "other":
             return cls(summary.name, "neither numbers nor text")
-        if summary.storage == "scalar" and summary.is_earlier_distance:
+        if summary.storage == "scalar" and summary.is_earlier_output and "distance" in summary.words:
             return cls(summary.name, "the distance from an earlier clustering")
         return None
 
@@ -72,10 +101,11 @@ class ConstantColumn(Column):
 
     @classmethod
     def recognise(cls, summary: ColumnSummary) -> Self | None:
-        reason, categories = "the same in every filled cell", summary.categories
-        if summary.numbers and summary.numbers.low == summary.numbers.high:
+        """A single mark among blanks, such as 1 or "x", is a tick, and is left to the categories."""
+        reason, numbers, categories = "the same in every filled cell", summary.numbers, summary.categories
+        if numbers and numbers.low == numbers.high and not (numbers.low == 1 and summary.has_blanks):
             return cls(summary.name, reason)
-        if categories and len(categories) == 1 and categories.total() > 0.95 * summary.rows:
+        if categories and len(categories) == 1 and not summary.has_blanks:
             return cls(summary.name, text_reason(summary, reason))
         return None
 
@@ -86,11 +116,8 @@ class EmptyColumn(Column):
 
     @classmethod
     def recognise(cls, summary: ColumnSummary) -> Self | None:
-        numbers = summary.numbers
-        if numbers and numbers.filled < summary.rows / 2:
-            return cls(summary.name, f"filled in only {numbers.filled:,} of {summary.rows:,} rows")
-        has_values = numbers if summary.is_numeric else summary.present or summary.categories
-        return None if has_values or summary.storage == "time" else cls(summary.name, "no values")
+        has_values = summary.numbers if summary.is_numeric else summary.present or summary.categories
+        return None if has_values else cls(summary.name, "no values")
 
 
 class DateColumn(Column):
@@ -100,14 +127,40 @@ class DateColumn(Column):
     def recognise(cls, summary: ColumnSummary) -> Self | None:
         numbers, words = summary.numbers, summary.words
         if numbers is None:
-            is_date = summary.storage == "time" or summary.per_cell("date") > MOST_CELLS
+            is_date = summary.storage in ("time", "duration") or summary.per_cell("date") > MOST_CELLS
             return cls(summary.name, text_reason(summary, "dates or times")) if is_date else None
-        if numbers.low == numbers.high or numbers.filled < summary.rows / 2:
+        if numbers.low == numbers.high:
             return None
-        if DATE_WORDS.intersection(words[:1] + words[-1:]) and "to" not in words and numbers.low > 10_000:
+        ends = set() if {"to", "per"}.intersection(words) else {*words[:1], *words[-1:]}
+        in_range = any(low <= numbers.low and numbers.high <= high for low, high in SERIAL_DATES)
+        is_serial = (ends & DATE_WORDS and numbers.low > 10_000) or (ends & MOMENT_WORDS and in_range)
+        if is_serial or holds_compact_dates(summary):
             return cls(summary.name, "dates written as numbers")
-        are_years = numbers.is_whole and numbers.low >= YEARS.start and numbers.high < YEARS.stop
-        return cls(summary.name, "years") if are_years and words in (["year"], ["yr"]) else None
+        for part, (low, high) in DATE_PARTS.items():
+            # After another word, as in "order day", only a part that runs from end to end is clear.
+            is_clear = words == part.split() or (
+                ends
+                and " ".join(words).endswith(f" {part}")
+                and numbers.low <= 1
+                and numbers.high >= 0.9 * high
+            )
+            if is_clear and numbers.is_whole and low <= numbers.low and numbers.high <= high:
+                return cls(summary.name, "years" if low > 1 else "a part of a date")
+        return None
+
+
+def holds_compact_dates(summary: ColumnSummary) -> bool:
+    """Tell whether a column's numbers are dates such as 20240131."""
+    numbers = summary.numbers
+    if not (
+        numbers
+        and numbers.is_whole
+        and numbers.low // 1e4 >= YEARS.start
+        and numbers.high // 1e4 < YEARS.stop
+    ):
+        return False
+    months, days = numbers.smallest // 100 % 100, numbers.smallest % 100
+    return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
 
 
 class SerialColumn(IdColumn):
@@ -119,6 +172,9 @@ class SerialColumn(IdColumn):
         if numbers is None or not numbers.is_whole:
             return None
         rows, last_word = numbers.filled, "".join(summary.words[-1:])
+        named = summary.words[:-1] if last_word in SERIAL_WORDS else summary.words
+        if len(named) == 1 and named[0] in ENTITY_WORDS and numbers.distinct > 2 and last_word != "code":
+            return cls(summary.name, f"the number of the {named[0]}, by its name")
         if last_word in SERIAL_WORDS and numbers.distinct > max(rows / 4, 2):
             return cls(summary.name, "a serial number, by its name and its many values")
         counts_up = numbers.distinct == rows and numbers.high - numbers.low < 1.1 * rows
@@ -158,7 +214,7 @@ class UnitColumn(TextColumn):
             return cls(summary.name, text_reason(summary, "numbers with a unit or an unknown sign"))
         return None
 
-    def advise(self, summary: ColumnSummary, first: Table) -> str:
+    def advise(self) -> str:
         return (
             f"Column {self.name!r} was set aside: it holds numbers with a unit or an unknown sign. "
             "To use it, remove the unit."

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -14,11 +13,11 @@ import polars as pl
 
 from centroidal.core.checks import LARGEST_EXACT_INTEGER
 from centroidal.core.errors import InputError
+from centroidal.core.options import option
 from centroidal.io.reading import spelling
 from centroidal.io.reading.vectors import holds_vectors
 from centroidal.io.table import Table
 from centroidal.tables.columns.names import name_words
-from centroidal.tables.columns.statistics import exact_sum, weighted_sum
 from centroidal.tables.columns.values import ColumnValues, name_categories
 
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -28,12 +27,20 @@ PATTERNS = {
         rf"(?i)^(?:\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}(?:$|[ T,])|\d{{4}}-\d\d$|\d{{1,2}}:\d\d"
         rf"|\d{{1,2}}[-. ]+{MONTH}[-., ]+\d\d|{MONTH}[-. ]+\d{{1,2}}\b)"
     ),
+    "clock": r"^\d{1,2}:\d\d",
+    "day_and_month": r"^\d{1,2}[-/.]\d{1,2}[-/.]\d\d",
+    "day_first": r"^(?:(?:1[3-9]|[23]\d)[-/]\d{1,2}[-/]|\d{1,2}\.\d{1,2}\.)\d\d",
+    "month_first": r"^\d{1,2}[-/](?:1[3-9]|[23]\d)[-/]\d\d",
     # "5 kg", or "£5" read in the wrong encoding.
     "unit": r"^(?:[^\x00-\x7f]{1,2}\s?-?\d[\d.,]*|-?\d[\d.,]*\s?[^\d\s.,]{1,5})$",
     "word": r"\S+",
 }
 #: A column's different values are listed up to this many, and its text only if a sample has at most so many.
-LISTED_VALUES, SAMPLED_SPELLINGS = 2000, 100
+LISTED_VALUES, SAMPLED_SPELLINGS, SAMPLED_NUMBERS = 2000, 250, 50
+#: With more of its cells empty than this, a column's blanks may mean something.
+FEW_BLANKS = 0.05
+
+Storage = Literal["empty", "scalar", "vector", "time", "duration", "other"]
 
 
 class NumberSummary(NamedTuple):
@@ -43,15 +50,13 @@ class NumberSummary(NamedTuple):
     low: float
     high: float
     log_unit: float  # the smallest magnitude but zero, or 1 if that is less
-    weight: Fraction
-    total: Fraction  # weighted
     is_whole: bool
     is_rising: bool
     smallest: np.ndarray  # the first of the different values; from a sample, unless they are whole
     distinct_by_chunk: int  # the sum over the chunks
 
     @classmethod
-    def of(cls, numbers: np.ndarray, weights: np.ndarray | None) -> NumberSummary:
+    def of(cls, numbers: np.ndarray) -> NumberSummary:
         sample = numbers[:: len(numbers) // spelling.SAMPLE_SIZE + 1]
         is_whole = bool((sample == np.rint(sample)).all() and (numbers == np.rint(numbers)).all())
         distinct = np.unique(numbers if is_whole else sample)
@@ -62,8 +67,6 @@ class NumberSummary(NamedTuple):
             float(numbers.min()),
             float(numbers.max()),
             float(magnitudes.min(initial=1.0)),
-            Fraction(len(numbers)) if weights is None else exact_sum(weights),
-            weighted_sum(numbers, weights),
             is_whole,
             is_whole and np.array_equal(distinct, numbers),
             distinct[:LISTED_VALUES].copy(),
@@ -76,8 +79,6 @@ class NumberSummary(NamedTuple):
             min(self.low, later.low),
             max(self.high, later.high),
             min(self.log_unit, later.log_unit),
-            self.weight + later.weight,
-            self.total + later.total,
             self.is_whole and later.is_whole,
             self.is_rising and later.is_rising and self.high < later.low,
             np.union1d(self.smallest, later.smallest)[:LISTED_VALUES],
@@ -99,8 +100,10 @@ class ColumnSummary:
     name: str
     rows: int
     is_index: bool
-    is_earlier_distance: bool
-    storage: Literal["empty", "scalar", "vector", "time", "other"]
+    is_earlier_output: bool  # whether it is among the columns that an earlier clustering added
+    storage: Storage
+    order: tuple[str, ...] = ()  # the categories, if the column's type orders them
+    vector_length: int = 0  # of the first list
     present: float = 0.0  # the cells that are neither empty nor a word for "missing"
     matches: Counter[str] = field(default_factory=Counter)  # of "number", and of each of the `PATTERNS`
     spellings: Counter[str] | None = field(default_factory=Counter)  # None if there are too many
@@ -122,6 +125,7 @@ class ColumnSummary:
             self,
             rows=self.rows + later.rows,
             storage=later.storage if self.storage == "empty" else self.storage,
+            vector_length=self.vector_length or later.vector_length,
             present=self.present + later.present,
             matches=self.matches + later.matches,
             spellings=spellings if spellings is None or len(spellings) <= LISTED_VALUES else None,
@@ -156,9 +160,9 @@ class ColumnSummary:
         return self.number_summary
 
     @cached_property
-    def categories(self) -> Counter[str] | None:
-        """The cells in each category of a column of text. None for numbers, and for too many values."""
-        if self.is_numeric or self.spellings is None:
+    def spelled_categories(self) -> Counter[str] | None:
+        """The cells with each value, in its most common spelling. None if they were not listed."""
+        if self.spellings is None:
             return None
         counts: Counter[str] = Counter()
         for typed, category in name_categories(self.spellings).items():
@@ -166,16 +170,40 @@ class ColumnSummary:
         return counts
 
     @property
+    def categories(self) -> Counter[str] | None:
+        """The cells in each category of a column of text. None for numbers, and for too many values."""
+        return None if self.is_numeric else self.spelled_categories
+
+    @property
+    def category_names(self) -> tuple[str, ...] | None:
+        """The different values of a column of text or of whole numbers. None if there are too many."""
+        if self.spelled_categories is not None:
+            return tuple(sorted(self.spelled_categories))
+        if self.numbers and self.numbers.is_whole:
+            return tuple(sorted(str(int(number)) for number in self.numbers.smallest))
+        return None
+
+    @property
+    def has_blanks(self) -> bool:
+        filled = self.numbers.filled if self.numbers else (self.categories or Counter()).total()
+        return filled <= (1 - FEW_BLANKS) * self.rows
+
+    @property
     def is_prose(self) -> bool:
         return self.per_cell("word") > 4.5
 
 
-def summarise(values: ColumnValues, name: str, weights: np.ndarray | None) -> ColumnSummary:
+def summarise(values: ColumnValues, name: str) -> ColumnSummary:
     """Summarise one column of one chunk."""
     table, cells = values.table, values.table.cells[name]
     summary = ColumnSummary(
-        name, len(cells), name in table.index_columns, _is_earlier_distance(table, name), _storage_of(cells)
+        name, len(cells), name in table.index_columns, _is_earlier_output(table, name), _storage_of(cells)
     )
+    if summary.storage == "vector":
+        lengths = cells.arr.len() if cells.dtype == pl.Array else cells.list.len()
+        return replace(summary, vector_length=lengths.filter(lengths > 0).first() or 0)  # type: ignore[arg-type]
+    if isinstance(cells.dtype, pl.Enum):
+        summary = replace(summary, order=tuple(cells.dtype.categories))
     if summary.storage != "scalar":
         return summary
     if cells.dtype.is_numeric():
@@ -186,39 +214,42 @@ def summarise(values: ColumnValues, name: str, weights: np.ndarray | None) -> Co
     if not summary.is_numeric:
         return summary
     try:
-        numbers, weights = values.filled_numbers(name, weights)
+        numbers = values.numbers(name)
     except InputError as error:
         return replace(summary, number_error=str(error))
+    if (is_gap := np.isnan(numbers)).any():
+        numbers = numbers[~is_gap]
     if not len(numbers):
         return summary
-    number_summary = NumberSummary.of(numbers, weights)
+    number_summary = NumberSummary.of(numbers)
     is_large = max(-number_summary.low, number_summary.high) >= LARGEST_EXACT_INTEGER
     is_blurred = is_large and values.reader.blurs_integers(pl.Series(name, numbers))
     return replace(summary, is_blurred=is_blurred, number_summary=number_summary)
 
 
-def _storage_of(cells: pl.Series) -> Literal["empty", "scalar", "vector", "time", "other"]:
+def _storage_of(cells: pl.Series) -> Storage:
     if not cells.count():
         return "empty"
     if holds_vectors(cells):
         return "vector"
     if cells.dtype.is_temporal():
-        return "time"
+        return "duration" if cells.dtype in (pl.Duration, pl.Time) else "time"
     return "other" if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object) else "scalar"
 
 
-def _is_earlier_distance(table: Table, name: str) -> bool:
-    position = table.cells.get_column_index(name) if re.fullmatch(r"distance(_\d+)?", name) else 0
-    return position > 0 and table.cells.columns[position - 1] == name.replace("distance", "cluster")
+def _is_earlier_output(table: Table, name: str) -> bool:
+    match = re.fullmatch(r"(?:cluster|distance|cluster_name)(_\d+|)", name)
+    return match is not None and {f"cluster{match[1]}", f"distance{match[1]}"} <= set(table.cells.columns)
 
 
 def _summarise_text(summary: ColumnSummary, values: ColumnValues) -> ColumnSummary:
     table, name = values.table, summary.name
     cells = values.text(name)
     sample = spelling.sample(cells)
+    most_listed = SAMPLED_NUMBERS if name in table.plain_numbers else SAMPLED_SPELLINGS
     summary = replace(
         summary,
-        spellings=values.spellings(name) if sample.n_unique() <= SAMPLED_SPELLINGS else None,
+        spellings=values.spellings(name) if sample.n_unique() <= most_listed else None,
         lengths=frozenset(sample.str.len_bytes().unique()),
         has_leading_zero=sample.str.contains(r"^0[0-9]{2,}$").any(),
     )
@@ -241,5 +272,8 @@ def _summarise_text(summary: ColumnSummary, values: ColumnValues) -> ColumnSumma
         return summary
     word = sample.filter(text.is_not_null() & ~is_number)[0]
     place = table.where(name, (cells == word).arg_true()[0])
-    problem = "is not a number, unlike most of the column. Correct it, or leave the column out with --ignore"
+    problem = (
+        f"is not a number, unlike most of the column. Correct it, declare it in {option('missing')}, "
+        f"or leave the column out with {option('ignore')}"
+    )
     return replace(summary, number_error=f"{place}: {word[:60]!r} {problem}.")

@@ -1,7 +1,8 @@
-"""The values of a chunk's columns as numbers, categories, vectors or weights."""
+"""The values of a chunk's columns as numbers, categories, days, vectors or weights."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from centroidal.io.reading.numbers import NumberReader
 from centroidal.io.reading.totals import without_totals
 from centroidal.io.reading.vectors import read_vectors, refuse_cells
 from centroidal.io.table import Table
+from centroidal.tables.columns.dates import to_days
 
 
 def category_key(text: pl.Series) -> pl.Series:
@@ -37,14 +39,40 @@ def _tidy_categories(spellings: Iterable[str]) -> pl.Series:
     return spelling.tidy(typed).zip_with(typed.str.to_lowercase() != "none", typed)
 
 
+def _blank_codes(table: Table, missing: Mapping[str, Sequence[str]]) -> Table:
+    """Empty the cells that hold one of their column's codes, as that text or as that number."""
+    if not missing:
+        return table
+    blanked, stored = [], dict(table.stored_numbers)
+    for name, typed in missing.items():
+        cells, codes = table.cells[name], pl.Series(typed).str.to_lowercase()
+        numbers = codes.cast(pl.Float64, strict=False).drop_nulls().to_list()
+        if cells.dtype.is_numeric():
+            is_code = cells.cast(pl.Float64).is_in(numbers)
+        elif cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+            text = cells.cast(pl.String).str.strip_chars().str.to_lowercase()
+            values = text.str.replace(r",(0{1,2})$", ".${1}").cast(pl.Float64, strict=False)
+            is_code = text.is_in(codes.to_list()) | values.is_in(numbers)
+        else:
+            continue
+        kept = pl.when(~is_code.fill_null(False))
+        blanked.append(kept.then(cells).alias(name))
+        if name in stored:
+            stored[name] = pl.select(kept.then(stored[name])).to_series()
+    return replace(table, frame=table.cells.with_columns(blanked), stored_numbers=stored)
+
+
 class ColumnValues:
     """The columns of one chunk, each parsed at most once."""
 
-    def __init__(self, table: Table) -> None:
-        self.table, self.is_data = without_totals(table)
+    def __init__(self, table: Table, missing: Mapping[str, Sequence[str]]) -> None:
+        """`missing` has the codes that the user has declared, by column."""
+        table, self.is_data = without_totals(table)
+        self.table = _blank_codes(table, missing)
         self.reader = NumberReader(self.table)
         self._numbers: dict[str, np.ndarray] = {}
         self._spellings: dict[str, Counter[str]] = {}
+        self._places: dict[tuple[str, ...], tuple[np.ndarray, frozenset[str]]] = {}
 
     def numbers(self, name: str) -> np.ndarray:
         """Read a column as float64, NaN where missing."""
@@ -52,13 +80,15 @@ class ColumnValues:
             self._numbers[name] = self.reader.read(name).to_numpy()
         return self._numbers[name]
 
-    def filled_numbers(self, name: str, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
-        """Read the numbers of a column's filled cells, and select their weights."""
-        numbers = self.numbers(name)
-        filled = ~np.isnan(numbers)
-        if filled.all():
-            return numbers, weights
-        return numbers[filled], None if weights is None else weights[filled]
+    def days(self, name: str, day_first: bool) -> np.ndarray:
+        """Read a column of dates or times as days, NaN where missing."""
+        if name not in self._numbers:
+            days = to_days(self.table.cells[name], day_first)
+            if not self.table.cells[name].dtype.is_temporal():
+                is_unread = days.is_null() & spelling.tidy(self.text(name)).is_not_null()
+                self.refuse(name, is_unread.to_numpy(), "the cell is not a date such as 2024-01-31")
+            self._numbers[name] = days.to_numpy()
+        return self._numbers[name]
 
     def sign(self, name: str) -> str | None:
         """Give the currency or percent sign of a column that was read: "" for none, None if nothing tells."""
@@ -77,19 +107,20 @@ class ColumnValues:
             self._spellings[name] = Counter(dict(sorted(counts.iter_rows())))
         return self._spellings[name]
 
-    def codes(self, name: str) -> np.ndarray:
-        """Find each cell's place among the `spellings`. An empty cell gets the place after the last."""
-        typed = list(self.spellings(name))
-        codes = self.text(name).cast(pl.Enum(typed)).to_physical()
-        return codes.cast(pl.Int64).fill_null(len(typed)).to_numpy()
-
     def match_categories(self, name: str, categories: Sequence[str]) -> tuple[np.ndarray, frozenset[str]]:
-        """Find each cell's place among the `categories`, or -1, and the values that are not among them."""
-        known = {key: place for place, key in enumerate(category_key(pl.Series(categories)))}
-        text = _tidy_categories(self.spellings(name))
-        places = [known.get(key, -1) for key in category_key(text)]
-        unseen = frozenset(value for value, place in zip(text, places, strict=True) if value and place < 0)
-        return np.array([*places, -1])[self.codes(name)], unseen
+        """Find each cell's place among the `categories`, or NaN, and the values that are not among them."""
+        if (name, *categories) not in self._places:
+            known = {key: place for place, key in enumerate(category_key(pl.Series(categories)))}
+            typed = list(self.spellings(name))
+            text = _tidy_categories(typed)
+            keys = category_key(text)
+            places = np.array([*(known.get(key, np.nan) for key in keys), np.nan], np.float32)
+            unseen = frozenset(
+                value for value, key in zip(text, keys, strict=True) if value and key not in known
+            )
+            codes = self.text(name).cast(pl.Enum(typed)).to_physical().cast(pl.Int64).fill_null(len(typed))
+            self._places[name, *categories] = places[codes.to_numpy()], unseen
+        return self._places[name, *categories]
 
     def vectors(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         return read_vectors(self.table, name)

@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.plotting.projection import sample_indices
-from centroidal.tables.columns.category import CategoryColumn
 from centroidal.tables.columns.set_aside import IdColumn
 from centroidal.tables.prepare import Prepared
 from centroidal.tables.report.profiles import Profile
-from centroidal.tables.source import Chunk
-from centroidal.tables.wording import digits_to_tell, format_number, format_share
+from centroidal.tables.source import Chunk, split_by_chunk
 
 #: Of more features than this, those in which the centres differ most are shown.
 SHOWN_FEATURES = 30
@@ -29,31 +27,20 @@ class CentreRow(NamedTuple):
 
 
 def centre_table(
-    prepared: Prepared, labels: np.ndarray, centres: np.ndarray, profiles: list[Profile]
+    prepared: Prepared, labels: np.ndarray, originals: np.ndarray, profiles: list[Profile]
 ) -> list[CentreRow]:
-    plan, centres, features = prepared.plan, centres.astype(np.float64), prepared.sample.features
-    overall = np.average(centres, axis=0, weights=np.bincount(labels, prepared.weights, len(centres)))
-    spreads = np.std(features[sample_indices(len(features))], axis=0, dtype=np.float64)
-    centres = centres[[profile.cluster for profile in profiles]]
-    shades = np.clip((centres - overall) / (FULL_SHADE * np.where(spreads > 0, spreads, np.inf)), -1, 1)
-    originals, names = plan.to_original(np.vstack([overall, centres])), plan.feature_names
-    is_share = [isinstance(column, CategoryColumn) for column in plan.used for _ in range(column.width)]
-
-    def row(feature: int) -> CentreRow:
-        values = originals[:, feature]
-        first, *rest = map(format_share, values.round(9)) if is_share[feature] else _told_apart(values)
-        return CentreRow(names[feature], first, list(zip(rest, shades[:, feature].tolist(), strict=True)))
-
+    """Compare the centres, which are in original units, with their mean."""
+    plan, features = prepared.plan, prepared.sample.features
+    overall = np.average(originals, axis=0, weights=np.bincount(labels, prepared.weights, len(originals)))
+    spreads = np.std(plan.to_original(features[sample_indices(len(features))]), axis=0)
+    originals = originals[[profile.cluster for profile in profiles]]
+    shades = np.clip((originals - overall) / (FULL_SHADE * np.where(spreads > 0, spreads, np.inf)), -1, 1)
+    texts, names = plan.format(np.vstack([overall, originals])), plan.feature_names
+    shown = np.sort(np.argsort(-shades.std(axis=0), kind="stable")[:SHOWN_FEATURES])
     return [
-        row(feature) for feature in np.sort(np.argsort(-shades.std(axis=0), kind="stable")[:SHOWN_FEATURES])
+        CentreRow(names[row], texts[row][0], list(zip(texts[row][1:], shades[:, row].tolist(), strict=True)))
+        for row in shown
     ]
-
-
-def _told_apart(values: np.ndarray) -> list[str]:
-    """Undoing the scaling leaves a residue where a centre is 0, which is dropped."""
-    values = np.where(np.abs(values) < 1e-9 * np.abs(values).max(), 0, values)
-    digits = digits_to_tell(values.min(), values.max())
-    return [format_number(value, digits) for value in values]
 
 
 class Examples(NamedTuple):
@@ -66,13 +53,13 @@ def example_table(prepared: Prepared, profiles: list[Profile]) -> Examples:
     plan, source = prepared.plan, prepared.source
     shown = [column for column in plan.columns if column.is_shown]
     shown.sort(key=lambda column: (not isinstance(column, IdColumn), not column.used))
-    names = (plan.feature_names if plan.is_matrix else [column.name for column in shown])[:SHOWN_COLUMNS]
+    names = (plan.feature_names if plan.is_matrix else [name for column in shown for name in column.sources])[
+        :SHOWN_COLUMNS
+    ]
     positions = np.sort(
         [example.row for profile in profiles for example in profile.typical + profile.unusual]
     )
-    ends = np.cumsum(prepared.chunk_rows)
-    by_chunk = np.split(positions, np.searchsorted(positions, ends[:-1]))
-    within = [rows - start for rows, start in zip(by_chunk, ends - prepared.chunk_rows, strict=True)]
+    within = split_by_chunk(positions, prepared.chunk_rows)
     quoted = source.map(partial(_quote_rows, names, len(source.files) > 1), within)
     return Examples(
         names, dict(zip(positions.tolist(), [row for rows in quoted for row in rows], strict=True))

@@ -44,7 +44,7 @@ def write_report(path: str | Path, result: TableClustering) -> None:
         k=result.k,
         profiles=described,
         quality=result.quality,
-        centres=centre_table(prepared, result.kept_labels, clustering.centres, described),
+        centres=centre_table(prepared, result.kept_labels, result.model.cluster_centers_, described),
         examples=example_table(prepared, described),
         map=_picture(result.plot()),
         charts={

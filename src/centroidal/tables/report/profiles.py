@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal.tables.columns.base import Column
+from centroidal.tables.columns.base import Column, Statistics, merge_by_name
 from centroidal.tables.columns.contrasts import MOST_TRAITS, Clusters, Contrast, Membership
-from centroidal.tables.columns.statistics import Statistics, merge_by_name
+from centroidal.tables.columns.plan import ColumnPlan
 from centroidal.tables.prepare import Prepared
 from centroidal.tables.source import Chunk
 from centroidal.tables.wording import number_trait
@@ -56,18 +56,57 @@ class Profile:
     unusual: list[Example]
 
 
+def gather_by_cluster(prepared: Prepared, labels: np.ndarray, k: int) -> dict[str, Statistics]:
+    """Sum up each column that describes the clusters, from all rows."""
+    if not (describing := [column for column in prepared.plan.columns if column.describes]):
+        return {}
+    masks = np.split(prepared.mask, np.cumsum(prepared.chunk_rows)[:-1])
+    ends = np.cumsum([np.count_nonzero(mask) for mask in masks])[:-1]
+    weights = [None] * len(masks) if prepared.weights is None else np.split(prepared.weights, ends)
+    members = (
+        Membership(own.astype(np.intp), weight, k)
+        for own, weight in zip(np.split(labels, ends), weights, strict=True)
+    )
+    return merge_by_name(prepared.source.map(partial(_gather_chunk, describing), masks, members))
+
+
+def _gather_chunk(
+    columns: list[Column], chunk: Chunk, mask: np.ndarray, members: Membership
+) -> dict[str, Statistics]:
+    rows = slice(None) if mask.all() else mask[chunk.values.is_data]
+    return {
+        column.name: column.gather_by_cluster(
+            column.observed(column.read(chunk.values, column.sources).values[rows]), members
+        )
+        for column in columns
+    }
+
+
+def observed_means(plan: ColumnPlan, statistics: dict[str, Statistics], centres: np.ndarray) -> np.ndarray:
+    """Average what each cluster's rows hold, in original units. Where they hold nothing, take the centre."""
+    parts = []
+    for column, span in plan.spans():
+        originals = column.to_original(centres[:, span].astype(np.float64))
+        means = column.means(statistics[column.name]) if column.describes else originals
+        parts.append(np.where(np.isfinite(means), means, originals))
+    return np.hstack(parts)
+
+
 def describe_clusters(
-    prepared: Prepared, labels: np.ndarray, distances: np.ndarray, centres: np.ndarray
+    prepared: Prepared,
+    statistics: dict[str, Statistics],
+    labels: np.ndarray,
+    distances: np.ndarray,
+    originals: np.ndarray,
 ) -> list[Profile]:
-    """Describe the clusters from all rows. `labels` and `distances` match the rows of the features."""
-    k, plan = len(centres), prepared.plan
+    """Describe the clusters from all rows. `labels` and `distances` match the rows of the features.
+
+    `originals` are the centres in original units.
+    """
+    k, plan = len(originals), prepared.plan
     sizes = np.bincount(labels, minlength=k)
     weights = sizes if prepared.weights is None else np.bincount(labels, prepared.weights, k)
-    clusters = Clusters(sizes, weights, centres, prepared.sample.features)
-    statistics = {}
-    if describing := [column for column in plan.columns if column.describes]:
-        gather = partial(_gather_by_cluster, describing)
-        statistics = merge_by_name(prepared.source.map(gather, _memberships(prepared, labels, k)))
+    clusters = Clusters(sizes, weights, originals, prepared.sample.features)
     contrasts = [
         contrast
         for column in plan.columns
@@ -75,7 +114,7 @@ def describe_clusters(
     ]
     traits = _choose_traits(contrasts, k)
     describe_spread = _describe_spreads(labels, distances, sizes)
-    names, originals = plan.feature_names, plan.to_original(centres)
+    names = plan.feature_names
     examples = _examples(
         labels, sizes, distances, None if prepared.mask.all() else np.flatnonzero(prepared.mask)
     )
@@ -90,20 +129,6 @@ def describe_clusters(
         )
         for cluster in range(k)
     ]
-
-
-def _memberships(prepared: Prepared, labels: np.ndarray, k: int) -> Iterator[Membership]:
-    start = 0
-    for mask in np.split(prepared.mask, np.cumsum(prepared.chunk_rows)[:-1]):
-        kept = slice(start, start + int(np.count_nonzero(mask)))
-        weights = None if prepared.weights is None else prepared.weights[kept]
-        rows = slice(None) if mask.all() else np.flatnonzero(mask)
-        yield Membership(rows, labels[kept].astype(np.intp), weights, k)
-        start = kept.stop
-
-
-def _gather_by_cluster(columns: list[Column], chunk: Chunk, members: Membership) -> dict[str, Statistics]:
-    return {column.name: column.gather_by_cluster(chunk.values, members) for column in columns}
 
 
 def _choose_traits(contrasts: list[Contrast], k: int) -> list[list[str]]:

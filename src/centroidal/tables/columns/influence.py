@@ -1,0 +1,107 @@
+"""How much each column counts. Groups show in several columns at once, or as peaks within one.
+
+A column that does neither can only add noise, or split the rows for no other reason. Dependence is measured
+on contingency tables of binned values, which treats numbers and categories alike and sees curves as well as
+lines.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+#: A column counts in full from this mean square contingency with another. It is 0.2 at a correlation of 0.5.
+FULL_DEPENDENCE = 0.2
+#: Where all dependence is weaker, the strongest counts in full, down to this.
+WEAK_DEPENDENCE = 0.05
+#: What a column counts for that shares nothing.
+LEAST_INFLUENCE = 0.02
+#: The chance of seeing dependence somewhere in a table that has none.
+FALSE_ALARMS = 0.01
+#: Numbers fall into so many bins that each pair of bins expects `CELL_ROWS` rows, up to `MOST_BINS`.
+CELL_ROWS, MOST_BINS = 12, 6
+#: The rarer categories share a bin.
+MOST_CATEGORY_BINS = 24
+#: The work grows with the square of all columns' bins. A table with more is not weighed.
+MOST_TABLE_BINS = 3000
+#: A valley in a histogram must be this many standard errors deep, and half as high as both its sides.
+VALLEY_ERRORS = 4.0
+
+
+def bin_numbers(numbers: np.ndarray) -> np.ndarray:
+    """Number the quantile bins from 0. A gap gets -1."""
+    filled = np.sort(numbers[~np.isnan(numbers)])
+    bins = int(np.clip(math.sqrt(len(numbers) / CELL_ROWS), 2, MOST_BINS))
+    edges = np.unique(filled)[:-1]
+    if len(edges) >= bins:
+        edges = np.unique(filled[np.arange(1, bins) * (len(filled) - 1) // bins])
+    return np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers))
+
+
+def bin_categories(places: np.ndarray) -> np.ndarray:
+    """Number the categories from the most common. A gap gets -1."""
+    filled, bins = ~np.isnan(places), np.full(len(places), -1)
+    codes = places[filled].astype(np.intp)
+    ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    bins[filled] = np.minimum(ranks, MOST_CATEGORY_BINS - 1)[codes]
+    return bins
+
+
+def has_peaks(numbers: np.ndarray) -> bool:
+    """Tell whether a histogram of the numbers has a deep valley between two peaks."""
+    filled = numbers[~np.isnan(numbers)]
+    values = np.unique(filled)
+    if len(values) < 8:
+        return False
+    # A bin spans at least two steps of rounding, so that none is empty for that reason.
+    width = values[-1] - values[0]
+    most = min(width / (2 * np.median(np.diff(values))), math.sqrt(len(filled)), 24)
+    counts = np.bincount(((filled - values[0]) / width * max(most, 2)).astype(np.intp))
+    sides = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    depths = np.sqrt(2 * sides) - np.sqrt(2 * counts)  # the root of a Poisson count has a variance of 1/4
+    return bool(((depths >= VALLEY_ERRORS) & (2 * counts < sides)).any())
+
+
+def measure_influence(bins: Sequence[np.ndarray], is_peaked: np.ndarray) -> np.ndarray | None:
+    """Give each column a factor of up to 1 on its squared differences. None if nothing tells them apart."""
+    if sum(int(column.max()) + 1 for column in bins) > MOST_TABLE_BINS:
+        return np.ones(len(bins))
+    dependence, chances = _test_pairs(bins)
+    # The chance that so strong a dependence with any of the other columns is an accident.
+    chance = np.minimum(chances.min(axis=1) * (len(bins) - 1), 1)
+    if chance.min() * len(bins) / 2 > FALSE_ALARMS and not is_peaked.any():
+        return None
+    strongest = dependence.max(axis=1)
+    full = np.clip(strongest.max(), WEAK_DEPENDENCE, FULL_DEPENDENCE)
+    influence = np.where(is_peaked, 1, np.minimum(strongest / full, 1) * (1 - chance))
+    influence = np.maximum(influence, LEAST_INFLUENCE)
+    return (influence / influence.max()).round(2)
+
+
+def _test_pairs(bins: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Find each pair's mean square contingency beyond chance, and its p-value, where both have a value."""
+    sizes = np.array([column.max() + 1 for column in bins])
+    starts, owners = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(bins)), sizes)
+    one_hot = np.hstack([column[:, None] == np.arange(column.max() + 1) for column in bins]).astype(
+        np.float32
+    )
+    observed = (one_hot.T @ one_hot).astype(np.float64)  # counts below 2**24 are exact
+
+    def by_pair(cells: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.add.reduceat(cells, starts, axis=1), starts, axis=0)
+
+    margins, rows = np.add.reduceat(observed, starts, axis=1), np.maximum(by_pair(observed), 1)
+    expected = margins[:, owners] * (margins / rows[owners])[:, owners].T
+    expected[expected == 0] = 1e-30
+    pearson = by_pair(np.square(observed - expected) / expected)
+    likelihood_ratio = 2 * by_pair(observed * np.log(np.maximum(observed, 1) / expected))
+    # Sparse tables inflate one statistic or the other, and seldom both.
+    statistic = np.maximum(np.minimum(pearson, likelihood_ratio), 0)
+    levels = np.maximum(np.add.reduceat(margins > 0, starts, axis=0, dtype=int) - 1, 0)
+    freedom = levels * levels.T
+    np.fill_diagonal(freedom, 0)
+    statistic, freedom = np.where(freedom > 0, statistic, 0), np.maximum(freedom, 1)
+    # Wilson and Hilferty: the cube root of a chi-square variable is nearly normal.
+    variance = 2 / (9 * freedom)
+    scores = (np.cbrt(statistic / freedom) - 1 + variance) / np.sqrt(variance)
+    return np.maximum(statistic - freedom, 0) / rows, np.vectorize(math.erfc)(scores / math.sqrt(2)) / 2

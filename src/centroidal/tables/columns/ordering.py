@@ -1,0 +1,136 @@
+"""Finds the order of categories from their wording: "Agree", "5 - Very much" or "18-29"."""
+
+import re
+from collections.abc import Sequence
+
+NO_ANSWER = re.compile(
+    r"(i )?(do ?n.?t|do not|can.?t|cannot) (know|say|remember)|not (sure|applicable|stated|answered)|unsure"
+    r"|no (answer|opinion|response)|(i )?(prefer|rather) not to .*|refused?|unknown|dk|does not apply"
+)
+#: Scales, from their lowest step to their highest. The words of one step are separated by bars.
+LADDERS = (
+    "never, almost never|hardly ever|very rarely, rarely|seldom, occasionally, sometimes"
+    ", often|frequently, usually|very often|very frequently|most of the time, almost always, always|all the time",
+    "never, less often|rarely, yearly|annually|once a year, quarterly|a few times a year"
+    ", monthly|once a month, fortnightly|a few times a month, weekly|once a week"
+    ", a few times a week|several times a week, daily|every day|once a day",
+    "terrible|very poor|very bad, poor|bad, below average, fair|ok|okay, average|neutral, above average, good"
+    ", very good|great, excellent, outstanding",
+    "none|no, very low|vlow, low, medium|med|mid|middle|moderate|normal|average, high"
+    ", very high|vhigh, critical",
+    "xs|tiny|very small, s|small, m|medium|med, l|large|big, xl|very large|extra large, xxl|huge",
+    "none|absent, minimal, mild|slight, moderate, severe, very severe|extreme",
+    "not at all|none, not much|not very|very little, a little|slightly|a bit, somewhat|some"
+    ", moderately|a moderate amount|fairly, quite|quite a bit|much, very|very much|a lot"
+    ", extremely|a great deal|completely",
+    "much worse, worse|somewhat worse, same|the same|about the same, better|somewhat better, much better",
+    "definitely not, probably not, maybe|might or might not, probably|probably yes"
+    ", definitely|definitely yes",
+    "beginner|novice, intermediate, advanced, expert",
+    "bronze, silver, gold, platinum, diamond",
+)
+#: How strongly each word qualifies an opinion, as in "strongly agree". An opinion alone has 2.
+STRENGTHS = {
+    **dict.fromkeys(["slightly", "a little", "a bit"], 0.5),
+    **dict.fromkeys(["somewhat", "tend to", "partly", "rather"], 1.0),
+    **dict.fromkeys(["moderately", "fairly", "quite", "mostly"], 1.5),
+    **dict.fromkeys(["very", "strongly", "highly"], 3.0),
+    **dict.fromkeys(["extremely", "completely", "totally", "very strongly"], 4.0),
+    **dict.fromkeys(["not very", "not so", "not too"], -1.0),
+    "not": -2.0,
+    "not at all": -3.0,
+}
+OPINION = re.compile(rf"(?:({'|'.join(STRENGTHS)}) )?(dis|un|in|im)?(\w+)(?: (strongly|at all))?")
+NEUTRAL = re.compile(r"neutral|undecided|indifferent|neither\b.*")
+NUMBERED = re.compile(
+    r"\(?(-?\d{1,2})\)?(?:\s*[-–=:.(]\s*|\s+)[^\W\d].*|.*[^\W\d]\s*\((-?\d{1,2})\)|(-?\d{1,2})"
+)
+BAND = re.compile(
+    r"(<=?|≤|under|below|less than|fewer than|up to)?(>=?|≥|over|above|more than)?"
+    r"\s*[$€£¥\[(]?(\d[\d,]*\.?\d*)\s*([km]\b)?(.*)"
+)
+BAND_END = re.compile(r"\+|\bor (more|over|older|above|less|under|younger)|\band (over|up|above|under)|\d")
+#: The sizes of the units that the bands of one column may mix.
+UNITS = {
+    "k": 1e3,
+    "m": 1e6,
+    "minute": 1 / 1440,
+    "hour": 1 / 24,
+    "day": 1,
+    "week": 7,
+    "month": 30.4,
+    "year": 365,
+}
+
+
+def find_positions(categories: Sequence[str]) -> dict[str, float]:
+    """Give each category its position on a scale, or return nothing. "Don't know" and the like get none."""
+    texts = {category: re.sub(r"[\s_]+", " ", category.lower()) for category in categories}
+    texts = {category: text for category, text in texts.items() if not NO_ANSWER.fullmatch(text)}
+    if numbered := _read_numbered(texts):
+        return numbered
+    for read in (_read_ladder, _read_opinions, _read_bands):
+        if keys := read(list(texts.values())):
+            ranks = {key: float(rank) for rank, key in enumerate(sorted(set(keys)), start=1)}
+            return {category: ranks[key] for category, key in zip(texts, keys, strict=True)}
+    return {}
+
+
+def _read_numbered(texts: dict[str, str]) -> dict[str, float]:
+    """Read answers such as "1 - Not at all", "2" and "Very much (5)", whose numbers run with few gaps."""
+    positions = {}
+    for category, text in texts.items():
+        if not (match := NUMBERED.fullmatch(text)):
+            return {}
+        if not NO_ANSWER.search(text):
+            positions[category] = float(next(filter(None, match.groups())))
+    steps = set(positions.values())
+    has_words = any(re.search(r"[^\W\d]", text) for text in texts.values())
+    has_units = any(re.search("|".join(list(UNITS)[2:]), text) for text in texts.values())
+    return (
+        positions
+        if has_words and not has_units and steps and max(steps) - min(steps) < 3 * len(steps)
+        else {}
+    )
+
+
+def _read_ladder(texts: list[str]) -> list[float]:
+    for ladder in LADDERS:
+        steps = {word: rank for rank, step in enumerate(ladder.split(", ")) for word in step.split("|")}
+        if all(text in steps for text in texts):
+            return [steps[text] for text in texts]
+    return []
+
+
+def _read_opinions(texts: list[str]) -> list[float]:
+    """Read degrees of one opinion and of its opposite: "very likely", "neutral", "somewhat unlikely"."""
+    matches = {text: OPINION.fullmatch(text) for text in texts if not NEUTRAL.fullmatch(text)}
+    # In "important" and "interested", what looks like a negation belongs to the word.
+    words = {(match[2] or "") + match[3] for match in matches.values() if match}
+    stem = min(words, key=len, default="")
+    scores = dict.fromkeys(texts, 0.0)
+    for text, match in matches.items():
+        if not match or (match[3] != stem and (match[2] or "") + match[3] != stem):
+            return []
+        strength = STRENGTHS.get(match[1], 2.0) * (1.5 if match[4] else 1)
+        scores[text] = -strength if match[2] and match[3] == stem else strength
+    return list(scores.values())
+
+
+def _read_bands(texts: list[str]) -> list[float]:
+    """Read ranges such as "under 18", "18-29" and "$50k or more", by where each starts."""
+    starts, ranges = [], 0
+    for text in texts:
+        if text in ("none", "never"):
+            starts.append(-1.0)
+            continue
+        if not (match := BAND.fullmatch(text)):
+            return []
+        below, above, digits, multiple, rest = match.groups()
+        # In "10-20k" the multiple follows the end of the band.
+        multiple = multiple or next(iter(re.findall(r"\d\s*([km])\b", rest)), "")
+        unit = next(iter(re.findall("|".join(list(UNITS)[2:]), rest)), "")
+        start = float(digits.replace(",", "")) * UNITS.get(multiple, 1) * UNITS.get(unit, 1)
+        starts.append(start + (-1e-6 if below else 1e-6 if above else 0))
+        ranges += bool(below or above or unit or BAND_END.search(rest))
+    return starts if 2 * ranges >= len(texts) else []
