@@ -33,6 +33,8 @@ CANDIDATES = range(2, 21)
 SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 5000, 100
 #: The comparison has a seed of its own, so that k follows from the rows alone.
 COMPARISON_SEED = 0
+#: `noise` up to this share of the variance leaves the rules as they are.
+NEGLIGIBLE_NOISE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,7 @@ def choose_k(
     sample_weight: Any = None,
     metric: Metric = "euclidean",
     n_jobs: int | None = None,
+    noise: float = 0.0,
     progress: Progress | None = None,
 ) -> Choice:
     """Find the number of clusters, and fit it.
@@ -99,6 +102,9 @@ def choose_k(
     metric : {"euclidean", "cosine"}, default="euclidean"
     n_jobs : int or None, default=None
         These three are as for `KMeans`.
+    noise : float, default=0.0
+        A variance that each row is taken to have beyond its values. It keeps columns of 0 and 1, whose
+        every combination is a tight cluster, from driving k up.
     progress : callable or None, default=None
         Called with the number of fits done and the number planned.
 
@@ -117,6 +123,7 @@ def choose_k(
     3
     """
     check_parameter("metric", metric)
+    check_parameter("tol", noise, "noise")
     matrix, names = as_matrix(np.asanyarray(X)[:, None] if getattr(X, "ndim", 2) == 1 else X)
     wanted, seed = _check_candidates(candidates), draw_seed(random_state)
     if unsupported := next(filter(None, list_features(matrix, None).values()), None):
@@ -126,14 +133,18 @@ def choose_k(
     sample = draw_sample_by_content(matrix, size, sample_weight, metric, n_jobs)
     distinct = merge_duplicates(sample)
     rows, points = len(sample.rows), len(distinct.rows)
-    scores, centres = score_candidates(sample, _keep_feasible(wanted, rows, points), rng, n_jobs, progress)
+    scores, centres = score_candidates(
+        sample, _keep_feasible(wanted, rows, points), rng, n_jobs, progress, noise
+    )
     if points in scores and rows >= 2 * points:
         decision = Decision(
             points, True, None, [], [f"The rows repeat just {points} points, and each gets a cluster."]
         )
     else:
         peaks = functools.cache(lambda k: count_peaks(distinct, k, rng, n_jobs))
-        decision = decide_k(scores, peaks, points, allow_one=1 in wanted)
+        # The cost of categories bends where their combinations run out, which shows no groups.
+        by_elbow = noise <= NEGLIGIBLE_NOISE * sample.rows.var(axis=0).sum()
+        decision = decide_k(scores, peaks, points, allow_one=1 in wanted, by_elbow=by_elbow)
     settings = Settings(decision.k, seed=seed, n_jobs=n_jobs, effort="balanced", metric=metric)
     start = centres.get(decision.k)
     # Rows that cancel out have a centre with no direction, which cannot start a cosine fit.

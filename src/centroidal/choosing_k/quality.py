@@ -81,11 +81,15 @@ def silhouette_rows(clusters: int) -> int:
 class Silhouette:
     """Scores any labels of one sample, from distances that are measured once."""
 
-    def __init__(self, sample: RowSample, n_jobs: int | None = None) -> None:
+    def __init__(self, sample: RowSample, n_jobs: int | None = None, noise: float = 0.0) -> None:
+        """`noise` is a variance that each row is taken to have beyond its values."""
         count = len(sample.rows)
         self.sample, self.scored = sample, sample_indices(count, max(MOST_PAIRS // count, LEAST_SCORED))
         self.weights = sample.weights[self.scored]
         self.distances = Centres(sample.rows[self.scored], n_jobs=n_jobs).distances(sample.rows)
+        if noise:
+            self.distances = np.sqrt(np.square(self.distances) + 2 * noise)
+            self.distances[self.scored, np.arange(len(self.scored))] = 0
 
     def of_rows(self, labels: np.ndarray) -> np.ndarray:
         """A value for each scored row, given the labels of the whole matrix. A row on its own gets 0."""

@@ -9,8 +9,10 @@ from centroidal.choosing_k.scan import Score
 SHARP_BEND = 2.0
 #: Sharp bends that are checked for peaks of density, which takes a few fits each.
 BENDS_CHECKED = 3
-#: Silhouettes within this share of the best, or within their sampling error of it, count as tied.
-TIED_SHARE, SILHOUETTE_ERROR = 0.1, 0.01
+#: Silhouettes this close to the best count as tied. It is twice their sampling error.
+SILHOUETTE_TIE = 0.02
+#: A bend of this much decides between tied candidates.
+CLEAR_BEND = 1.5
 #: Cutting a few outliers off the rest gives a high silhouette, and tells nothing about the rest.
 DOMINANT_SHARE = 0.85
 
@@ -32,8 +34,11 @@ class Decision(NamedTuple):
     explanation: list[str]
 
 
-def decide_k(scores: dict[int, Score], peaks: PeakCounter, rows: int, allow_one: bool) -> Decision:
-    k, ties, reason = _pick_best(scores, peaks)
+def decide_k(
+    scores: dict[int, Score], peaks: PeakCounter, rows: int, allow_one: bool, by_elbow: bool
+) -> Decision:
+    """`by_elbow` says whether a sharp elbow decides alone."""
+    k, ties, reason = _pick_best(scores, peaks, by_elbow)
     by_ratio = max(scores, key=lambda other: scores[other].variance_ratio)
     has_structure = peaks(k) > 1 or peaks(by_ratio) > 1
     no_clusters = TOO_FEW_ROWS if rows < FEWEST_ROWS else ONE_PEAK
@@ -51,29 +56,31 @@ def decide_k(scores: dict[int, Score], peaks: PeakCounter, rows: int, allow_one:
         ]
     runner_up = None
     if others := {other: score for other, score in scores.items() if other != k}:
-        runner_up = _pick_best(others, peaks)[0]
+        runner_up = _pick_best(others, peaks, by_elbow)[0]
         sentences.append(_describe_runner_up(runner_up, scores[runner_up], scores[k]))
         sentences += _describe_edges(k, scores, has_structure and by_ratio == max(scores))
     return Decision(k, has_structure, runner_up, ties, sentences)
 
 
-def _pick_best(scores: dict[int, Score], peaks: PeakCounter) -> tuple[int, list[int], str]:
+def _pick_best(scores: dict[int, Score], peaks: PeakCounter, by_elbow: bool) -> tuple[int, list[int], str]:
     """Pick k by a sharp elbow whose clusters are peaks of density, or else by the silhouette.
 
-    Also returns the larger k that tie with it, and the reason.
+    Also returns the others that tie with it, and the reason.
     """
-    by_bend = sorted(scores, key=lambda k: -scores[k].bend)[:BENDS_CHECKED]
+    by_bend = sorted(scores, key=lambda k: -scores[k].bend)[:BENDS_CHECKED] if by_elbow else []
     if sharp := [k for k in by_bend if scores[k].bend >= SHARP_BEND and peaks(k) > 1]:
         k = max(sharp, key=peaks)  # where groups have groups within them, the finer level
         return k, [], f"k = {k} is at the elbow of the cost curve: {_describe_bend(scores[k].bend)}."
     eligible = [k for k in scores if scores[k].largest_share <= DOMINANT_SHARE] or list(scores)
     highest = max(scores[k].silhouette for k in eligible)
-    least = highest - max(TIED_SHARE * highest, SILHOUETTE_ERROR)
-    k, *ties = [k for k in eligible if scores[k].silhouette >= least]
+    tied = [k for k in eligible if scores[k].silhouette >= highest - SILHOUETTE_TIE]
+    bent = max(tied, key=lambda k: scores[k].bend)
+    k = bent if scores[bent].bend >= CLEAR_BEND else min(tied)
     reason = f"k = {k} has the best silhouette ({highest:.2f})."
-    if ties:
+    if ties := [other for other in tied if other != k]:
         reason = (
-            f"k = {k} is the smallest of those that nearly tie for the best silhouette ({highest:.2f}); "
+            f"k = {k} {'is the smallest' if k == min(tied) else 'has the clearest elbow'} of those that "
+            f"nearly tie for the best silhouette ({highest:.2f}); "
             f"the {'others are' if ties[1:] else 'other is'} {', '.join(map(str, ties))}."
         )
     if max(score.silhouette for score in scores.values()) > highest:
@@ -83,7 +90,7 @@ def _pick_best(scores: dict[int, Score], peaks: PeakCounter) -> tuple[int, list[
 
 def _describe_runner_up(runner_up: int, own: Score, chosen: Score) -> str:
     silhouettes = f"{own.silhouette:.2f} against {chosen.silhouette:.2f}"
-    if own.silhouette > chosen.silhouette + SILHOUETTE_ERROR and chosen.bend >= SHARP_BEND:
+    if own.silhouette > chosen.silhouette + SILHOUETTE_TIE and chosen.bend >= SHARP_BEND:
         return f"The runner-up is k = {runner_up}, which the silhouette alone would favour ({silhouettes})."
     return f"The runner-up is k = {runner_up}, with a silhouette of {silhouettes}."
 

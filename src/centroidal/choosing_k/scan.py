@@ -37,6 +37,7 @@ def score_candidates(
     rng: np.random.Generator,
     n_jobs: int | None,
     progress: Progress | None,
+    noise: float,
 ) -> CandidateFits:
     """Fit and score each k. `candidates` rise, from 2 or more up to the number of distinct rows at most."""
     rows = len(sample.rows)
@@ -47,11 +48,13 @@ def score_candidates(
         fits.append(found)
         if progress:
             progress(len(fits), len(fitted_ks))
-    total = fits[0].inertia
-    costs = np.maximum([found.inertia / total for found in fits], EXACT_FIT)
+    costs = np.array([found.inertia for found in fits]) + noise * sample.weights.sum()
+    costs = np.maximum(costs / costs[0], EXACT_FIT)
     slopes = np.maximum(np.append(-np.diff(np.log(costs)) / np.diff(np.log(fitted_ks)), 0), EXACT_FIT)
     silhouette = Silhouette(
-        draw_sample(sample.rows, silhouette_rows(fitted_ks[-1]), rng, sample.weights, n_jobs=n_jobs), n_jobs
+        draw_sample(sample.rows, silhouette_rows(fitted_ks[-1]), rng, sample.weights, n_jobs=n_jobs),
+        n_jobs,
+        noise,
     )
 
     def score(k: int, place: int) -> Score:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
@@ -41,6 +41,11 @@ if TYPE_CHECKING:
 #: A cluster is tiny below this share of the rows that an even split would give it.
 TINY_SHARE = 0.05
 CLUSTERS_NAMED = 10
+#: Categories give many local optima, so a table gets more starts while rows × features × k is within this.
+SPARE_WORK, MOST_STARTS = 20_000_000, 8
+INDEPENDENT = (
+    "There are no clear clusters: the columns share nothing, so categories divide the rows only by chance."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +101,12 @@ class TableClustering(Assignment):
         rows, features, weights = self.prepared.sample
         sampled = self.clustering._replace(labels=self.kept_labels[rows])
         quality, choice = measure_quality(features, sampled, self.settings, weights), self.choice
-        if choice and choice.clustering is self.clustering and choice.k in choice.scores:
+        if (
+            choice
+            and choice.clustering is self.clustering
+            and choice.k in choice.scores
+            and not self.prepared.plan.noise
+        ):
             # Two samples would give one clustering two slightly different silhouettes.
             return quality._replace(silhouette=choice.scores[choice.k].silhouette)
         return quality
@@ -256,7 +266,8 @@ def fit_table(
     with source.snapshot.unchanged():
         settings, choice = resolve_settings(prepared, options, step)
         step(f"Finding {settings.clusters:,} clusters")
-        if choice and options.tunes_nothing and len(choice.clustering.labels) == len(features):
+        is_repeat = options.tunes_nothing and settings.restarts == 1
+        if choice and is_repeat and len(choice.clustering.labels) == len(features):
             found = choice.clustering  # choosing k ended with this very fit
         else:
             found = run_engine(prepared, settings, step, checkpoint)
@@ -285,17 +296,30 @@ def resolve_settings(
             CANDIDATES if k is None else k,
             random_state=options.seed,
             sample_weight=prepared.sample.weights,
+            noise=prepared.plan.noise if options.metric == "euclidean" else 0.0,
             metric=options.metric,
             n_jobs=options.n_jobs,
             progress=lambda done, planned: progress(f"Choosing k: {done} of {planned} fits"),
         )
+        if prepared.is_independent and prepared.plan.noise and choice.has_structure:
+            choice = replace(choice, has_structure=False, explanation=[INDEPENDENT, choice.explanation[0]])
         k = choice.k
     if k > (rows := len(prepared.features)):
         raise InputError(
             f"{prepared.source.name} has {rows:,} rows to cluster, too few for {k:,} clusters. "
             f"Lower {option('k')}."
         )
-    return options.settings(k, start), choice
+    settings = options.settings(k, start)
+    is_scaled = any(column.scale != 1 for column in prepared.plan.used)
+    if (
+        is_scaled
+        and options.n_init is None
+        and options.effort == "auto"
+        and settings.chosen_effort == "balanced"
+    ):
+        starts = min(SPARE_WORK // (rows * prepared.plan.width * k), MOST_STARTS)
+        settings = settings._replace(restarts=max(starts, 1))
+    return settings, choice
 
 
 def as_model(

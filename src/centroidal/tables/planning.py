@@ -18,7 +18,7 @@ from centroidal.core.hashing import hash_rows, sample_by_hash, sample_systematic
 from centroidal.tables.columns.base import Column, merge_by_name
 from centroidal.tables.columns.blanks import find_pivot_columns
 from centroidal.tables.columns.category import CategoryColumn
-from centroidal.tables.columns.influence import LEAST_INFLUENCE, measure_influence
+from centroidal.tables.columns.influence import measure_influence
 from centroidal.tables.columns.number import NumberColumn
 from centroidal.tables.columns.options import ColumnOptions
 from centroidal.tables.columns.place import PlaceColumn
@@ -242,14 +242,9 @@ def _weigh(columns: list[Column], observed: Sample, options: ColumnOptions) -> t
     if not any(is_free):
         return columns, False
     bins = [column.bins(observed[column.name]) for column in columns]
-    influence = measure_influence(
-        bins, np.array([column.has_peaks(observed[column.name]) for column in columns])
-    )
-    is_independent = influence is None
-    if influence is None:
-        # A category always splits the rows cleanly, so it would win over numbers for no reason.
-        is_category = np.array([isinstance(column, CategoryColumn) for column in columns])
-        influence = np.where(is_category & ~is_category.all(), LEAST_INFLUENCE, 1.0)
+    is_peaked = np.array([column.has_peaks(observed[column.name]) for column in columns])
+    is_category = np.array([isinstance(column, CategoryColumn) for column in columns])
+    influence, is_independent = measure_influence(bins, is_peaked, is_category)
     weighed = [
         column.with_influence(float(factor)) if free else column
         for column, factor, free in zip(columns, influence, is_free, strict=True)

@@ -145,6 +145,11 @@ class Column:
         """Tell whether a sample's values fall into groups of themselves."""
         return False
 
+    @property
+    def noise(self) -> float:
+        """The variance that its features hide, which the choice of k takes into account."""
+        return 0.0
+
     def with_influence(self, influence: float) -> Self:
         return replace(self, influence=influence, scale=self.scale / math.sqrt(influence))
 

@@ -107,6 +107,12 @@ class CategoryColumn(Column):
         return bin_categories(self._codes(observed) if self.blank_is_no else observed)
 
     @property
+    def noise(self) -> float:
+        """Rows in one category are not alike. They are taken to vary as much as the categories do."""
+        shares = np.array(self.shares)
+        return float((shares * (1 - shares)).sum()) / self.scale**2
+
+    @property
     def mean_features(self) -> np.ndarray:
         return self.to_feature(np.array(self.shares))
 

@@ -7,6 +7,7 @@ lines.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,10 @@ WEAK_DEPENDENCE = 0.05
 LEAST_INFLUENCE = 0.02
 #: The chance of seeing dependence somewhere in a table that has none.
 FALSE_ALARMS = 0.01
+#: About the chi-square statistic that it takes to see dependence at that rate.
+CLEAR_STATISTIC = 12.0
+#: Columns that determine this share of each other, such as a code and its label, count as one.
+COPIED_SHARE = 0.97
 #: Numbers fall into so many bins that each pair of bins expects `CELL_ROWS` rows, up to `MOST_BINS`.
 CELL_ROWS, MOST_BINS = 12, 6
 #: The rarer categories share a bin.
@@ -62,24 +67,37 @@ def has_peaks(numbers: np.ndarray) -> bool:
     return bool(((depths >= VALLEY_ERRORS) & (2 * counts < sides)).any())
 
 
-def measure_influence(bins: Sequence[np.ndarray], is_peaked: np.ndarray) -> np.ndarray | None:
-    """Give each column a factor of up to 1 on its squared differences. None if nothing tells them apart."""
+class Influence(NamedTuple):
+    factors: np.ndarray  # for each column, up to 1, on its squared differences
+    is_independent: bool  # whether no dependence is beyond chance, and no column has peaks
+
+
+def measure_influence(
+    bins: Sequence[np.ndarray], is_peaked: np.ndarray, is_category: np.ndarray
+) -> Influence:
     if sum(int(column.max()) + 1 for column in bins) > MOST_TABLE_BINS:
-        return np.ones(len(bins))
-    dependence, chances = _test_pairs(bins)
+        return Influence(np.ones(len(bins)), False)
+    dependence, chances, are_copies = _test_pairs(bins)
     # The chance that so strong a dependence with any of the other columns is an accident.
     chance = np.minimum(chances.min(axis=1) * (len(bins) - 1), 1)
-    if chance.min() * len(bins) / 2 > FALSE_ALARMS and not is_peaked.any():
-        return None
     strongest = dependence.max(axis=1)
     full = np.clip(strongest.max(), WEAK_DEPENDENCE, FULL_DEPENDENCE)
-    influence = np.where(is_peaked, 1, np.minimum(strongest / full, 1) * (1 - chance))
-    influence = np.maximum(influence, LEAST_INFLUENCE)
-    return (influence / influence.max()).round(2)
+    factors = np.where(is_peaked, 1, np.minimum(strongest / full, 1) * (1 - chance))
+    factors = np.maximum(factors / are_copies.sum(axis=1), LEAST_INFLUENCE)
+    is_independent = bool(chance.min() * len(bins) / 2 > FALSE_ALARMS and not is_peaked.any())
+    if is_independent:
+        # The more rows there are, the surer it is that the factors are noise, and that a category, which
+        # always splits the rows cleanly, would win over numbers for no reason.
+        doubt = np.clip(CLEAR_STATISTIC / len(bins[0]) / FULL_DEPENDENCE, LEAST_INFLUENCE, 1)
+        factors = factors**doubt * np.where(is_category, doubt, 1)
+    return Influence(np.maximum(factors / factors.max(), LEAST_INFLUENCE).round(2), is_independent)
 
 
-def _test_pairs(bins: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Find each pair's mean square contingency beyond chance, and its p-value, where both have a value."""
+def _test_pairs(bins: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Find each pair's mean square contingency beyond chance, and its p-value, where both have a value.
+
+    Also marks the pairs in which either column determines the other.
+    """
     sizes = np.array([column.max() + 1 for column in bins])
     starts, owners = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(bins)), sizes)
     one_hot = np.hstack([column[:, None] == np.arange(column.max() + 1) for column in bins]).astype(
@@ -99,9 +117,13 @@ def _test_pairs(bins: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     statistic = np.maximum(np.minimum(pearson, likelihood_ratio), 0)
     levels = np.maximum(np.add.reduceat(margins > 0, starts, axis=0, dtype=int) - 1, 0)
     freedom = levels * levels.T
+    is_clear = (freedom > 0) & (rows >= CELL_ROWS * (levels + 1))
+    are_copies = is_clear & (pearson >= COPIED_SHARE * rows * np.maximum(levels, levels.T))
+    np.fill_diagonal(are_copies, True)
     np.fill_diagonal(freedom, 0)
     statistic, freedom = np.where(freedom > 0, statistic, 0), np.maximum(freedom, 1)
     # Wilson and Hilferty: the cube root of a chi-square variable is nearly normal.
     variance = 2 / (9 * freedom)
     scores = (np.cbrt(statistic / freedom) - 1 + variance) / np.sqrt(variance)
-    return np.maximum(statistic - freedom, 0) / rows, np.vectorize(math.erfc)(scores / math.sqrt(2)) / 2
+    chances = np.vectorize(math.erfc)(scores / math.sqrt(2)) / 2
+    return np.maximum(statistic - freedom, 0) / rows, chances, are_copies

@@ -114,8 +114,10 @@ class NumberColumn(Column):
             raise InputError(f"Column {self.name!r} {ROUNDED_INTEGERS}")
         observed = self.observed(sample)
         numbers = self.to_feature(np.sort(observed[~np.isnan(observed)]))
-        if summary.numbers and numbers[0] == numbers[-1]:  # the sample has missed the few that differ
-            ends = self.observed(np.array([summary.numbers.low, summary.numbers.high]))
+        if numbers[0] == numbers[-1] and (
+            whole := summary.number_summary
+        ):  # the sample misses the rare others
+            ends = self.observed(np.array([whole.low, whole.high]))
             spread = np.sort(np.append(numbers, self.to_feature(ends[~np.isnan(ends)])))
         else:
             spread = numbers

@@ -10,7 +10,8 @@ NO_ANSWER = re.compile(
 #: Scales, from their lowest step to their highest. The words of one step are separated by bars.
 LADDERS = (
     "never, almost never|hardly ever|very rarely, rarely|seldom, occasionally, sometimes"
-    ", often|frequently, usually|very often|very frequently|most of the time, almost always, always|all the time",
+    ", often|frequently, usually|very often|very frequently|most of the time"
+    ", almost always, always|all the time",
     "never, less often|rarely, yearly|annually|once a year, quarterly|a few times a year"
     ", monthly|once a month, fortnightly|a few times a month, weekly|once a week"
     ", a few times a week|several times a week, daily|every day|once a day",
@@ -45,11 +46,15 @@ NEUTRAL = re.compile(r"neutral|undecided|indifferent|neither\b.*")
 NUMBERED = re.compile(
     r"\(?(-?\d{1,2})\)?(?:\s*[-–=:.(]\s*|\s+)[^\W\d].*|.*[^\W\d]\s*\((-?\d{1,2})\)|(-?\d{1,2})"
 )
+COUNT = re.compile(r"(?:>=?|≥)?\s*(-?\d{1,3})\s*(?:\+|(?:or )?more)?")
 BAND = re.compile(
     r"(<=?|≤|under|below|less than|fewer than|up to)?(>=?|≥|over|above|more than)?"
     r"\s*[$€£¥\[(]?(\d[\d,]*\.?\d*)\s*([km]\b)?(.*)"
 )
-BAND_END = re.compile(r"\+|\bor (more|over|older|above|less|under|younger)|\band (over|up|above|under)|\d")
+BAND_END = re.compile(
+    r"\s*\+\D*|\D*\b(or|and) (more|over|older|above|up|less|under|below|younger)\D*"
+    r"|\D{0,9}(-|–|to|,| )\s*[<$€£¥]*\d[\d,.]*\D*"
+)
 #: The sizes of the units that the bands of one column may mix.
 UNITS = {
     "k": 1e3,
@@ -67,7 +72,7 @@ def find_positions(categories: Sequence[str]) -> dict[str, float]:
     """Give each category its position on a scale, or return nothing. "Don't know" and the like get none."""
     texts = {category: re.sub(r"[\s_]+", " ", category.lower()) for category in categories}
     texts = {category: text for category, text in texts.items() if not NO_ANSWER.fullmatch(text)}
-    if numbered := _read_numbered(texts):
+    if numbered := _read_numbered(texts) or _read_counts(texts):
         return numbered
     for read in (_read_ladder, _read_opinions, _read_bands):
         if keys := read(list(texts.values())):
@@ -92,6 +97,14 @@ def _read_numbered(texts: dict[str, str]) -> dict[str, float]:
         if has_words and not has_units and steps and max(steps) - min(steps) < 3 * len(steps)
         else {}
     )
+
+
+def _read_counts(texts: dict[str, str]) -> dict[str, float]:
+    """Read small whole numbers among which are a few other answers. "5+" is 5, and a word is no answer."""
+    counts = {
+        category: float(match[1]) for category, text in texts.items() if (match := COUNT.fullmatch(text))
+    }
+    return counts if 2 * sum(text.isdecimal() for text in texts.values()) > len(texts) else {}
 
 
 def _read_ladder(texts: list[str]) -> list[float]:
@@ -132,5 +145,5 @@ def _read_bands(texts: list[str]) -> list[float]:
         unit = next(iter(re.findall("|".join(list(UNITS)[2:]), rest)), "")
         start = float(digits.replace(",", "")) * UNITS.get(multiple, 1) * UNITS.get(unit, 1)
         starts.append(start + (-1e-6 if below else 1e-6 if above else 0))
-        ranges += bool(below or above or unit or BAND_END.search(rest))
+        ranges += bool(below or above or unit or BAND_END.fullmatch(rest))
     return starts if 2 * ranges >= len(texts) else []

@@ -34,6 +34,10 @@ class ColumnPlan:
         return [column for column in self.columns if column.used]
 
     @property
+    def noise(self) -> float:
+        return sum(column.noise for column in self.used)
+
+    @property
     def width(self) -> int:
         return sum(column.width for column in self.used)
 

@@ -33,6 +33,9 @@ class ScaleColumn(NumberColumn):
     @classmethod
     def recognise(cls, summary: ColumnSummary) -> Self | None:
         counts = summary.spelled_categories
+        is_other = summary.per_cell("date") > 0.5 or (summary.is_numeric and not summary.number_error)
+        if is_other and not summary.order:
+            return None
         if summary.order:
             found = {category: float(rank) for rank, category in enumerate(summary.order, start=1)}
         elif counts and len(counts) <= min(MAX_CATEGORIES, counts.total() / 2):

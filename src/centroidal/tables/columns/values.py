@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from centroidal.core.errors import InputError
 from centroidal.io.errors import parsing
 from centroidal.io.reading import spelling
 from centroidal.io.reading.numbers import NumberReader
@@ -14,6 +15,7 @@ from centroidal.io.reading.totals import without_totals
 from centroidal.io.reading.vectors import read_vectors, refuse_cells
 from centroidal.io.table import Table
 from centroidal.tables.columns.dates import to_days
+from centroidal.tables.columns.ordering import NO_ANSWER
 
 
 def category_key(text: pl.Series) -> pl.Series:
@@ -77,8 +79,31 @@ class ColumnValues:
     def numbers(self, name: str) -> np.ndarray:
         """Read a column as float64, NaN where missing."""
         if name not in self._numbers:
-            self._numbers[name] = self.reader.read(name).to_numpy()
+            try:
+                numbers = self.reader.read(name)
+            except InputError:
+                if not self._blank_no_answers(name):
+                    raise
+                numbers = self.reader.read(name)
+            self._numbers[name] = numbers.to_numpy()
         return self._numbers[name]
+
+    def _blank_no_answers(self, name: str) -> bool:
+        """Make the reader pass over words such as "refused" in a column of numbers. Says if there are any."""
+        cells = self.table.cells[name]
+        if cells.dtype != pl.String:
+            return False
+        is_word = cells.str.strip_chars().str.contains(f"(?i)^(?:{NO_ANSWER.pattern})$").fill_null(False)
+        if not len(rows := is_word.arg_true()):
+            return False
+        frame = self.reader.table.cells.with_columns(cells.set(is_word, None))
+        self.reader.table = replace(self.reader.table, frame=frame)
+        more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        place = self.table.row_label(rows[0])
+        self.reader.notes.append(
+            f"Column {name!r} has words for no answer, read as missing: {cells[rows[0]]} at {place}{more}."
+        )
+        return True
 
     def days(self, name: str, day_first: bool) -> np.ndarray:
         """Read a column of dates or times as days, NaN where missing."""
