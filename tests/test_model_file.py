@@ -61,7 +61,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"version": "1"}, "no version"),
         ({"header": None}, "no header"),
         ({"header": np.frombuffer(b"[" * 100_000, np.uint8)}, "damaged"),

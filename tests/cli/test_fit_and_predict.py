@@ -50,7 +50,7 @@ def read(path):
 
 
 def test_fit_writes_every_row_and_finds_the_species(run):
-    result = run("fit p.csv -k 3 --out out.csv --json").json
+    result = run("fit p.csv -k 3 --describe species,island,sex --out out.csv --json").json
     assert (result["k"], result["rows"], sum(result["sizes"])) == (3, 344, 342)
     assert result["columns_used"] == MEASUREMENTS
     assert read("out.csv").drop("cluster", "distance").equals(read("p.csv"))
@@ -63,12 +63,12 @@ def test_fit_writes_every_row_and_finds_the_species(run):
 
 
 def test_the_summary_explains_columns_k_and_clusters(run):
-    ran = run("fit p.csv --report r.html")
+    ran = run("fit p.csv --describe species,island --report r.html")
     assert ran.code == 0
     for words in (
         "342 of 344 rows",
         "set aside",
-        "standardised",
+        "influence",
         "Why k =",
         "Biscoe",
         "inertia",
@@ -109,12 +109,29 @@ def test_size_limits_hold(run):
 
 
 def test_a_model_is_a_start_even_when_columns_move_and_scales_change(run):
-    first = run("fit p.csv -k 4 --model m.npz --json").json
+    first = run("fit p.csv -k 3 --ignore species,island,sex --model m.npz --json").json
     read("p.csv").select(MEASUREMENTS[::-1]).head(340).write_csv("new.csv")
     second = run("fit new.csv --init m.npz --json").json
     np.testing.assert_allclose(np.fliplr(second["centres"]), first["centres"], rtol=0.02)
-    assert "4 clusters, but -k is 3" in run("fit new.csv --init m.npz -k 3").err
+    assert "3 clusters, but -k is 4" in run("fit new.csv --init m.npz -k 4").err
     assert "Use the same columns" in run("fit new.csv --init m.npz --ignore body_mass_g").err
+
+
+def test_a_model_of_fewer_columns_is_a_start(run):
+    first = run("fit p.csv -k 2 --columns body_mass_g,flipper_length_mm --model m.npz --json").json
+    second = run("fit p.csv --init m.npz --json").json
+    assert np.argmax(first["sizes"]) == np.argmax(second["sizes"])
+    assert "sex" in second["columns_used"]
+
+
+@pytest.mark.parametrize(("given", "expected"), [("4-6", {4, 5, 6}), ("5-5", {5})])
+def test_k_can_be_a_range(run, given, expected):
+    assert run(f"fit p.csv -k {given} --json").json["k"] in expected
+
+
+@pytest.mark.parametrize("given", ["0", "6-3", "three", "2.5"])
+def test_a_k_that_is_no_number_or_range_is_a_usage_error(run, given):
+    assert run(f"fit p.csv -k {given}").code == 2
 
 
 def test_predict_names_missing_columns_and_notices_other_units(run):
@@ -136,8 +153,8 @@ def test_predict_names_missing_columns_and_notices_other_units(run):
         ("fit p.csv -k 3 --method bisecting --size-max 200", "--method bisecting with --size-max"),
         ("fit p.csv -k 3 --method bisecting --init random", "--method bisecting with --init"),
         ("fit p.csv -k 3 --size-min 0 --weight year", "--weight with --size-min"),
-        ("fit p.csv --size-min 5", "--size-min needs -k"),
-        ("fit p.csv --init p.csv --n-init 2", "--init MODEL with --n-init 2"),
+        ("fit p.csv --size-min 5", "--size-min needs one -k"),
+        ("fit p.csv --init p.csv --n-init 2", "--init p.csv with --n-init 2"),
         ("fit p.csv --init kmeans++", "--init takes"),
         ("fit p.csv --columns=", "--columns names no column"),
         ("fit p.csv --ignore=, --memory 1", "--ignore names no column"),
@@ -148,7 +165,7 @@ def test_predict_names_missing_columns_and_notices_other_units(run):
         ("fit p.csv --device cuda:1 --method bisecting", "--device cuda:1 with --method bisecting"),
         ("fit p.csv -k 3 --device cuda --size-max 200", "--device cuda with --size-max"),
         ("fit p.csv --tol inf", "--tol"),
-        ("fit p.csv -k 343", "342 rows to cluster"),
+        ("fit p.csv -k 345", "344 rows to cluster"),
         ("fit p.parquet --no-header", "--no-header has no meaning"),
         ("fit absent.csv", "Cannot read absent.csv"),
         ("fit absent.csv --out out.doc", "what format"),

@@ -81,7 +81,9 @@ def test_a_folder_is_one_table(tmp_path):
     (tmp_path / "parts").mkdir()
     for number, part in enumerate(TABLE.iter_slices(2000)):
         part.write_csv(f"parts/{number}.csv")
-    assert run("fit parts -k 3")["centres"] == run("fit table.csv -k 3")["centres"]
+    parts, whole = run("fit parts -k 3"), run("fit table.csv -k 3")
+    assert (parts["sizes"], parts["inertia"]) == (whole["sizes"], whole["inertia"])
+    np.testing.assert_allclose(parts["centres"], whole["centres"], rtol=1e-12, atol=1e-15)
 
 
 def test_a_killed_fit_goes_on_from_its_checkpoint(tmp_path):

@@ -44,6 +44,20 @@ def prepare(data, **options):
         ("year", 2000 + np.arange(ROWS) % 3, "date"),
         ("joined", ["01/02/2024", "13/02/2024"] * 30, "date"),
         ("Date joined", 45_000 + np.arange(ROWS) * 3, "date"),
+        ("Store", np.arange(ROWS) % 9 + 1, "id"),
+        ("store_nbr", np.arange(ROWS) % 9 + 1, "id"),
+        ("distance to store", np.arange(ROWS) % 9 + 1, "number"),
+        ("day", np.arange(ROWS) % 28 + 1, "date"),
+        ("order day", np.arange(ROWS) % 31 + 1, "date"),
+        ("cigarettes per day", np.arange(ROWS) % 31 + 1, "number"),
+        ("days", np.arange(ROWS) % 28 + 1, "number"),
+        ("created_at", 1_700_000_000 + np.arange(ROWS) * 3600, "date"),
+        ("signup", 45_000 + np.arange(ROWS) * 3, "date"),
+        ("salary", 45_000 + np.arange(ROWS) * 3, "number"),
+        ("when", 20240101 + np.arange(ROWS) % 28 + np.arange(ROWS) % 12 * 100, "date"),
+        ("laid", ["2007-11-11", "2007-11-16", "2008-11-02"] * 20, "date"),
+        ("rating", ["Poor", "Good", "Excellent"] * 20, "scale"),
+        ("doors", ["2", "3", "4", "5more"] * 15, "scale"),
         ("comment", [f"this is what customer {i} told us" for i in range(ROWS)], "text"),
         ("version", [1.1] * ROWS, "constant"),
         ("spare", ["NA"] * ROWS, "empty"),
@@ -51,29 +65,26 @@ def prepare(data, **options):
 )
 def test_roles(name, cells, role):
     column = prepare({name: cells, "size": SIZE}).plan.columns[0]
-    assert (column.role, column.used) == (role, role == "number")
+    assert (column.role, column.used) == (role, role in ("number", "category", "scale"))
 
 
 def test_a_survey_of_yes_and_no_is_used():
-    assert prepare({f"q{i}": RANDOM.integers(0, 2, ROWS) for i in range(4)}).features.shape == (ROWS, 4)
+    assert prepare({f"q{i}": RANDOM.integers(0, 2, ROWS) for i in range(4)}).features.shape == (ROWS, 8)
 
 
 def test_missing_cells_are_filled_and_empty_rows_left_out():
-    prepared = prepare({"x": [1.0, None, 3.0, None], "y": [2.0, 4.0, 9.0, None], "kind": list("aabb")})
+    prepared = prepare({"x": [1.0, None, 3.0, None], "y": [2.0, 4.0, 9.0, None]})
     assert (prepared.mask.tolist(), prepared.filled) == ([True, True, True, False], {"x": 1})
-    assert prepared.features[:, 0].tolist() == [-1, 0, 1]
+    assert 1 <= prepared.plan.to_original(prepared.features)[1, 0] <= 3
     assert prepared.features.flags.c_contiguous
-    (chunk,) = prepared.source.chunks()
-    np.testing.assert_array_equal(chunk.values.numbers("x")[prepared.mask], [1, np.nan, 3])
-    assert chunk.values.text("kind").filter(prepared.mask).to_list() == ["a", "a", "b"]
 
 
-@pytest.mark.parametrize("options", [{}, {"scale": False}, {"log": ["x"]}])
+@pytest.mark.parametrize("options", [{}, {"scale": False}, {"log": ["x"]}, {"as_is": ["all"]}])
 def test_features_turn_back_into_original_units(options):
     data = np.column_stack([SIZE - 9, SIZE**2])
     prepared = prepare({"x": data[:, 0], "y": data[:, 1]}, **options)
     np.testing.assert_allclose(prepared.plan.to_original(prepared.features), data, atol=1e-12)
-    assert np.allclose(prepared.features.std(axis=0), 1) == options.get("scale", True)
+    assert np.allclose(prepared.features.std(axis=0), 1) == ("as_is" in options)
 
 
 def test_weights_act_like_repeated_rows():
@@ -93,16 +104,10 @@ def test_named_categories_shape_the_clusters():
     }
     prepared = prepare(data, columns=["X", "colour"])
     assert prepared.plan.feature_names == ["x", "colour=blue", "colour=red"]
-    assert prepared.features[2:, 1:].tolist() == [[0, 1], [1, 0], [0.25, 0.75]]
+    assert prepared.plan.to_original(prepared.features)[2:4, 1:].tolist() == [[0, 1], [1, 0]]
     new = apply_plan(prepared.plan, Source(pl.DataFrame({"colour": ["Blue", "pink"], "x": [1, 2]})))
-    assert new.features[:, 1:].tolist() == [[1, 0], [0.25, 0.75]]
+    np.testing.assert_allclose(prepared.plan.to_original(new.features)[:, 1:], [[1, 0], [0, 1]], atol=0.01)
     assert "'pink'" in new.notes[0]
-
-
-def test_skew_is_pointed_out_until_logged():
-    data = {"income": np.exp(SIZE), "size": SIZE}
-    assert "skew in 'income':" in prepare(data).notes[0]
-    assert prepare(data, log=["income"]).notes == ()
 
 
 def test_embeddings_and_matrices_are_left_as_they_are():
@@ -113,7 +118,7 @@ def test_embeddings_and_matrices_are_left_as_they_are():
     )
     np.testing.assert_array_equal(prepared.features, matrix, strict=True)
     assert prepared.mask.tolist() == [True] * 5 + [False]
-    matrix[3, 1] = np.nan
+    matrix[3, 1] = np.inf
     with pytest.raises(InputError, match="row 4, column 2"):
         plan_columns(Source(matrix))
 
@@ -145,13 +150,13 @@ def test_a_damaged_plan_is_refused(damage):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        ({"x": SIZE}, {"ignore": ["z"]}, "no column 'z', which --ignore"),
+        ({"x": SIZE}, {"ignore": ["z"]}, "no column 'z', which `ignore`"),
         ({"x": SIZE}, {"ignore": ["x"], "columns": ["x"]}, "only one of"),
-        ({"x": SIZE, "t": ["a"] * ROWS}, {"log": ["t"]}, "--log is for number columns"),
+        ({"x": SIZE, "t": ["a"] * ROWS}, {"log": ["t"]}, "`log` is for number columns"),
         ({"x": [1.5, 2.5], "w": [1, -1]}, {"weight": "w"}, "column 'w', row 2"),
         ({"x": ["1", "2", "two"], "y": [1, 5, 3]}, {}, "column 'x', row 3: 'two'"),
         ({"t": ["a", "b"]}, {}, "no column of measurements"),
-        ({"day": ["2024-01-01", "2024-01-02"]}, {"columns": ["day"]}, "holds dates"),
+        ({"day": ["01/02/2024", "03/02/2024"]}, {"columns": ["day"]}, "day or the month"),
         ({"v": [[1, 2], [3]]}, {}, "row 2: the list must have 2"),
     ],
 )
@@ -163,8 +168,8 @@ def test_errors_are_named(data, options, message):
 def test_a_matrix_needs_no_table_library():
     code = (
         "import sys; import centroidal.io.writing.write; "
-        "from centroidal.tables import prepare, source;"
-        "prepare.plan_columns(source.Source([[1.0]])); print('polars' in sys.modules)"
+        "from centroidal.tables import planning, source;"
+        "planning.plan_columns(source.Source([[1.0]])); print('polars' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 

@@ -4,7 +4,7 @@ import pytest
 
 from centroidal.tables.columns.options import ColumnOptions
 from centroidal.tables.planning import plan_columns
-from centroidal.tables.report.profiles import describe_clusters
+from centroidal.tables.report.profiles import describe_clusters, gather_by_cluster, observed_means
 from centroidal.tables.source import Source
 from centroidal.tables.wording import format_number, format_share, number_trait
 
@@ -16,7 +16,13 @@ def described(data, labels=HALVES, k=2, **options):
     prepared = plan_columns(Source(data), ColumnOptions(**options))
     features = prepared.features
     centres = np.array([features[labels == c].mean(axis=0) if c in labels else features[0] for c in range(k)])
-    return describe_clusters(prepared, labels, np.linalg.norm(features - centres[labels], axis=1), centres)
+    statistics, distances = (
+        gather_by_cluster(prepared, labels, k),
+        np.linalg.norm(features - centres[labels], axis=1),
+    )
+    return describe_clusters(
+        prepared, statistics, labels, distances, observed_means(prepared.plan, statistics, centres)
+    )
 
 
 def birds(**more):
@@ -27,7 +33,9 @@ def birds(**more):
 def test_a_profile_is_in_original_units_and_plain_words():
     profile = described(birds())[1]
     assert (profile.cluster, profile.size, profile.share) == (1, 20, 0.5)
-    assert profile.centre == pytest.approx({"flipper_length": 217, "bill": 40})
+    assert profile.centre == pytest.approx(
+        {"flipper_length": 217, "bill": 40, "island=Biscoe": 1, "island=Dream": 0}
+    )
     assert profile.traits == [
         "flipper length 217 against 200 overall",
         "all with island Biscoe, against 75% overall",

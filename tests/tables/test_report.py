@@ -7,7 +7,7 @@ from centroidal import cluster_table
 from centroidal.io.table import as_table
 from centroidal.tables.planning import plan_columns
 from centroidal.tables.report.grids import example_table
-from centroidal.tables.report.profiles import describe_clusters
+from centroidal.tables.report.profiles import describe_clusters, gather_by_cluster
 from centroidal.tables.source import Source
 
 MARKUP = "<script>alert(1)</script><img src=x>"
@@ -81,6 +81,7 @@ def test_other_kinds_of_fit_get_a_report(tmp_path, data, options, words):
 def test_example_rows_are_on_the_lines_that_an_editor_shows(tmp_path):
     (tmp_path / "notes.csv").write_text('x,note\n1.5,"two\nlines"\n\n2.5,plain\n9.5,plain\n')
     prepared = plan_columns(Source(tmp_path / "notes.csv"))
-    profiles = describe_clusters(prepared, np.arange(3), np.zeros(3), prepared.features)
+    statistics = gather_by_cluster(prepared, np.arange(3), 3)
+    profiles = describe_clusters(prepared, statistics, np.arange(3), np.zeros(3), prepared.features)
     rows = example_table(prepared, profiles).rows
     assert [label for label, _ in rows.values()] == ["line 2", "line 5", "line 6"]

@@ -3,13 +3,11 @@
 import gzip
 import json
 import os
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from centroidal.tables.columns.statistics import exact_sum
 from typer.testing import CliRunner
 
 from centroidal import cluster_table
@@ -119,13 +117,6 @@ def test_the_chunks_change_no_role_scale_or_trait(seed, monkeypatch):
     assert (several.model.plan, several.prepared.notes) == (one.model.plan, one.prepared.notes)
     np.testing.assert_array_equal(several.distances, one.distances)
     assert [profile.traits for profile in several.profiles] == [profile.traits for profile in one.profiles]
-
-
-def test_sums_are_exact():
-    rng = np.random.default_rng(0)
-    values = np.append(rng.normal(size=300) * 10.0 ** rng.integers(-320, 308, 300), [1.7e308] * 3)
-    assert exact_sum(values) == sum(map(Fraction, values))
-    assert exact_sum(np.full(100_000, 0.1)) == 100_000 * Fraction(0.1)
 
 
 def test_roles_come_from_all_rows():

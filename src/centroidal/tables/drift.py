@@ -65,7 +65,8 @@ def _moved_columns(model: Model, plan: ColumnPlan, features: np.ndarray) -> list
             continue
         (low, high), median = model.arrays["ranges"][:, span.start], np.median(sample[:, span.start])
         if not low <= median <= high:
-            low, high, median = column.format(column.to_original(np.array([low, high, median])))
+            low, high = column.format(column.to_original(np.array([low, high])))
+            (median,) = column.format(column.to_original(np.array([median])))
             warnings.append(
                 f"Column {column.name!r} is typically {median} here, but ran from {low} to "
                 f"{high} in the training data. Check its units."

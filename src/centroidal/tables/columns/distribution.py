@@ -48,9 +48,10 @@ def find_codes(numbers: np.ndarray) -> tuple[float, ...]:
         is_spike = counts[top:].sum() >= max(GROUP_ROWS, 2 * counts[top - 1]) and gap > 2 * step
         if gap > step and (gap >= 0.75 * width or (is_spike and gap >= 0.1 * width)):
             codes += values[top:].tolist()
-    if bottom and counts[:bottom].sum() > 1 and others[0] >= 0:
-        is_apart = others[0] - values[bottom - 1] > 1
-        if is_apart or (len(others) >= MANY_VALUES and counts[bottom - 1] > 2 * counts[bottom]):
+    if bottom and counts[:bottom].sum() > 1:
+        gap = others[0] - values[bottom - 1]
+        is_spike = len(others) >= MANY_VALUES and counts[bottom - 1] > 2 * counts[bottom]
+        if gap > width or (others[0] >= 0 and (gap > 1 or is_spike)):
             codes += values[:bottom].tolist()
     return tuple(codes)
 

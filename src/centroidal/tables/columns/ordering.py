@@ -49,7 +49,7 @@ NUMBERED = re.compile(
 COUNT = re.compile(r"(?:>=?|≥)?\s*(-?\d{1,3})\s*(?:\+|(?:or )?more)?")
 BAND = re.compile(
     r"(<=?|≤|under|below|less than|fewer than|up to)?(>=?|≥|over|above|more than)?"
-    r"\s*[$€£¥\[(]?(\d[\d,]*\.?\d*)\s*([km]\b)?(.*)"
+    r"\s*[$€£¥\[(]?(\d+(?:,\d{3})*(?:\.\d+)?)\s*([km]\b)?(.*)"
 )
 BAND_END = re.compile(
     r"\s*\+\D*|\D*\b(or|and) (more|over|older|above|up|less|under|below|younger)\D*"

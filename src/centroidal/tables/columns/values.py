@@ -73,6 +73,7 @@ class ColumnValues:
         self.table = _blank_codes(table, missing)
         self.reader = NumberReader(self.table)
         self._numbers: dict[str, np.ndarray] = {}
+        self._days: dict[str, np.ndarray] = {}
         self._spellings: dict[str, Counter[str]] = {}
         self._places: dict[tuple[str, ...], tuple[np.ndarray, frozenset[str]]] = {}
 
@@ -107,13 +108,13 @@ class ColumnValues:
 
     def days(self, name: str, day_first: bool) -> np.ndarray:
         """Read a column of dates or times as days, NaN where missing."""
-        if name not in self._numbers:
+        if name not in self._days:
             days = to_days(self.table.cells[name], day_first)
             if not self.table.cells[name].dtype.is_temporal():
                 is_unread = days.is_null() & spelling.tidy(self.text(name)).is_not_null()
                 self.refuse(name, is_unread.to_numpy(), "the cell is not a date such as 2024-01-31")
-            self._numbers[name] = days.to_numpy()
-        return self._numbers[name]
+            self._days[name] = days.to_numpy()
+        return self._days[name]
 
     def sign(self, name: str) -> str | None:
         """Give the currency or percent sign of a column that was read: "" for none, None if nothing tells."""
