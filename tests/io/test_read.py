@@ -14,20 +14,10 @@ import xlsxwriter
 from centroidal.core.errors import InputError
 from centroidal.io.reading.numbers import NumberReader
 from centroidal.io.reading.read import read_table
-from centroidal.io.table import ReadOptions, as_table
+from centroidal.io.table import as_table
 
 CLEAN = "city,size,price\nMünchen,1.5,1200\nKöln,2.25,-30\nMünchen,4,560\n"
 SIZES, PRICES = [1.5, 2.25, 4], [1200, -30, 560]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, ReadOptions(**options))
-
-    return read
 
 
 def numbers(table, name):
@@ -129,7 +119,6 @@ def test_decimal_settles_what_is_ambiguous(read):
         ("x,y\n1,2\n3,1,234\n4,5\n", "line 3 has more cells"),
         ("x,y\n" + "1,2\n" * 5000 + "3,1,234\n", "line 5002 has more cells"),
         ('x,y\n1,2\n"3,4\n5,6\n', "line 3: a quoted cell"),
-        ("x,y\nkg,m\n1,2\n3,4\n", "lines 1 and 2.*--header-row"),
         ("y\n1,5\n2,25\n", "--separator ';' if the commas are decimal"),
         ("0,1\n1,2\n3,4\n", "--header or --no-header"),
     ],

@@ -17,6 +17,7 @@ FORMATS = {
     ".ndjson": "jsonl",
     ".json": "json",
     ".npy": "npy",
+    ".arff": "arff",
 }
 
 

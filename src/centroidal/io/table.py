@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from centroidal.core.errors import InputError
+from centroidal.core.options import option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,7 +33,7 @@ class ReadOptions:
     sheet : str, default=None
         The name of a workbook's sheet, or its number from 1.
     separator : str, default=None
-        The character between the cells of a text file, or "tab".
+        The character between the cells of a text file, or "tab". " " stands for any run of white space.
     decimal : {".", ","}, default=None
         The decimal mark.
     encoding : str, default=None
@@ -66,11 +67,15 @@ class ReadOptions:
             object.__setattr__(self, "separator", "\t")
         separator = self.separator
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-            raise InputError(f"--separator takes one character, such as ';', or 'tab', not {separator!r}.")
+            raise InputError(
+                f"{option('separator')} takes one character, such as ';', or 'tab', not {separator!r}."
+            )
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise InputError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}.")
         if self.header_row is not None and self.header is False:
-            raise InputError("--header-row and --no-header contradict each other. Give one of them.")
+            raise InputError(
+                f"{option('header_row')} and {option('header', False)} contradict each other. Give only one."
+            )
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,6 @@ class Dialect:
     separator: str = ","
     line_end: str = "\n"
     byte_order_mark: bool = False
-    guessed_encoding: str | None = None  # a code page that was detected, not given
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +99,9 @@ class Table:
     matrix: np.ndarray | None = None
     row_numbers: np.ndarray | None = None  # where each row is in its source, from 1; None: in a run
     first_row: int = 0  # the rows of the source that come before that run
-    continues: bool = False  # whether more rows of the same file follow
+    # For a chunk that joins small files: the name of each, and how many rows it has.
+    files: tuple[tuple[str, int], ...] = ()
+    totals: np.ndarray | None = None  # which rows sum up others; None: no row does
     row_word: str = "row"
     header: tuple[str, ...] | None = None  # names as typed; None: the frame's; empty: there were none
     dialect: Dialect | None = None
@@ -127,7 +133,7 @@ class Table:
             matrix=None if self.matrix is None else self.matrix[rows],
             row_numbers=None if self.row_numbers is None else self.row_numbers[rows],
             first_row=self.first_row + start,
-            continues=self.continues or rows.stop < len(self),
+            totals=None if self.totals is None else self.totals[rows],
             stored_numbers={name: numbers[rows] for name, numbers in self.stored_numbers.items()},
         )
 
@@ -188,24 +194,26 @@ class Table:
         """Where these rows are in the source, from 1."""
         return indices + self.first_row + 1 if self.row_numbers is None else self.row_numbers[indices]
 
-    def row_labels(self, indices: Sequence[int]) -> list[str]:
-        """Name rows as an editor or a spreadsheet shows them: "line 12", "row 12"."""
-        rows = np.array(indices, np.intp)
-        numbers = self.numbers_of(rows)
-        if self.dialect is not None:  # a quoted cell can span several lines
-            import polars as pl
-
-            above = self.cells.head(int(rows.max(initial=0))).select(pl.col(pl.String))
-            breaks = sum(cells.str.count_matches("\n").fill_null(0).to_numpy() for cells in above)
-            numbers = numbers + np.append(0, np.cumsum(breaks, dtype=np.int64))[rows]
-        return [f"{self.row_word} {number}" for number in numbers]
+    def _locate(self, index: int) -> tuple[str, str]:
+        """Name a row's file, and the row as an editor or a spreadsheet shows it: "line 12", "row 12"."""
+        number = int(self.numbers_of(np.array(index)))
+        for name, rows in self.files:
+            if number <= rows:
+                return name, f"{self.row_word} {number}"
+            number -= rows
+        return self.name, f"{self.row_word} {number}"
 
     def row_label(self, index: int) -> str:
-        return self.row_labels([index])[0]
+        name, row = self._locate(index)
+        return f"{row} of {name}" if self.files else row
+
+    def row_labels(self, indices: Sequence[int]) -> list[str]:
+        return [self.row_label(index) for index in indices]
 
     def where(self, column: str, index: int) -> str:
         """Name a cell, for the start of a message."""
-        return f"{self.name}, column {column[:NAME_CHARACTERS]!r}, {self.row_label(index)}"
+        name, row = self._locate(index)
+        return f"{name}, column {column[:NAME_CHARACTERS]!r}, {row}"
 
 
 #: Reads one chunk of rows when it is called.
@@ -286,10 +294,13 @@ def _from_pandas(column: Any) -> pl.Series:
         array = column.to_numpy()
         in_seconds = array.dtype.name.endswith("[s]")  # a unit that Polars lacks
         return pl.Series(array.astype(array.dtype.name.replace("[s]", "[ms]")) if in_seconds else array)
+    if column.dtype.name == "category":
+        names = pl.Series([str(name) for name in column.cat.categories], dtype=pl.String)
+        text = names.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
+        return text.cast(pl.Enum(names.unique(maintain_order=True)) if column.cat.ordered else pl.Categorical)
     cells = column.astype(object).where(column.notna(), None).tolist()
-    if column.dtype.name == "category" or len({type(cell) for cell in cells} - {type(None)}) > 1:
-        text = pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
-        return text.cast(pl.Categorical) if column.dtype.name == "category" else text
+    if len({type(cell) for cell in cells} - {type(None)}) > 1:
+        return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
     return pl.Series(
         [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells], strict=False
     )

@@ -1,24 +1,33 @@
 """A file, a folder or a glob as chunks of rows, which are cut by the content alone."""
 
+from __future__ import annotations
+
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from centroidal.core.errors import InputError
-from centroidal.io.formats import format_of
 from centroidal.io.reading.files import files_of, partitions_of
-from centroidal.io.reading.read import check_options, parquet_index, parsing_parquet, read_table
-from centroidal.io.table import ChunkReader, ReadOptions, Table, as_table, unique_names
+from centroidal.io.reading.read import read_table
+from centroidal.io.reading.sniff import check_options, sniff_file
+from centroidal.io.table import ChunkReader, ReadOptions, Table, unique_names
+
+if TYPE_CHECKING:
+    from centroidal.io.reading.parquet import ParquetFile
 
 #: About the size of a chunk's numbers, or of its text. Parsing takes several times as much for a moment.
 CHUNK_BYTES = 2**25
 #: The size of a Parquet file's rows is judged from this many.
 MEASURED_ROWS = 256
+
+Partitions = dict[str, str | None]
 
 
 class FileChunks:
@@ -27,24 +36,37 @@ class FileChunks:
     def __init__(
         self, source: str | os.PathLike[str], options: ReadOptions | None = None, size: int | None = None
     ) -> None:
-        self._by_file = [
-            (_cut_file(path, options or ReadOptions(), size or CHUNK_BYTES), partitions_of(path, source))
-            for path in files_of(source)
-        ]
+        options, size = options or ReadOptions(), size or CHUNK_BYTES
+        self._runs: list[tuple[Iterable[ChunkReader], Partitions]] = []
+        found = [(path, *_sniff(path, options)) for path in files_of(source)]
+        for is_parquet, run in groupby(found, lambda file: file[1:] == ("parquet", False)):
+            if is_parquet:
+                paths = {path: partitions_of(path, source) for path, _, _ in run}
+                self._runs.append((list(_cut_parquet(paths, options, size)), {}))
+            else:
+                self._runs += [
+                    (_cut_file(path, kind, options, size), partitions_of(path, source))
+                    for path, kind, _ in run
+                ]
 
     def __iter__(self) -> Iterator[ChunkReader]:
-        for readers, partitions in self._by_file:
+        for readers, partitions in self._runs:
             for reader in readers:
                 yield partial(_read_partition, reader, partitions) if partitions else reader
 
 
-def _cut_file(path: Path, options: ReadOptions, size: int) -> Iterable[ChunkReader]:
-    """Cut one file. Workbooks, JSON, pipes and standard input come whole."""
-    check_options(path, options)
-    kind, gzipped = format_of(path)
-    if not path.is_file():
-        return [partial(read_table, path, options)]
-    if kind in ("csv", "tsv", None):
+def _sniff(path: Path, options: ReadOptions) -> tuple[str | None, bool]:
+    """Find a file's format and whether it is gzipped. A pipe can be read only once, so it has None."""
+    if not os.path.isfile(path):  # noqa: PTH113 (it does not raise for a protected folder)
+        return None, False
+    kind, gzipped = sniff_file(path)
+    check_options(str(path), kind, options)
+    return kind, gzipped
+
+
+def _cut_file(path: Path, kind: str | None, options: ReadOptions, size: int) -> Iterable[ChunkReader]:
+    """Cut one file. Workbooks, JSON, ARFF, pipes and standard input come whole."""
+    if kind == "text":
         from centroidal.io.reading.text_chunks import TextChunks
 
         return TextChunks(path, options, size)
@@ -52,21 +74,56 @@ def _cut_file(path: Path, options: ReadOptions, size: int) -> Iterable[ChunkRead
         table = read_table(path)
         step = _rows_in(size, table)
         return [partial(_read_matrix_rows, path, start, step) for start in range(0, len(table), step)]
-    if kind == "parquet" and not gzipped:
-        import polars as pl
-
-        with parsing_parquet(path):
-            rows = pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
-        if not rows:  # writers of many files leave some empty
-            return []
-        read_rows = partial(_read_parquet_rows, path, options.decimal)
-        step = _rows_in(size, read_rows(0, MEASURED_ROWS))
-        return [partial(read_rows, start, step) for start in range(0, rows, step)]
     return [partial(read_table, path, options)]
+
+
+def _cut_parquet(paths: dict[Path, Partitions], options: ReadOptions, size: int) -> Iterator[ChunkReader]:
+    """Cut large files, and join small ones that are alike, as each chunk costs some milliseconds."""
+    from centroidal.io.reading.parquet import ParquetFile
+
+    files = [ParquetFile.open(path, str(path)) for path in paths]
+    filled = [(file, partitions) for file, partitions in zip(files, paths.values(), strict=True) if file.rows]
+    for _, alike in groupby(filled, lambda item: (item[0].columns, list(item[1]))):
+        waiting = deque(alike)
+        while waiting:
+            first, partitions = waiting.popleft()
+            step = _rows_in(size, first.read(0, MEASURED_ROWS))
+            group, rows, stored = [(first, partitions)], first.rows, first.stored_bytes
+            while waiting:
+                rows, stored = rows + waiting[0][0].rows, stored + waiting[0][0].stored_bytes
+                if rows > step or stored > size:
+                    break
+                group.append(waiting.popleft())
+            for start in range(0, first.rows, step):
+                yield partial(_read_parquet_rows, group, options.decimal, start, step)
+
+
+def _read_parquet_rows(
+    files: list[tuple[ParquetFile, Partitions]], decimal: Literal[".", ","] | None, start: int, count: int
+) -> Table:
+    """Read some rows of one file, or all the rows of several."""
+    import polars as pl
+
+    from centroidal.io.reading.vectors import parse_vectors
+
+    tables = [_read_partition(partial(file.read, start, count), partitions) for file, partitions in files]
+    table = replace(tables[0], decimal=decimal)
+    if len(tables) > 1:
+        table = replace(
+            table,
+            name=f"{table.name} to {tables[-1].name}",
+            frame=pl.concat(part.cells for part in tables).rechunk(),
+            files=tuple((part.name, len(part)) for part in tables),
+        )
+    return parse_vectors(table)
 
 
 def cut_table(table: Table) -> list[ChunkReader]:
     """Cut a table that is in memory into views of its rows."""
+    if table.frame is not None:
+        from centroidal.io.reading.vectors import parse_vectors
+
+        table = parse_vectors(table)
     step = _rows_in(CHUNK_BYTES, table)
     return [partial(table.slice, start, step) for start in range(0, len(table), step)]
 
@@ -80,19 +137,10 @@ def _read_matrix_rows(path: Path, start: int, count: int) -> Table:
     return read_table(path).slice(start, count)
 
 
-def _read_parquet_rows(path: Path, decimal: Literal[".", ","] | None, start: int, count: int) -> Table:
-    import polars as pl
-
-    with parsing_parquet(path):
-        rows = pl.scan_parquet(path, glob=False, low_memory=True).slice(start, count).collect()
-        index = parquet_index(path)
-    return replace(as_table(rows, str(path)), decimal=decimal, first_row=start, declared_index=index)
-
-
-def _read_partition(reader: ChunkReader, partitions: dict[str, str | None]) -> Table:
+def _read_partition(reader: ChunkReader, partitions: Partitions) -> Table:
     """Read a chunk, with the columns that the names of its folders hold. Like an index, they are no data."""
     table = reader()
-    if not table.header:
+    if not table.header or not partitions:
         return table
     import polars as pl
 

@@ -72,11 +72,11 @@ class Snapshot:
     """The size, modification time and identity of some files, by which a change to one is noticed."""
 
     def __init__(self, files: Iterable[Path]) -> None:
-        self._states = {path: _state_of(path) for path in files if os.path.isfile(path)}  # noqa: PTH113
+        self._states = {path: state_of(path) for path in files if os.path.isfile(path)}  # noqa: PTH113
 
     def check(self) -> None:
         for path, state in self._states.items():
-            if _state_of(path) != state:
+            if state_of(path) != state:
                 raise InputError(
                     f"{path} changed while it was in use. Run again once nothing writes to it, or use a copy."
                 )
@@ -93,7 +93,7 @@ class Snapshot:
         self.check()
 
 
-def _state_of(path: Path) -> tuple[int, ...] | None:
+def state_of(path: Path) -> tuple[int, ...] | None:
     try:
         status = path.stat()
     except OSError:

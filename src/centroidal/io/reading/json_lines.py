@@ -7,20 +7,20 @@ import polars as pl
 
 from centroidal.core.errors import InputError
 from centroidal.io.errors import parsing, refuse_sprawl
-from centroidal.io.reading.delimited import to_utf8
+from centroidal.io.reading.encoding import to_utf8
 from centroidal.io.table import ReadOptions, Table, as_table
 
 
 def read_json_lines(data: bytes, source: str, options: ReadOptions) -> Table:
     """Types are judged from every line, so that a late 1.5 or a late key is not lost."""
-    data, _ = to_utf8(data, source, options.encoding)
+    data, encoding = to_utf8(data, source, options.encoding)
     lines = {number: line for number, line in enumerate(data.splitlines(), start=1) if line.strip()}
     if not lines:
         raise InputError(f"{source} is empty.")
     with parsing(f"{source} cannot be read as a table", "Each key must hold one kind of value throughout."):
         frame = _read_frame(lines, source)
     table = as_table(frame, source)
-    return Table(
+    table = Table(
         source,
         frame=table.frame,
         header=table.header,
@@ -28,6 +28,7 @@ def read_json_lines(data: bytes, source: str, options: ReadOptions) -> Table:
         row_word="line",
         decimal=options.decimal,
     )
+    return encoding.record_in(table, options.encoding)
 
 
 def _read_frame(lines: dict[int, bytes], source: str) -> pl.DataFrame:

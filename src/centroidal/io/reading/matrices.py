@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.core.errors import InputError
-from centroidal.io.formats import format_of
 from centroidal.io.reading.chunks import FileChunks, check_alike, read_ahead
 from centroidal.io.reading.files import Snapshot, files_of
 from centroidal.io.reading.read import read_table
+from centroidal.io.reading.sniff import sniff_file
 from centroidal.io.reading.spool import spool
 from centroidal.io.table import Table
 
@@ -79,7 +79,7 @@ def blocks_of(source: str | os.PathLike[str], centres: np.ndarray | None) -> Ite
 def read_named_matrix(source: str | os.PathLike[str], centres: np.ndarray | None = None) -> NamedMatrix:
     """A .npy file is mapped in place. Anything else is parsed once, into a temporary file if large."""
     files = files_of(source)
-    if len(files) == 1 and format_of(files[0]) == ("npy", False):
+    if len(files) == 1 and files[0].is_file() and sniff_file(files[0])[0] == "npy":
         return matrix_of(read_table(files[0]))
     names = None
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from centroidal.core.checks import ROUNDED_INTEGERS, exceeds_exact_integers, rounding_matters
 from centroidal.core.errors import InputError
+from centroidal.core.options import option
 from centroidal.io.reading import spelling
 from centroidal.io.table import Table
 
@@ -100,8 +101,9 @@ class NumberReader:
         self._refuse(
             text.name,
             values.is_null() & text.is_not_null(),
-            f"is not a number with {decimal!r} as the decimal mark (--decimal). Correct or empty the cell, "
-            "delete the row if it is not data, or name the row of column names with --header-row",
+            f"is not a number with {decimal!r} as the decimal mark ({option('decimal')}). Correct or empty "
+            "the cell, delete the row if it is not data, or name the row of column names with "
+            + option("header_row"),
         )
         return self._apply_signs(text, values)
 
@@ -123,10 +125,13 @@ class NumberReader:
             self._refuse(
                 digits.name,
                 marked,
-                "may have a decimal mark or a thousands separator. Give --decimal '.' or --decimal ','",
+                "may have a decimal mark or a thousands separator. "
+                f"Give {option('decimal', '.')} or {option('decimal', ',')}",
             )
         if has_commas:
-            self.notes.append(f"Commas in {digits.name!r} were read as thousands separators (--decimal).")
+            self.notes.append(
+                f"Commas in {digits.name!r} were read as thousands separators ({option('decimal')})."
+            )
         return "."
 
     def _apply_signs(self, text: pl.Series, values: pl.Series) -> pl.Series:
@@ -151,5 +156,5 @@ class NumberReader:
             others = f" The column has {len(rows) - 1:,} more like it." if len(rows) > 1 else ""
             raise InputError(
                 f"{self.table.where(name, rows[0])}: {cell!r} {problem}; "
-                f"or leave the column out with --ignore.{others}"
+                f"or leave the column out with {option('ignore')}.{others}"
             )

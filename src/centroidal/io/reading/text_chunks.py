@@ -1,5 +1,6 @@
 """Cuts a CSV or TSV file between records. Every chunk is read below the file's top, and so read alike."""
 
+import codecs
 import gzip
 import io
 import re
@@ -7,22 +8,22 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
 from centroidal.core.errors import InputError
-from centroidal.io.reading.delimited import (
-    LONE_RETURN,
-    SNIFF_BYTES,
-    Encoding,
-    find_separator,
-    read_delimited,
-    to_utf8,
-)
+from centroidal.io.reading.delimited import COMMENTS, LONE_RETURN, below_comments, read_delimited
+from centroidal.io.reading.encoding import Encoding, to_utf8
+from centroidal.io.reading.files import state_of
 from centroidal.io.reading.layout import TOP_ROWS
 from centroidal.io.reading.numbers import NumberReader
-from centroidal.io.reading.read import GZIP_MAGIC, read_table
+from centroidal.io.reading.read import read_table
+from centroidal.io.reading.separator import SNIFF_BYTES, SNIFF_LINES, find_separator
+from centroidal.io.reading.sniff import GZIP_MAGIC
+from centroidal.io.reading.totals import Totals, TotalsSearch
+from centroidal.io.reading.vectors import parse_vectors
 from centroidal.io.table import ChunkReader, ReadOptions, Table
 
 #: A quoted cell may run on for this many bytes past a cut. More, and its quote is taken never to close.
@@ -47,6 +48,8 @@ class Top:
     text: bytes
     table: Table
     options: ReadOptions
+    search: TotalsSearch
+    find_totals: Callable[[], Totals] | None  # in the whole file; None in the pass that looks for them
 
     def read_below(self, lines_before: int, is_last: bool, parts: list[bytes]) -> Table:
         """Read the records in `parts`. Those that follow the top directly come with the top's own."""
@@ -57,13 +60,14 @@ class Top:
                 f"{self.path} has more columns after line {lines_before:,} than at its top. "
                 "Give each column a name."
             )
-        table = replace(table, dialect=self.table.dialect, notes=self.table.notes, continues=not is_last)
-        if not skipped:
+        table = replace(table, dialect=self.table.dialect, notes=self.table.notes)
+        if self.find_totals is not None:
+            table = parse_vectors(table)  # with the top's rows, so that each chunk gets the same types
+        if skipped:
+            table = table.slice(len(self.table), len(table))
+        if self.find_totals is None or not self.search.has_candidates(table, is_last):
             return table
-        assert table.row_numbers is not None
-        rows = len(self.table)
-        breaks = sum(int(cells.str.count_matches("\n").sum()) for cells in self.table.cells)
-        return replace(table, frame=table.cells.slice(rows), row_numbers=table.row_numbers[rows:] + breaks)
+        return self.find_totals().mark(table)
 
     def read_range(self, lines_before: int, is_last: bool, start: int, length: int) -> Table:
         with self.path.open("rb") as file:
@@ -74,8 +78,8 @@ class Top:
 class TextChunks:
     """The chunks of one file, as often as they are asked for. What it takes a pass to find is kept."""
 
-    def __init__(self, path: Path, options: ReadOptions, size: int) -> None:
-        self.path, self.options, self.size = path, options, size
+    def __init__(self, path: Path, options: ReadOptions, size: int, marks_totals: bool = True) -> None:
+        self.path, self.options, self.size, self.marks_totals = path, options, size, marks_totals
 
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:
@@ -101,8 +105,7 @@ class TextChunks:
                 if not lines.isascii():
                     lines += file.read(self.size)
                     lines = lines[: max(map(lines.rfind, b"\r\n")) + 1] if file.read(1) else lines
-        name = to_utf8(lines, str(self.path), self.options.encoding)[1]
-        return Encoding.of(lines, name, self.options)
+        return to_utf8(lines, str(self.path), self.options.encoding)[1]
 
     @cached_property
     def _is_recoded(self) -> bool:
@@ -134,17 +137,35 @@ class TextChunks:
 
             yield from self._cut(read_lines, is_carried)
 
+    def _read_top(self, read_lines: Callable[[int], bytes]) -> Top:
+        name = str(self.path)
+        options = replace(self.options, encoding="utf-8" if self._is_recoded else self._encoding.name)
+        lines = [read_lines(0)]
+        while lines[-1] and COMMENTS.fullmatch(lines[-1].removeprefix(codecs.BOM_UTF8)):
+            lines.append(read_lines(0))
+        comments = b"".join(lines[:-1])
+        count = max(SNIFF_LINES, (options.header_row or 0) + TOP_ROWS)
+        text = b"".join([lines[-1], *(read_lines(0) for _ in range(count - 1))])
+        if options.separator is None:
+            separator = find_separator(below_comments(to_utf8(text, name, options.encoding)[0]), name)
+            options = replace(options, separator=separator)
+        assert options.separator is not None
+        text = comments + finish_record(text, read_lines, options.separator)
+        table = read_delimited(text, name, options)
+        if missing := max(2 * TOP_ROWS - len(table), 0):  # cells of many lines leave the top few records
+            text += b"".join(
+                finish_record(read_lines(0), read_lines, options.separator) for _ in range(missing)
+            )
+            table = read_delimited(text, name, options)
+        table = self._encoding.record_in(table, self.options.encoding)
+        find_totals = partial(_find_totals, self.path, self.options, self.size, state_of(self.path))
+        options = replace(options, decimal=NumberReader(table).decimal)
+        search = TotalsSearch.of(table)
+        return Top(self.path, text, table, options, search, find_totals if self.marks_totals else None)
+
     def _cut(self, read_lines: Callable[[int], bytes], is_carried: bool) -> Iterator[ChunkReader]:
-        encoding = "utf-8" if self._is_recoded else self._encoding.name
-        top_lines = max(4 * TOP_ROWS, (self.options.header_row or 0) + TOP_ROWS)
-        text = b"".join(read_lines(0) for _ in range(top_lines))
-        name, options = str(self.path), replace(self.options, encoding=encoding)
-        separator = options.separator or find_separator(to_utf8(text, name, options.encoding)[0], name)
-        text = finish_record(text, read_lines, separator)
-        table = read_delimited(text, name, replace(options, separator=separator))
-        table = self._encoding.record_in(table)
-        options = replace(options, separator=separator, decimal=NumberReader(table).decimal)
-        top = Top(self.path, text, table, options)
+        top = self._read_top(read_lines)
+        separator = str(top.options.separator)
 
         def scan_chunk() -> Extent:
             parts, length, lines = [], 0, 0
@@ -155,10 +176,10 @@ class TextChunks:
                     parts.append(text)
             return Extent(length, lines, parts)
 
-        offset, lines, chunk, is_last = len(text), text.count(b"\n"), scan_chunk(), False
+        offset, lines, chunk, is_last = len(top.text), top.text.count(b"\n"), scan_chunk(), False
         while not is_last:
             following = scan_chunk()
-            # A short end joins the chunk before it, so that a row of totals is never alone.
+            # A short end joins the chunk before it, so that the last has all the file's last rows.
             if is_last := following.length < self.size / 2:
                 chunk = Extent(chunk.length + following.length, chunk.lines, chunk.parts + following.parts)
             if is_carried:
@@ -166,6 +187,14 @@ class TextChunks:
             else:
                 yield partial(top.read_range, lines, is_last, offset, chunk.length)
             offset, lines, chunk = offset + chunk.length, lines + chunk.lines, following
+
+
+@lru_cache(maxsize=8)
+def _find_totals(path: Path, options: ReadOptions, size: int, state: object) -> Totals:
+    """Make the pass that checks a file's sums, once in each process for each `state` of the file."""
+    tables = (read() for read in TextChunks(path, options, size, marks_totals=False))
+    first = next(tables)
+    return TotalsSearch.of(first).find(chain([first], tables))
 
 
 def finish_record(text: bytes, read_lines: Callable[[int], bytes], separator: str) -> bytes:

@@ -10,6 +10,7 @@ import fastexcel
 import polars as pl
 
 from centroidal.core.errors import InputError
+from centroidal.core.options import option
 from centroidal.io.errors import FREE_CELLS, parsing, refuse_sprawl
 from centroidal.io.reading import spelling
 from centroidal.io.reading.layout import TOP_ROWS, Layout, find_layout
@@ -62,6 +63,8 @@ def _check_sizes(data: bytes, source: str) -> None:
     if not zipfile.is_zipfile(io.BytesIO(data)):
         return
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if not any("workbook" in name.lower() or name == "content.xml" for name in archive.namelist()):
+            raise InputError(f"{source} is a zip archive, not a workbook. Unpack it first.")
         for member in archive.infolist():
             if "worksheets/" in member.filename:
                 with archive.open(member) as xml:
@@ -106,7 +109,9 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: str, wanted: str | None) 
         matches = matches or [name for number, name in enumerate(names, start=1) if str(number) == wanted]
         problem = f"has no sheet {wanted!r}"
     if len(matches) != 1:
-        raise InputError(f"{source} {problem}. Give --sheet with one of: {', '.join(map(repr, names))}.")
+        raise InputError(
+            f"{source} {problem}. Give {option('sheet')} with one of: {', '.join(map(repr, names))}."
+        )
     return matches[0]
 
 

@@ -22,7 +22,7 @@ SHEET_COLUMNS = 16_384 - 2
 def check_format(path: str | Path) -> None:
     """Refuse a name that stands for no format that can be written."""
     kind, gzipped = format_of(path)
-    if kind in (None, "other workbook", "json") or (gzipped and kind not in ("csv", "tsv", "jsonl")):
+    if kind in (None, "other workbook", "json", "arff") or (gzipped and kind not in ("csv", "tsv", "jsonl")):
         raise InputError(
             f"Cannot tell what format to write {path} in. "
             "End its name in .csv, .tsv or .jsonl (with or without .gz), .xlsx, .parquet or .npy."

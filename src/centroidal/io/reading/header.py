@@ -1,0 +1,206 @@
+"""Finds the rows that name a table's columns, and makes one name for each column of them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from centroidal.core.errors import InputError
+from centroidal.core.options import option
+from centroidal.io.reading import spelling
+from centroidal.io.reading.vectors import VECTOR_START
+from centroidal.io.table import YEARS
+
+#: What SurveyMonkey and Qualtrics put in the last row of a header.
+SURVEY_FILLER = r"""^(?:(?:Open-Ended )?Response$|\{["']ImportId["'])"""
+
+
+class HeaderSearch:
+    """The first filled rows of a grid, each cell classed as a number, a word or missing.
+
+    The lower half is taken to be data, and shows what each column holds.
+    """
+
+    def __init__(
+        self, rows: pl.DataFrame, after_gap: np.ndarray, is_ragged: np.ndarray, places: list[str]
+    ) -> None:
+        self.after_gap, self.is_ragged, self.places = after_gap, is_ragged, places
+
+        def as_matrix(cells: pl.Series) -> np.ndarray:
+            return cells.to_numpy().reshape(rows.width, rows.height).T
+
+        typed = pl.concat(rows.get_columns()).rechunk()
+        text = spelling.tidy(typed)
+        self.text = as_matrix(text)
+        self.values = as_matrix(text.cast(pl.Float64, strict=False))
+        self.blanks = as_matrix(typed.str.strip_chars().fill_null("") == "")
+        self.numbers = as_matrix(
+            spelling.looks_numeric(text) | text.str.contains(VECTOR_START).fill_null(False)
+        )
+        self.words = as_matrix(text.is_not_null()) & ~self.numbers
+        self.has_filler = as_matrix(text.str.contains(SURVEY_FILLER).fill_null(False)).any(axis=1)
+        # A comma in a sentence has a space after it, and a sentence ends in a mark.
+        is_spaced = as_matrix(typed.str.starts_with(" ").fill_null(False)).any(axis=1)
+        self.is_sentence = as_matrix(text.str.contains(r"\w[.:!]$").fill_null(False)).any(axis=1)
+
+        lower = slice(rows.height // 2, None)
+        self.is_prose = is_ragged | (is_spaced & ~is_spaced[lower].any())
+        self.number_columns = self.numbers[lower].sum(axis=0) > self.words[lower].sum(axis=0)
+        self.counts = (self.numbers | self.words).sum(axis=1)
+        self.usual_count = np.median(self.counts[lower])
+        self.wide = (self.counts > self.usual_count / 2) | (
+            self.blanks[:, 0] & (self.counts == self.usual_count - 1) & (self.counts > 0)
+        )
+        # Both count only the cells in columns of numbers.
+        self.measures = self.numbers[:, self.number_columns].sum(axis=1)
+        self.labels = self.words[:, self.number_columns].sum(axis=1)
+
+    def locate(self, header: bool | None) -> slice:
+        """Find the rows of column names, which may be none. Every row after them is data."""
+        body = self._first_clear_data()
+        start = self._extend_data(body)
+        if header is False:
+            start = min(start, int((self.wide & ~self.is_ragged).argmax()))
+            return slice(start, start)
+        head = self._find_head(body)
+        if head is None and body < len(self.counts) and (header or self._numbers_are_names(body)):
+            head = body
+        if head is None:
+            self._refuse_lone_name(start)
+            return slice(start, start)
+        first, stop = head, head + 1
+        while first and not self.after_gap[first] and self._names_groups(first - 1):
+            first -= 1
+        while stop < len(self.counts) - 1 and not self.after_gap[stop] and self._continues(first, stop):
+            stop += 1
+        return slice(first, stop)
+
+    def _first_clear_data(self) -> int:
+        """Find a row that is surely data, with the column names above it if there are any."""
+        is_data = (self.measures > self.labels) & (self.wide | ~self.words.any(axis=1)) & ~self.has_filler
+        # An export detail such as "Rows, 344" passes for data, but fuller column names follow it.
+        names_all = (self.labels == self.number_columns.sum()) & (self.counts >= self.usual_count)
+        names = int((names_all & ~self.is_prose).argmax())
+        if (self.counts[:names][is_data[:names]] < self.counts[names]).all():
+            is_data[:names] = False
+        if is_data.any():
+            return int(is_data.argmax())
+        return int(((self.counts >= self.usual_count) & ~self.is_prose).argmax()) + 1
+
+    def _extend_data(self, start: int) -> int:
+        """Go up from a row of data over those that are data with gaps."""
+        while 0 < start < len(self.counts) and not self.labels[start - 1]:
+            row = start - 1
+            signs = bool(self.measures[row]), not self.after_gap[start], not self.is_ragged[row]
+            if sum(signs) < 2:
+                break
+            start = row
+        return start
+
+    def _find_head(self, body: int) -> int | None:
+        """Find the first row of words in the last run of them above the data."""
+        is_naming = self.labels > self.measures if self.number_columns.any() else self.words.any(axis=1)
+        # A survey's first row names only the first column of each question.
+        has_subheads = np.append((self.wide & ~self.numbers.any(axis=1) & ~self.after_gap)[1:], False)
+        is_wide = self.wide | (has_subheads & self.words[:, 1:].any(axis=1))
+        rows = np.flatnonzero((is_naming & is_wide)[:body])
+        if not self.is_prose[rows].all():
+            rows = rows[~self.is_prose[rows]]
+        else:
+            rows = rows[~(self.is_sentence & self.is_ragged)[rows]][-1:]
+        if not len(rows):
+            return None
+        head = int(rows[-1])
+        while head - 1 in rows and not self.after_gap[head]:
+            head -= 1
+        # A row of data may have a stray word, so one below a gap does not outrank clean names above it.
+        if self.measures[head] and len(clean := rows[~self.numbers[rows].any(axis=1)]):
+            return int(clean[-1])
+        return head
+
+    def _names_groups(self, row: int) -> bool:
+        """Tell whether a row above the column names has names for groups of them. A title has one cell."""
+        return bool(self.words[row, 1:].any() and not self.measures[row] and not self.is_prose[row])
+
+    def _continues(self, first: int, row: int) -> bool:
+        """Tell whether a row belongs to the header that starts at `first`, and not to the data."""
+        if self.has_filler[row : row + 2].any() and not self.has_filler[row + 2 :].any():
+            return True
+        above = merge_labels(self.text[first:row].tolist())
+        is_used = ~self.blanks[row:].all(axis=0)
+        names = [name for name, used in zip(above, is_used, strict=True) if used]
+        is_open = not all(names[1:]) or len(set(names)) < len(names)
+        words, later = self.words[row], self.text[row + 1 :]
+        if self.numbers[row].any():
+            return is_open and self.measures[row] > 1 and self._has_years(row)
+        if not words.any():
+            return False
+        if self.labels[row] and is_open:
+            return True
+        if (later[:, words] == self.text[row, words]).any():  # a value like those below it
+            return False
+        if not self.number_columns.any() and is_open:
+            return bool(any(len(set(cells)) < len(cells) / 2 for cells in later[:, words].T))
+        if not self.labels[row] or (row > first + 1 and words[0] and self.blanks[row, 1:].all()):
+            # Below several rows of column names, pandas puts the name of the index in a row of its own.
+            is_alone = bool(self.blanks[row, self.number_columns][1:].all() and self.blanks[row, -1])
+            has_digits = any(re.search("[0-9]", word) for word in self.text[row, words])
+            return row > first + 1 and is_alone and bool(words[0]) and not has_digits
+        # Units leave the columns of text blank, and questions differ. "Ann, unknown, unknown" is data.
+        in_numbers = self.text[row, words & self.number_columns]
+        return not words[~self.number_columns].any() or len(set(in_numbers)) > 1
+
+    def _refuse_lone_name(self, start: int) -> None:
+        """Refuse a word just above rows of two numbers, which may name one column with decimal commas."""
+        is_lone = 0 < start < len(self.counts) and not self.after_gap[start] and self.counts[start - 1] == 1
+        if is_lone and self.numbers[start:].sum(axis=1).max() == 2 == self.counts[start:].max():
+            raise InputError(
+                f"{self.places[start - 1]} names fewer columns than the data has. Give "
+                f"{option('header', False)} if it is a title, or {option('separator', ';')} if the commas "
+                "are decimal marks."
+            )
+
+    def _has_years(self, row: int) -> bool:
+        """Tell whether a row's numbers are all years, and those of no row below it are."""
+        are_years = np.asarray(np.isin(self.values[row:, self.numbers[row]], YEARS).all(axis=1))
+        return bool(are_years[0] and len(are_years) > 1 and not are_years[1:].any())
+
+    def _numbers_are_names(self, row: int) -> bool:
+        """Tell whether a row of numbers names the columns, as years do, or the 0, 1, 2... of pandas."""
+        if self._has_years(row):
+            return True
+        values = self.values[row:, self.numbers[row]]
+        first, rest = values[0], values[1:]
+        if len(first) < 2 or not np.array_equal(first, np.arange(len(first))):
+            return False
+        if (rest % 1 != 0).any():
+            return True
+        raise InputError(
+            f"{self.places[row]} (0, 1...) may be column names or data. "
+            f"Give {option('header', True)} or {option('header', False)}."
+        )
+
+
+def merge_labels(rows: Sequence[Sequence[str | None]]) -> list[str]:
+    """Make one label for each column from the rows of a header.
+
+    A row that tells the columns apart is used alone. Otherwise each label is the words above each other.
+    """
+    if len(rows) < 2:
+        return [cell or "" for row in rows for cell in row]
+    cells = [
+        ["" if re.match(SURVEY_FILLER, cell or "") else (cell or "").strip() for cell in row] for row in rows
+    ]
+    named = [index for index, column in enumerate(zip(*cells, strict=True)) if any(column)]
+    if len(cells) > 2 and cells[-1][0] and not cells[-1][named[-1]]:  # the name of a pandas index
+        index_names = cells.pop()
+        return [own or label for own, label in zip(index_names, merge_labels(cells), strict=True)]
+    for row in cells:
+        if len({row[index] for index in named} - {""}) == len(named):
+            return row
+    for upper, lower in zip(cells[-2::-1], cells[:0:-1], strict=True):
+        for index in range(1, len(upper)):  # a merged cell has its text in its first column
+            if lower[index] and lower[index - 1] and not upper[index]:
+                upper[index] = upper[index - 1]
+    return [" ".join(dict.fromkeys(filter(None, column))) for column in zip(*cells, strict=True)]
