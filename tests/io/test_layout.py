@@ -87,7 +87,9 @@ def test_column_names_may_start_like_a_comment(read, header, names):
 @pytest.mark.parametrize("separator", [",", ";", "\t", " "])
 @pytest.mark.parametrize("quoting", [csv.QUOTE_NONNUMERIC, csv.QUOTE_MINIMAL])
 @pytest.mark.parametrize("columns", [["a"], ["a", "b c", "d"]])
-@pytest.mark.parametrize("index", [[f"gene {row}, left" for row in range(12)], list(map(str, range(1, 13)))])
+@pytest.mark.parametrize(
+    "index", [[f"gene {row}{', left' * (row < 3)}" for row in range(12)], list(map(str, range(1, 13)))]
+)
 def test_row_names_with_no_heading(read, separator, quoting, columns, index):
     frame = pd.DataFrame(np.arange(12 * len(columns)).reshape(12, -1) + 0.5, index, columns)
     for label in (False, None):

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from statistics import mode
 
 import numpy as np
 import polars as pl
@@ -11,8 +10,8 @@ from centroidal.core.errors import InputError
 from centroidal.core.options import option
 from centroidal.io.reading import spelling
 from centroidal.io.reading.encoding import to_utf8
-from centroidal.io.reading.grid import Grid, read_grid
-from centroidal.io.reading.layout import TOP_ROWS, Layout, find_layout
+from centroidal.io.reading.grid import JUDGED_RECORDS, Grid, read_grid, usual_length
+from centroidal.io.reading.layout import Layout, find_layout
 from centroidal.io.reading.separator import SNIFF_BYTES, find_separator
 from centroidal.io.table import Dialect, ReadOptions, Table
 
@@ -29,9 +28,9 @@ def read_delimited(original: bytes, source: str, options: ReadOptions, skipped: 
     line_end = "\r\n" if b"\r\n" in data[:SNIFF_BYTES] else "\n"
     if b"\r" in data:
         data = LONE_RETURN.sub(b"\n", data)
-    if not data or data.isspace():
-        raise InputError(f"{source} is empty.")
-    separator = options.separator or find_separator(below_comments(data), source)
+    if not (top := below_comments(data)).strip():
+        raise InputError(f"{source} is empty, or has only comments.")
+    separator = options.separator or find_separator(top, source)
     data, notes = _blank_comments(data, source, separator, options)
     grid = read_grid(data, source, separator, skipped)
     if separator == "\t":
@@ -99,16 +98,9 @@ def _are_names(comment: bytes, below: bytes, source: str, separator: str) -> boo
     return grid.lengths[0] == grid.lengths[1] and spelling.looks_numeric(cells).any()
 
 
-def _usual_length(grid: Grid) -> int:
-    """Count the cells that most records at the top have, going by the lower ones."""
-    lengths = grid.lengths[: 2 * TOP_ROWS]
-    lengths = lengths[lengths > 0]
-    return int(mode(lengths[len(lengths) // 2 :][::-1])) if len(lengths) else 0
-
-
 def _lay_out(grid: Grid, source: str, options: ReadOptions) -> Layout:
     is_ragged = np.zeros(grid.cells.height, bool)
-    is_ragged[: len(grid.lengths)] = (grid.lengths != _usual_length(grid))[: len(is_ragged)]
+    is_ragged[: len(grid.lengths)] = (grid.lengths != usual_length(grid.lengths))[: len(is_ragged)]
     return find_layout(grid.cells, source, "line", options, grid.lines - grid.lines[0] + 1, is_ragged)
 
 
@@ -121,13 +113,16 @@ def _replace_rows(grid: Grid, rows: np.ndarray, cells: pl.DataFrame, length: int
 
 def _drop_stray_tabs(grid: Grid) -> Grid:
     """Close the gaps in the rows that are too long but have as many filled cells as a row should."""
-    width = _usual_length(grid)
-    if grid.cells.width <= width:
+    width, top = usual_length(grid.lengths), np.flatnonzero(grid.lengths)[:JUDGED_RECORDS]
+    is_filled = (pl.all().str.strip_chars() != "").fill_null(False)
+    counts, lower = grid.cells[top].select(is_filled).to_numpy().sum(axis=1), slice(len(top) // 2, None)
+    if (counts[lower] == counts.max()).all() and len(set(grid.lengths[top][lower])) > 1:
+        width = int(counts.max())  # the columns are lined up, with as many tabs as that takes
+    if grid.cells.width <= width or counts.max() > width:  # a fuller row shows that the others are short
         return grid
-    filled = grid.cells.select((pl.all().str.strip_chars() != "").fill_null(False)).to_numpy()
+    filled = grid.cells.select(is_filled).to_numpy()
     rows = np.flatnonzero(filled[:, width:].any(axis=1) & (filled.sum(axis=1) == width))
-    # A header that is as long shows that the other rows are the short ones.
-    if not len(rows) or filled[:TOP_ROWS].sum(axis=1).max() == grid.cells.width:
+    if not len(rows):
         return grid
     closed = np.full((len(rows), grid.cells.width), None)
     closed[:, :width] = grid.cells[rows].to_numpy()[filled[rows]].reshape(-1, width)
@@ -138,12 +133,12 @@ def _find_row_names(
     grid: Grid, source: str, separator: str, options: ReadOptions
 ) -> tuple[Grid, Layout] | None:
     """Move the column names to the right if, as R writes them, they leave out the column of row names."""
-    width, lengths = _usual_length(grid), grid.lengths[: 2 * TOP_ROWS]
-    others = np.flatnonzero((lengths > 0) & (lengths != width))
-    if not len(others) or lengths[others[-1]] != width - 1:
+    width, top = usual_length(grid.lengths), np.flatnonzero(grid.lengths)[:JUDGED_RECORDS]
+    others = top[grid.lengths[top] != width]
+    if not len(others) or grid.lengths[others[-1]] != width - 1:
         return None
     header = int(others[-1])
-    below = grid.cells[header + 1 + np.flatnonzero(lengths[header + 1 :])][:, :width]
+    below = grid.cells[top[top > header]][:, :width]
     names, last = below[:, 0], below[:, -1]
     if not last.count() or names.null_count() or names.n_unique() < len(names):
         return None
@@ -164,7 +159,7 @@ def _refuse_shifted_rows(grid: Grid, layout: Layout, source: str, separator: str
     if layout.header_rows:
         width = int(grid.lengths[measured].max()) if measured else grid.cells.width
     else:
-        width = _usual_length(grid)
+        width = usual_length(grid.lengths)
     for cells in grid.cells.get_columns()[width:]:
         beyond = (cells.gather(layout.rows).str.strip_chars() != "").arg_true()
         if len(beyond):

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from itertools import islice
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from centroidal.core.errors import InputError
 from centroidal.core.options import option
 from centroidal.io.errors import refuse_sprawl
 
-#: Polars is told the grid's width, which is taken from this many records.
-MEASURED_RECORDS = 400
+#: The table's width is judged from this many filled records.
+JUDGED_RECORDS = 200
 #: A cell between white space. R writes a quote inside one as \".
 SPACED_CELL = r'"(?:\\.|""|[^"\\])*"|[^ \t\r]+'
 
@@ -31,7 +31,7 @@ def read_grid(data: bytes, source: str, separator: str, skipped: int) -> Grid:
         records = _split_at_spaces(data)
         lines = np.arange(len(records)) + skipped + 1
         return Grid(spread(records, source, len(data)), lines, records.list.len().to_numpy())
-    lengths = np.array(list(map(len, islice(_records(data, source, separator, skipped), MEASURED_RECORDS))))
+    lengths = _measure_top(_records(data, source, separator, skipped))
     line_count = data.count(b"\n") + (not data.endswith(b"\n"))
     _refuse_sprawl(source, line_count, int(lengths.max()), len(data))
     cells = _read_cells(data, source, separator, max(int(lengths.max()), 1), skipped)
@@ -40,6 +40,12 @@ def read_grid(data: bytes, source: str, separator: str, skipped: int) -> Grid:
         breaks = cells.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
         lines[1:] += np.cumsum(breaks.to_numpy()[:-1], dtype=np.int64)
     return Grid(cells, lines, lengths)
+
+
+def usual_length(lengths: np.ndarray) -> int:
+    """Count the cells that most records at the top have, going by the lower ones, which are no prose."""
+    top = lengths[lengths > 0][:JUDGED_RECORDS]
+    return int(mode(top[len(top) // 2 :][::-1])) if len(top) else 0
 
 
 def split_lines(data: bytes) -> pl.Series:
@@ -67,6 +73,14 @@ def spread(records: pl.Series, source: str, text_bytes: int) -> pl.DataFrame:
     )
 
 
+def _measure_top(records: Iterator[list[str]]) -> np.ndarray:
+    lengths, filled = [], 0
+    while filled < JUDGED_RECORDS and (record := next(records, None)) is not None:
+        lengths.append(len(record))
+        filled += bool(record)
+    return np.array(lengths)
+
+
 def _refuse_sprawl(source: str, rows: int, columns: int, text_bytes: int) -> None:
     advice = f"Delete the stray separators, or give {option('separator')}."
     refuse_sprawl(source, rows, columns, text_bytes, advice)
@@ -77,9 +91,8 @@ def _split_at_spaces(data: bytes) -> pl.Series:
     lines = split_lines(data)
     records = lines.str.extract_all(SPACED_CELL)
     lengths = records.list.len()
-    width = lengths.head(MEASURED_RECORDS).to_numpy()
-    width = np.bincount(width[width > 0], minlength=1).argmax()
-    if (is_short := lengths.is_between(1, width - 1)).any():  # pandas writes a gap as nothing at all
+    width = usual_length(lengths.to_numpy())
+    if (is_short := (lengths > 0) & (lengths < width)).any():  # pandas writes a gap as nothing at all
         ended = (lines.filter(is_short).str.strip_suffix("\r") + " ").str.extract_all(f"(?:{SPACED_CELL})? ")
         single = ended.list.eval(pl.element().str.strip_suffix(" "))
         fits = single.list.len() == width

@@ -14,6 +14,8 @@ from centroidal.io.table import YEARS
 
 #: What SurveyMonkey and Qualtrics put in the last row of a header.
 SURVEY_FILLER = r"""^(?:(?:Open-Ended )?Response$|\{["']ImportId["'])"""
+#: A measurement that is not quite a number: "<5", "12 kg".
+NEAR_NUMBER = re.compile(r"\W*[0-9][0-9.,]*\s*\S*$")
 
 
 class HeaderSearch:
@@ -30,6 +32,9 @@ class HeaderSearch:
         def as_matrix(cells: pl.Series) -> np.ndarray:
             return cells.to_numpy().reshape(rows.width, rows.height).T
 
+        def find_rows(cells: pl.Series, pattern: str) -> np.ndarray:
+            return as_matrix(cells.str.contains(pattern).fill_null(False)).sum(axis=1) > 0
+
         typed = pl.concat(rows.get_columns()).rechunk()
         text = spelling.tidy(typed)
         self.text = as_matrix(text)
@@ -39,10 +44,10 @@ class HeaderSearch:
             spelling.looks_numeric(text) | text.str.contains(VECTOR_START).fill_null(False)
         )
         self.words = as_matrix(text.is_not_null()) & ~self.numbers
-        self.has_filler = as_matrix(text.str.contains(SURVEY_FILLER).fill_null(False)).any(axis=1)
+        self.has_filler = find_rows(text, SURVEY_FILLER)
         # A comma in a sentence has a space after it, and a sentence ends in a mark.
-        is_spaced = as_matrix(typed.str.starts_with(" ").fill_null(False)).any(axis=1)
-        self.is_sentence = as_matrix(text.str.contains(r"\w[.:!]$").fill_null(False)).any(axis=1)
+        is_spaced = find_rows(typed, "^ ")
+        self.is_sentence = find_rows(text, r"\w[.:!]$")
 
         lower = slice(rows.height // 2, None)
         self.is_prose = is_ragged | (is_spaced & ~is_spaced[lower].any())
@@ -128,7 +133,7 @@ class HeaderSearch:
         if self.has_filler[row : row + 2].any() and not self.has_filler[row + 2 :].any():
             return True
         above = merge_labels(self.text[first:row].tolist())
-        is_used = ~self.blanks[row:].all(axis=0)
+        is_used = (~self.blanks[row:]).sum(axis=0)
         names = [name for name, used in zip(above, is_used, strict=True) if used]
         is_open = not all(names[1:]) or len(set(names)) < len(names)
         words, later = self.words[row], self.text[row + 1 :]
@@ -148,8 +153,8 @@ class HeaderSearch:
             has_digits = any(re.search("[0-9]", word) for word in self.text[row, words])
             return row > first + 1 and is_alone and bool(words[0]) and not has_digits
         # Units leave the columns of text blank, and questions differ. "Ann, unknown, unknown" is data.
-        in_numbers = self.text[row, words & self.number_columns]
-        return not words[~self.number_columns].any() or len(set(in_numbers)) > 1
+        labels = {word for word in self.text[row, words & self.number_columns] if not NEAR_NUMBER.match(word)}
+        return len(labels) > (1 if words[~self.number_columns].any() else 0)
 
     def _refuse_lone_name(self, start: int) -> None:
         """Refuse a word just above rows of two numbers, which may name one column with decimal commas."""

@@ -31,6 +31,8 @@ def find_separator(data: bytes, source: str) -> str:
     common = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in lower) > len(lower)]
     if _is_spaced(lines, lower, common):
         return " "
+    if "\t" in common and not re.search(r"[,;|]\t", lower[0]):  # no text has a tab on most lines
+        return "\t"
     if len(common) == 1:
         return common[0]
     from clevercsv import Detector

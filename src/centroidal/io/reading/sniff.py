@@ -21,7 +21,7 @@ BINARY_FORMATS = {
 }
 TEXT_FORMATS = {
     "json": re.compile(rb'[\s\[]*+\{\s*["}]'),
-    "arff": re.compile(rb"(?:\s*+%.*+)*+\s*@relation\s", re.IGNORECASE),
+    "arff": re.compile(rb"(?:\s*+%[^\r\n]*+)*+\s*@relation\s", re.IGNORECASE),
 }
 UNREAD_FORMATS = {
     "a web page or XML": re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*+<(?:\?xml|!doctype|html|head>|meta |table)"),

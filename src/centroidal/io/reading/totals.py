@@ -75,7 +75,7 @@ class TotalsSearch:
         top = table.slice(0, TOP_ROWS)
         texts = top.cells.select(pl.col(pl.String))
         numbers = [name for name, dtype in top.cells.schema.items() if dtype.is_numeric()]
-        words = []
+        words: list[str] = []
         if texts.width:
             text = spelling.tidy(pl.concat(texts.get_columns()).rechunk())
             numeric, filled = (
@@ -137,7 +137,8 @@ class TotalsSearch:
 
     def _judge(self, tables: Iterable[Table]) -> tuple[pl.Series, list[tuple[int, str]], np.ndarray]:
         """Give each candidate's label, its row's number and name, and whether it is a summary."""
-        sums, found, places = RowSums(), [], []
+        sums, found = RowSums(), []
+        places: list[tuple[int, str]] = []
         remaining = iter(tables)
         table = next(remaining, None)
         while table is not None:

@@ -1,6 +1,7 @@
 """A column of lists, such as embeddings, as a matrix."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -57,7 +58,7 @@ def parse_vectors(table: Table) -> Table:
     if top is None or top.is_empty():
         return table
     starts = pl.concat(top.get_columns()).rechunk().str.contains(VECTOR_START).fill_null(False)
-    for cells in top[:, starts.to_numpy().reshape(top.width, -1).any(axis=1)]:
+    for cells in compress(top, starts.to_numpy().reshape(top.width, -1).sum(axis=1)):
         printed = spelling.tidy(cells).drop_nulls()
         if printed.str.contains(r"[\s,]\.\.\.[\s,]").all():
             note = (
