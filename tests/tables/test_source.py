@@ -193,19 +193,13 @@ def test_a_file_of_words_in_a_column_of_numbers_is_named():
         cluster_table("parts", 2)
 
 
-def test_only_the_last_row_of_a_file_can_be_its_totals():
-    shops = ["Total" if row % 300 == 299 else "shop" for row in range(ROWS)]
-    XY.with_columns(shop=pl.Series([*shops[:600], *["shop"] * 599, "Total"])).write_csv("t.csv")
-    assert np.flatnonzero(cluster_table("t.csv", 2).labels < 0).tolist() == [ROWS - 1]
-
-
 def test_a_late_accent_sets_the_encoding_of_the_whole_file():
     cities = ["Bonn"] * (ROWS - 200) + ["München Köln Düsseldorf"] * 200
     Path("t.csv").write_bytes(XY.with_columns(city=pl.Series(cities)).write_csv().encode("cp1252"))
     result = cluster_table("t.csv", 2)
     result.write("out.csv")
     assert pl.read_csv("out.csv")["city"].to_list() == cities
-    assert "--encoding" in result.prepared.notes[0]
+    assert "`encoding`" in result.prepared.notes[0]
 
 
 @pytest.mark.parametrize("odd", ['a 5" nail', 'a 5 " nail', '""', '"a,""\n,"', ' "a\nb"'])

@@ -175,13 +175,15 @@ def _encode(
         if column.is_vector:
             mask &= part.filled
     kept, weights = int(mask.sum()), values.weights(weight)
+    in_table = values.is_data.copy()  # the values have no rows of totals
+    in_table[values.is_data] = mask
     record = ChunkRecord(
         table.name,
-        np.pad(mask, (0, len(table) - len(mask))),  # a row of totals was cut off
+        in_table,
         (*values.table.notes, *values.reader.notes),
         None if weights is None else weights[mask],
         len(mask) - kept,
-        table.row_label(int(mask.argmin())) if kept < len(mask) else "",
+        values.table.row_label(int(mask.argmin())) if kept < len(mask) else "",
         tuple(
             ColumnRecord(
                 int(np.count_nonzero(mask & ~part.filled)),

@@ -103,6 +103,8 @@ def _memberships(prepared: Prepared, labels: np.ndarray, k: int) -> Iterator[Mem
 
 
 def _gather_by_cluster(columns: list[Column], chunk: Chunk, members: Membership) -> dict[str, Statistics]:
+    if chunk.table.totals is not None:  # the values have no rows of totals
+        members = members._replace(rows=(np.cumsum(chunk.values.is_data) - 1)[members.rows])
     return {column.name: column.gather_by_cluster(chunk.values, members) for column in columns}
 
 
