@@ -45,6 +45,7 @@ ODD_TEXTS = [
         "$",
     ),
     *("٣", "½", "=1+1", "2024-02-30", "true", "é" * 3000, "," * 3000, "\x1b[2J", "cluster", "column_1"),
+    *("#", "# x", "%", "Subtotal", "Average", "Max", "Response", "[1, 2]", "[1 2 ... 3]", "{1,", "2019", "0"),
 ]
 ODD_VALUES = [
     *(None, True, 0, -1, 1, 2, 2**31, 2**63, 10**30, 10**400, 0.5, 1e-320, 1e308, -1e308, np.nan, np.inf),
@@ -132,7 +133,7 @@ def with_odd_cells(rng, odd):
 
 
 def odd_text(rng):
-    separator = rng.choice(",;\t|")
+    separator = rng.choice(",;\t| ")
     text = rng.choice(["\n", "\r\n", "\r"]).join(
         separator.join(map(str, row)) for row in with_odd_cells(rng, ODD_TEXTS)
     )
@@ -202,6 +203,13 @@ CLEAN = {
     "csv": TABLE.write_csv().encode(),
     "tsv": TABLE.write_csv(separator="\t").encode("utf-16"),
     "csv.gz": gzip.compress(TABLE.write_csv().encode(), mtime=0),
+    "r.txt": b"# plants\n" + TABLE.to_pandas().to_csv(sep=" ", index_label=False).encode(),
+    "survey.csv": b"size,,kind\nx,y,Response\n"
+    + TABLE.write_csv(include_header=False).encode()
+    + b"Total,1,",
+    "vectors.csv": TABLE.with_columns(x=pl.format("[{} {}]", "x", "y")).write_csv().encode(),
+    "arff": b"@relation r\n@attribute x real\n@attribute y real\n@attribute kind {north,east}\n@data\n"
+    + TABLE.write_csv(include_header=False).encode(),
     "jsonl": TABLE.write_ndjson().encode(),
     "xlsx": workbook([TABLE.columns, *TABLE.rows()]),
     "parquet": saved(TABLE.write_parquet),

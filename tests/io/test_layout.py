@@ -133,6 +133,11 @@ def test_spaces_inside_cells(read, text, first):
     assert cells_of(read(text))[0] == first
 
 
+def test_spaces_at_the_ends_of_lines_are_no_cells(read):
+    for text in ("x y \na 1 2\nb 3 4\nc 5 6\n", "x y \na 1 2 \nb 3 4 \nc 5 6 \n"):
+        assert read(text).cells["x"].to_list() == ["1", "3", "5"]
+
+
 @pytest.mark.parametrize(("row", "message"), [("1 2", "fewer"), ("New York 1 2", "more")])
 def test_a_row_that_spaces_shift_is_named(read, row, message):
     with pytest.raises(InputError, match=f"line 4 has {message} cells"):

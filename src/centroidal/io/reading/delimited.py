@@ -91,11 +91,11 @@ def _blank_comments(
 def _are_names(comment: bytes, below: bytes, source: str, separator: str) -> bool:
     """Tell whether a comment has a word for each cell of a row of data."""
     try:
-        grid = read_grid(comment + b"\n" + below + b"\n", source, separator, 0)
+        grid = read_grid(comment + b"\n" + below, source, separator, 0)
     except InputError:
         return False
-    cells = spelling.tidy(pl.Series(grid.cells.row(1), dtype=pl.String))
-    return grid.lengths[0] == grid.lengths[1] and spelling.looks_numeric(cells).any()
+    cells = spelling.tidy(pl.Series(grid.cells.row(-1), dtype=pl.String))
+    return grid.lengths[1:2].tolist() == [grid.lengths[0]] and spelling.looks_numeric(cells).any()
 
 
 def _lay_out(grid: Grid, source: str, options: ReadOptions) -> Layout:

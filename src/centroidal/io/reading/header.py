@@ -179,7 +179,7 @@ class HeaderSearch:
         first, rest = values[0], values[1:]
         if len(first) < 2 or not np.array_equal(first, np.arange(len(first))):
             return False
-        if (rest % 1 != 0).any():
+        if (rest != np.trunc(rest)).any():
             return True
         raise InputError(
             f"{self.places[row]} (0, 1...) may be column names or data. "

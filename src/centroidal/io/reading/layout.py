@@ -90,7 +90,10 @@ def find_layout(
 
 def _filled_rows(grid: pl.DataFrame) -> np.ndarray:
     """Find the rows with more than spaces. Each column is asked only about rows still in doubt."""
-    blank = np.ones(grid.height, dtype=bool)
+    if grid.is_empty():
+        return np.arange(0)
+    first = grid.to_series()
+    blank = ~first.is_between(pl.lit("!"), pl.lit("~")).fill_null(False).to_numpy()  # quicker than stripping
     for cells in grid:
         doubtful = np.flatnonzero(blank)
         if not len(doubtful):

@@ -8,6 +8,7 @@ MISSING = [
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 ]
 CURRENCY = r"(?:US|R|A|C|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
+SIGN = f"{CURRENCY}|%"
 #: A power or a footnote, which normalising would add to the digits before it.
 RAISED_DIGIT = r"([0-9])([²³¹⁰⁴-⁹₀-₉①-⑳])"
 # Enough cells to tell what kind of column this is. Every cell of a column that is used is then checked.
@@ -26,18 +27,21 @@ GRAMMAR = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 def tidy(cells: pl.Series) -> pl.Series:
     """Text without padding or compatibility forms (full-width digits), and null where it is missing."""
-    text = cells.cast(pl.String).str.replace(RAISED_DIGIT, "${1}^${2}")
-    text = text.str.normalize("NFKC").str.strip_chars(" \t\r\n\0\u200b\ufeff")
+    text = cells.cast(pl.String)
+    if text.str.contains(r"[^\x00-\x7f]").any():
+        text = text.str.replace(RAISED_DIGIT, "${1}^${2}").str.normalize("NFKC")
+    text = text.str.strip_chars(" \t\r\n\0\u200b\ufeff")
     return text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
 
 
 def bare(text: pl.Series) -> pl.Series:
     """Tidy text without currency and percent signs, and with any kind of minus sign as a leading '-'."""
-    return (
-        text.str.replace(r"^(-?[0-9]+) ?€ ?([0-9]{2})$", "${1}${2}e-2")  # 10€50, whatever the decimal mark
-        .str.replace(rf"^([-+−–(]*)\s*(?:{CURRENCY}|%)\s*|\s*(?:{CURRENCY}|%)\s*([-−–)]?)$", "${1}${2}")
-        .str.replace_all("[−–]", "-")
-        .str.replace(r"^(?:\(\s*([0-9.,][^()]*?)\s*\)|([0-9.,][^-]*)-)$", "-${1}${2}")
+    if text.str.contains(SIGN).any():
+        text = text.str.replace(r"^(-?[0-9]+) ?€ ?([0-9]{2})$", "${1}${2}e-2")  # 10€50, for any decimal mark
+        is_inside = text.str.contains(rf"[0-9].*(?:{SIGN}).*[0-9]").fill_null(False)
+        text = text.zip_with(is_inside, text.str.replace(rf"\s*(?:{SIGN})\s*", ""))
+    return text.str.replace_all("[−–]", "-").str.replace(
+        r"^(?:\(\s*([0-9.,][^()]*?)\s*\)|([0-9.,][^-]*)-)$", "-${1}${2}"
     )
 
 

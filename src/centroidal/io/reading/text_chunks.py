@@ -17,6 +17,7 @@ from centroidal.core.errors import InputError
 from centroidal.io.reading.delimited import COMMENTS, LONE_RETURN, below_comments, read_delimited
 from centroidal.io.reading.encoding import Encoding, to_utf8
 from centroidal.io.reading.files import state_of
+from centroidal.io.reading.grid import count_lines
 from centroidal.io.reading.layout import TOP_ROWS
 from centroidal.io.reading.numbers import NumberReader
 from centroidal.io.reading.read import read_table
@@ -171,7 +172,7 @@ class TextChunks:
             parts, length, lines = [], 0, 0
             while length < self.size and (text := read_lines(min(self.size, SCAN_BYTES))):
                 text = finish_record(text, read_lines, separator)
-                length, lines = length + len(text), lines + text.count(b"\n")
+                length, lines = length + len(text), lines + count_lines(text)
                 if is_carried:
                     parts.append(text)
             return Extent(length, lines, parts)
