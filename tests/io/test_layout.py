@@ -150,6 +150,7 @@ HEADERS = {
     "questions": ("name,a,b,c\nYour name,How old?,How many?,How far?\n", NAMES),
     "responses": ("name,a,b,c\nOpen-Ended Response,Response,Response,Response\n", NAMES),
     "grid": ("name,Rate,,\n,Speed,Price,Staff\n", ["name", "Rate Speed", "Rate Price", "Rate Staff"]),
+    "mixed years": ("name,change,2019,mean\n", ["name", "change", "2019", "mean"]),
     "units": ("name,a,b,c\n,kg,kg,kg\n", NAMES),
     "groups": (",size,,mass\nname,a,b,c\n", NAMES),
     "titled groups": ("Plants\n\n,size,,mass\nname,a,b,c\n,m,m,kg\n", NAMES),
@@ -191,17 +192,46 @@ def test_a_pandas_multi_index(read, save, index_name, level_names, index):
 
 @pytest.mark.parametrize("save", [str, as_workbook])
 @pytest.mark.parametrize("header", ["", "name,a,b,c\n", "Plants\n\nname,a,b,c\n", ",a,b,c\n", "name,a,a,\n"])
-@pytest.mark.parametrize("first", ["q,NA,NA,50.2", "q,,,", "q,NA,NA,NA", ",,,7", "q,,,\nr,,1,", "#1 q,1,2,3"])
+@pytest.mark.parametrize(
+    "first", ["q,NA,NA,50.2", "q,,,", "q,NA,NA,NA", ",,,7", "q,,,\nr,,1,", "#1 q,1,2,3", "q,lots,3,"]
+)
 def test_first_rows_with_gaps_are_data(read, save, header, first):
     assert len(read(save(f"{header}{first}\n{lines(ROWS)}"))) == len(ROWS) + len(first.splitlines())
 
 
 @pytest.mark.parametrize("header", ["name,a,b,c\n", ",a,b,c\n"])
 @pytest.mark.parametrize(
-    "first", ["q,unknown,unknown,unknown", "q,<5,<1,3", "q,lots,,", "q,<5,<1,<2", "q,1999,2000,2001"]
+    "first",
+    [
+        "q,unknown,unknown,unknown",
+        "q,<5,<1,3",
+        "q,lots,,",
+        "q,unknown,n.d.,",
+        "q,<5,<1,<2",
+        "q,1999,2000,2001",
+    ],
 )
 def test_a_first_row_with_stray_words_is_data(read, header, first):
     assert len(read(f"{header}{first}\n{lines(ROWS)}")) == len(ROWS) + 1
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("Id,Q1,Q2,Q3\nResponse,Do you cook?,Do you bake?,Pet\n", ["Id", "Q1", "Q2", "Q3"]),
+        ("Id,Q1,Q2,PetKind\nID,Cook,Bake,Pet Kind\n", ["Id", "Q1", "Q2", "PetKind"]),
+        ("Id,Do you,,Pet\n,Yes,Bake,\n", ["Id", "Do you Yes", "Do you Bake", "Pet"]),
+        ("Id,Do you,Do you,Pet\nno.,cook,bake,kind\n", ["no.", "cook", "bake", "kind"]),
+    ],
+)
+def test_two_rows_of_names_above_words(read, header, names):
+    table = read(header + "".join(f"R{row},Yes,No,cat\n" for row in range(9)))
+    assert (table.cells.columns, len(table)) == (names, 9)
+
+
+@pytest.mark.parametrize("text", ["a,1900\nb,1500\nc,2500\n", "1850,2100\n1500,2500\n1200,3100\n"])
+def test_a_first_row_that_could_be_years_is_data(read, text):
+    assert len(read(text)) == 3
 
 
 @pytest.mark.parametrize("above", ["", "Survey\n", "Exported by,Ann\n\n"])

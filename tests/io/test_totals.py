@@ -52,6 +52,7 @@ TABLES = {
         part for at in range(0, 900, 5) for part in (BOTH[at : at + 5], row("Sum", BOTH[at : at + 5].sum()))
     ],
     "category": [BOTH.set_axis(RNG.choice(["Poor", "Average", "Good", "Total"], 900)).round(-1)],
+    "all alike": [shops(900, "Total care")],
     "last name": [BOTH.rename(index={"s 498": "Max", "s 499": "Average"})],
 }
 
@@ -85,6 +86,11 @@ def test_summaries_are_found_in_any_chunks(kind, tmp_path):
 def test_a_last_row_below_numbered_rows(read, last, is_total):
     table = read("id,kind,n\n" + "".join(f"{100 + n},x,{n}\n" for n in range(1, 13)) + last)
     assert (table.totals is not None) == is_total
+
+
+@pytest.mark.parametrize("footnote", ["Source: the census, 2020", "# end", "```"])
+def test_footnotes_are_set_aside(read, footnote):
+    assert read(f"n,x\na,1\nb,2\nTotal,9\n\n{footnote}\n").totals.tolist() == [False, False, True, True]
 
 
 def test_totals_stay_in_the_output_and_shape_nothing(tmp_path):

@@ -14,6 +14,8 @@ from centroidal.io.table import YEARS
 
 #: What SurveyMonkey and Qualtrics put in the last row of a header.
 SURVEY_FILLER = r"""^(?:(?:Open-Ended )?Response$|\{["']ImportId["'])"""
+#: The years that name neighbouring columns differ by this much at most.
+YEARS_APART = 10
 #: A measurement that is not quite a number: "<5", "12 kg".
 NEAR_NUMBER = re.compile(r"\W*[0-9][0-9.,]*\s*\S*$")
 
@@ -27,7 +29,7 @@ class HeaderSearch:
     def __init__(
         self, rows: pl.DataFrame, after_gap: np.ndarray, is_ragged: np.ndarray, places: list[str]
     ) -> None:
-        self.after_gap, self.is_ragged, self.places = after_gap, is_ragged, places
+        self.after_gap, self.places = after_gap, places
 
         def as_matrix(cells: pl.Series) -> np.ndarray:
             return cells.to_numpy().reshape(rows.width, rows.height).T
@@ -50,7 +52,10 @@ class HeaderSearch:
         self.is_sentence = find_rows(text, r"\w[.:!]$")
 
         lower = slice(rows.height // 2, None)
-        self.is_prose = is_ragged | (is_spaced & ~is_spaced[lower].any())
+        # Separators at the end of a line make no difference.
+        ends = (~self.blanks * np.arange(rows.width)).max(axis=1)
+        self.is_ragged = is_ragged & (ends != ends[lower][~is_ragged[lower]].max(initial=-1))
+        self.is_prose = self.is_ragged | (is_spaced & ~is_spaced[lower].any())
         self.number_columns = self.numbers[lower].sum(axis=0) > self.words[lower].sum(axis=0)
         self.counts = (self.numbers | self.words).sum(axis=1)
         self.usual_count = np.median(self.counts[lower])
@@ -95,7 +100,7 @@ class HeaderSearch:
 
     def _extend_data(self, start: int) -> int:
         """Go up from a row of data over those that are data with gaps."""
-        while 0 < start < len(self.counts) and not self.labels[start - 1]:
+        while 0 < start < len(self.counts) and self.labels[start - 1] <= self.measures[start - 1]:
             row = start - 1
             signs = bool(self.measures[row]), not self.after_gap[start], not self.is_ragged[row]
             if sum(signs) < 2:
@@ -106,6 +111,7 @@ class HeaderSearch:
     def _find_head(self, body: int) -> int | None:
         """Find the first row of words in the last run of them above the data."""
         is_naming = self.labels > self.measures if self.number_columns.any() else self.words.any(axis=1)
+        is_naming |= (self.labels > 0) & (np.isin(self.values, YEARS) == self.numbers).all(axis=1)
         # A survey's first row names only the first column of each question.
         has_subheads = np.append((self.wide & ~self.numbers.any(axis=1) & ~self.after_gap)[1:], False)
         is_wide = self.wide | (has_subheads & self.words[:, 1:].any(axis=1))
@@ -119,7 +125,7 @@ class HeaderSearch:
         head = int(rows[-1])
         while head - 1 in rows and not self.after_gap[head]:
             head -= 1
-        # A row of data may have a stray word, so one below a gap does not outrank clean names above it.
+        # A row of data may have stray words, and does not outrank names above a gap.
         if self.measures[head] and len(clean := rows[~self.numbers[rows].any(axis=1)]):
             return int(clean[-1])
         return head
@@ -132,29 +138,46 @@ class HeaderSearch:
         """Tell whether a row belongs to the header that starts at `first`, and not to the data."""
         if self.has_filler[row : row + 2].any() and not self.has_filler[row + 2 :].any():
             return True
-        above = merge_labels(self.text[first:row].tolist())
-        is_used = (~self.blanks[row:]).sum(axis=0)
-        names = [name for name, used in zip(above, is_used, strict=True) if used]
-        is_open = not all(names[1:]) or len(set(names)) < len(names)
-        words, later = self.words[row], self.text[row + 1 :]
-        if self.numbers[row].any():
-            return is_open and self.measures[row] > 1 and self._has_years(row)
-        if not words.any():
-            return False
-        if self.labels[row] and is_open:
+        above = np.array(merge_labels(self.text[first:row].tolist()), object)
+        if self._completes(above, row):
             return True
-        if (later[:, words] == self.text[row, words]).any():  # a value like those below it
+        words = self.words[row]
+        if self.numbers[row].any() or (self.text[row + 1 :, words] == self.text[row, words]).any():
             return False
-        if not self.number_columns.any() and is_open:
-            return bool(any(len(set(cells)) < len(cells) / 2 for cells in later[:, words].T))
-        if not self.labels[row] or (row > first + 1 and words[0] and self.blanks[row, 1:].all()):
-            # Below several rows of column names, pandas puts the name of the index in a row of its own.
-            is_alone = bool(self.blanks[row, self.number_columns][1:].all() and self.blanks[row, -1])
-            has_digits = any(re.search("[0-9]", word) for word in self.text[row, words])
-            return row > first + 1 and is_alone and bool(words[0]) and not has_digits
-        # Units leave the columns of text blank, and questions differ. "Ann, unknown, unknown" is data.
+        if (
+            row > first + 1
+            and words[0]
+            and self.blanks[row, -1]
+            and self.labels[row] <= self.number_columns[0]
+        ):
+            # Below several rows of column names, pandas gives the name of the index a row of its own.
+            return not re.search("[0-9]", self.text[row, 0])
+        # Units leave the columns of text blank, and questions differ. "Ann, unknown, n.d." is data.
         labels = {word for word in self.text[row, words & self.number_columns] if not NEAR_NUMBER.match(word)}
-        return len(labels) > (1 if words[~self.number_columns].any() else 0)
+        questions = sum(
+            word.endswith("?") or word.replace(" ", "").lower() == name.lower()
+            for word, name in zip(self.text[row, words], above[words], strict=True)
+        )
+        return questions > 1 or len(labels) > (2 if words[~self.number_columns].any() else 0)
+
+    def _completes(self, above: np.ndarray, row: int) -> bool:
+        """Tell whether a row supplies the names that are missing or repeated in the labels `above` it."""
+        is_used = ~np.asarray(self.blanks[row:].all(axis=0))
+        names, later = list(above[is_used]), self.text[row + 1 :]
+        if all(names[1:]) and len(set(names)) == len(names):
+            return False
+        if self.numbers[row].any():
+            return bool(self.measures[row] > 1 and self._has_years(row))
+        if self.labels[row]:
+            return True
+        # Among words alone, it leaves out a column that all rows fill, or has no value that they have.
+        words = self.words[row]
+        if not words[is_used & (above == "")][1:].all() or not words[1:].any():
+            return False
+        if (self.blanks[row] & ~self.blanks[row + 1 :].any(axis=0)).any():
+            return True
+        has_categories = any(len(set(cells)) < len(cells) / 2 for cells in later[:, words].T)
+        return has_categories and not (later[:, words] == self.text[row, words]).any()
 
     def _refuse_lone_name(self, start: int) -> None:
         """Refuse a word just above rows of two numbers, which may name one column with decimal commas."""
@@ -167,9 +190,14 @@ class HeaderSearch:
             )
 
     def _has_years(self, row: int) -> bool:
-        """Tell whether a row's numbers are all years, and those of no row below it are."""
-        are_years = np.asarray(np.isin(self.values[row:, self.numbers[row]], YEARS).all(axis=1))
-        return bool(are_years[0] and len(are_years) > 1 and not are_years[1:].any())
+        """Tell whether a row's numbers are years, unlike those below it."""
+        values = self.values[row:, self.numbers[row]]
+        are_years = np.asarray(np.isin(values, YEARS).all(axis=1))
+        if not are_years[0] or len(values) == 1 or are_years[1:].any():
+            return False
+        steps = np.abs(np.diff(values[0]))
+        are_alike = ((values[1:] > YEARS.start / 2) & (values[1:] < 2 * YEARS.stop)).mean() > 0.5
+        return bool(not are_alike or (len(steps) and steps.max() <= YEARS_APART))
 
     def _numbers_are_names(self, row: int) -> bool:
         """Tell whether a row of numbers names the columns, as years do, or the 0, 1, 2... of pandas."""

@@ -11,8 +11,8 @@ from centroidal.core.options import option
 from centroidal.io.reading.header import HeaderSearch, merge_labels
 from centroidal.io.table import ReadOptions, unique_names
 
-# The column names are looked for among this many filled rows.
-TOP_ROWS = 100
+#: The column names are looked for among this many filled rows or, to save time, fewer of a wide table.
+TOP_ROWS, WIDE_TOP_ROWS, WIDE_COLUMNS = 100, 40, 2000
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def find_layout(
         raise InputError(f"{source} is empty.")
     header_rows: Sequence[int]
     if options.header_row is None:
-        top = filled[:TOP_ROWS]
+        top = filled[: TOP_ROWS if grid.width < WIDE_COLUMNS else WIDE_TOP_ROWS]
         search = HeaderSearch(
             grid[top],
             np.diff(top, prepend=top[0]) > 1,

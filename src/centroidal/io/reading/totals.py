@@ -28,12 +28,18 @@ MEAN = r"averages?|avg|mean|mittelwert|durchschnitt|moyenne|m[eé]dia|promedio|g
 EITHER = r"all|overall|ergebnis"
 #: These count only below a total or an average, at the end of a file.
 STATISTIC = r"median|min|minimum|max|maximum|count|sd|std|st\.? ?dev|std\.? dev|standard deviation"
+#: What starts a line of text below the table.
+FOOTNOTE = r"(?i)^(?:(?:sources?|notes?|quelle|fuente|fonte) ?:|# |// |```)"
 #: Labels are looked for in the first column and in this many columns of text.
 LABEL_COLUMNS = 3
+#: More columns would add time and no certainty.
+FIRST_COLUMNS = 40
 #: The columns are judged from this many rows at the top, and a summary below the table has this many at most.
 TOP_ROWS, LAST_ROWS = 200, 8
 #: A label that this many rows at the top have, and that is no total there, is an ordinary category.
 CATEGORY_ROWS = 3
+#: A column with this many such rows at the top has names that only happen to contain the words.
+LOOKALIKE_ROWS = 10
 NAMED_ROWS = 5
 
 
@@ -73,6 +79,7 @@ class TotalsSearch:
     def of(cls, table: Table) -> Self:
         """Judge from the first rows of a file."""
         top = table.slice(0, TOP_ROWS)
+        top = replace(top, frame=top.cells[:, :FIRST_COLUMNS])
         texts = top.cells.select(pl.col(pl.String))
         numbers = [name for name, dtype in top.cells.schema.items() if dtype.is_numeric()]
         words: list[str] = []
@@ -90,7 +97,10 @@ class TotalsSearch:
             return search
         labels_at_top, _, is_total = search._judge([top])
         counts = labels_at_top.filter(~is_total).alias("label").value_counts()
-        return replace(search, categories=tuple(counts.filter(pl.col("count") >= CATEGORY_ROWS)["label"]))
+        categories = counts.filter(pl.col("count") >= CATEGORY_ROWS)["label"]
+        others = counts["label"].filter(~counts["label"].is_in(categories.to_list())).to_list()
+        labels = [name for name in labels if top.cells[name].is_in(others).sum() < LOOKALIKE_ROWS]
+        return replace(search, label_columns=labels, categories=tuple(categories))
 
     def has_candidates(self, table: Table, is_last: bool) -> bool:
         return len(self._find_candidates(table, is_last)[0]) > 0
@@ -101,7 +111,7 @@ class TotalsSearch:
         numbers = np.array([number for number, _ in places], np.int64)[is_total]
         named = ", ".join(places[index][1] for index in np.flatnonzero(is_total)[:NAMED_ROWS])
         more = f" and {len(numbers) - NAMED_ROWS:,} more" if len(numbers) > NAMED_ROWS else ""
-        return Totals(numbers, f"The totals or averages in {named}{more} get no cluster.")
+        return Totals(numbers, f"The totals, averages or footnotes in {named}{more} get no cluster.")
 
     def _find_candidates(self, table: Table, is_last: bool) -> tuple[np.ndarray, pl.Series]:
         """Find the rows with a label, and their labels. A last row that starts with a gap has ""."""
@@ -117,8 +127,9 @@ class TotalsSearch:
         if is_last and len(table) > 2:
             first = table.cells.tail(LAST_ROWS).to_series()
             offset = len(table) - len(first)
-            if first.dtype == pl.String and labels.tail(LAST_ROWS).count():
-                rows = first.str.contains(_alone(STATISTIC)).arg_true()
+            if first.dtype == pl.String:
+                pattern = f"{FOOTNOTE}|{_alone(STATISTIC)}" if labels.tail(LAST_ROWS).count() else FOOTNOTE
+                rows = first.str.contains(pattern).arg_true()
                 labels = labels.scatter(rows + offset, first.gather(rows))
             if first[-1] is None and labels[-1] is None and len(table) > LAST_ROWS:
                 labels = labels.scatter(len(table) - 1, "")
@@ -161,7 +172,7 @@ def _decide(labels: pl.Series, sums: RowSums) -> np.ndarray:
 
     may_be_mean = match(_at_an_end(MEAN)) | match(_alone(EITHER))
     may_be_sum = ~match(_at_an_end(MEAN)) & ~match(_alone(STATISTIC))
-    is_sure = match(_at_an_end(SUBTOTAL))
+    is_sure = match(_at_an_end(SUBTOTAL)) | (match(FOOTNOTE) & sums.at_the_end())
     is_summary = find_summaries(sums, may_be_sum, may_be_mean, is_sure)
     # A row of the category "Average" may be a mean by chance, so rows with one label go by their majority.
     _, label, repeats = np.unique(labels.to_numpy(), return_inverse=True, return_counts=True)
