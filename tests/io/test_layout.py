@@ -191,7 +191,9 @@ def test_a_pandas_multi_index(read, save, index_name, level_names, index):
 
 
 @pytest.mark.parametrize("save", [str, as_workbook])
-@pytest.mark.parametrize("header", ["", "name,a,b,c\n", "Plants\n\nname,a,b,c\n", ",a,b,c\n", "name,a,a,\n"])
+@pytest.mark.parametrize(
+    "header", ["", "name,a,b,c\n", "Plants\n\nname,a,b,c\n", ",a,b,c\n", "name,a,a,\n", HEADERS["units"][0]]
+)
 @pytest.mark.parametrize(
     "first", ["q,NA,NA,50.2", "q,,,", "q,NA,NA,NA", ",,,7", "q,,,\nr,,1,", "#1 q,1,2,3", "q,lots,3,"]
 )

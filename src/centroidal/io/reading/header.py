@@ -144,14 +144,8 @@ class HeaderSearch:
         words = self.words[row]
         if self.numbers[row].any() or (self.text[row + 1 :, words] == self.text[row, words]).any():
             return False
-        if (
-            row > first + 1
-            and words[0]
-            and self.blanks[row, -1]
-            and self.labels[row] <= self.number_columns[0]
-        ):
-            # Below several rows of column names, pandas gives the name of the index a row of its own.
-            return not re.search("[0-9]", self.text[row, 0])
+        if row > first + 1 and self._names_index(first, row):
+            return True
         # Units leave the columns of text blank, and questions differ. "Ann, unknown, n.d." is data.
         labels = {word for word in self.text[row, words & self.number_columns] if not NEAR_NUMBER.match(word)}
         questions = sum(
@@ -159,6 +153,14 @@ class HeaderSearch:
             for word, name in zip(self.text[row, words], above[words], strict=True)
         )
         return questions > 1 or len(labels) > (2 if words[~self.number_columns].any() else 0)
+
+    def _names_index(self, first: int, row: int) -> bool:
+        """Tell whether a row has only the name of the index, as pandas writes it below a MultiIndex."""
+        levels = self.text[first]
+        is_multi_index = levels[0] is None or len(set(levels) - {None}) < len(levels)
+        is_name = self.words[row, 0] and not re.search("[0-9]", self.text[row, 0])
+        is_alone = self.blanks[row, -1] and self.labels[row] <= self.number_columns[0]
+        return bool(is_multi_index and is_name and is_alone)
 
     def _completes(self, above: np.ndarray, row: int) -> bool:
         """Tell whether a row supplies the names that are missing or repeated in the labels `above` it."""
