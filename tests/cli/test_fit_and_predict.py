@@ -149,7 +149,7 @@ def test_predict_names_missing_columns_and_notices_other_units(run):
         ("fit p.csv -k 3 --device cuda --size-max 200", "--device cuda with --size-max"),
         ("fit p.csv --tol inf", "--tol"),
         ("fit p.csv -k 343", "342 rows to cluster"),
-        ("fit p.parquet --no-header", "--no-header has no meaning"),
+        ("fit p.csv --sheet 1", "--sheet has no meaning"),
         ("fit absent.csv", "Cannot read absent.csv"),
         ("fit absent.csv --out out.doc", "what format"),
         ("fit p.csv --model m.npz --report p.csv", "would overwrite the input"),
