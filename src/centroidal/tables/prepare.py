@@ -11,10 +11,11 @@ import numpy as np
 
 from centroidal.core.checks import LARGEST_VALUE
 from centroidal.core.errors import InputError
+from centroidal.io.table import Table
 from centroidal.tables.columns.names import find_columns, quote_names
 from centroidal.tables.columns.plan import ColumnPlan
 from centroidal.tables.columns.vector import check_width
-from centroidal.tables.remarks import ChunkRecord, ColumnRecord, list_notes, quote_outliers
+from centroidal.tables.remarks import ChunkRecord, ColumnRecord, list_notes, name_row, quote_outliers
 from centroidal.tables.source import Chunk, Source
 
 if TYPE_CHECKING:
@@ -56,13 +57,14 @@ class Sample(NamedTuple):
 def apply_plan(plan: ColumnPlan, source: Source, weight: str | None = None) -> Prepared:
     """Treat rows as the plan says. Only the used columns are needed, in any order."""
     used, names = plan.used, _match_names(plan, source)
-    features, records = source.stack(partial(_encode, plan, names, weight), as_is=plan.imputer is None)
+    encode = partial(_encode, plan, names, weight, len(source.files) > 1)
+    features, records = source.stack(encode, as_is=plan.imputer is None)
     mask = np.concatenate([record.mask for record in records])
     columns = [
         ColumnRecord.merge(parts) for parts in zip(*(record.columns for record in records), strict=True)
     ]
     by_name = dict(zip((column.name for column in used), columns, strict=False))
-    notes = list_notes(records, by_name, len(source.files) > 1)
+    notes = list_notes(records, by_name)
     if not mask.any():
         raise InputError(
             " ".join([f"{source.name} has no usable values in {quote_names(list(by_name))}.", *notes[:1]])
@@ -97,12 +99,12 @@ def _match_names(plan: ColumnPlan, source: Source) -> list[Sequence[str]]:
 
 
 def _encode(
-    plan: ColumnPlan, names: list[Sequence[str]], weight: str | None, chunk: Chunk
+    plan: ColumnPlan, names: list[Sequence[str]], weight: str | None, name_file: bool, chunk: Chunk
 ) -> tuple[np.ndarray, ChunkRecord]:
     """Make the features of a chunk's rows that have something to go on."""
     table, used = chunk.table, plan.used
     if table.matrix is not None:
-        return _encode_matrix(plan, table.matrix, chunk)
+        return _encode_matrix(plan, table.matrix, table, name_file)
     values = chunk.values
     cells = [column.read(values, own) for column, own in zip(used, names, strict=True)]
     outliers = [column.outliers(part.values) for column, part in zip(used, cells, strict=True)]
@@ -114,25 +116,28 @@ def _encode(
     for column, part in zip(used, cells, strict=True):
         if column.is_vector:
             mask &= part.filled
-    quoted = quote_outliers(values.table, names, outliers)
 
     def records() -> Iterator[ColumnRecord]:
-        for column, own, part, has_value, found in zip(used, names, cells, usable, quoted, strict=True):
+        for column, own, part, has_value, found in zip(used, names, cells, usable, outliers, strict=True):
             is_gap = part.filled & ~has_value if column.has_meaningful_blanks else ~has_value
             gaps = np.isnan(part.values).sum() if plan.is_matrix else np.count_nonzero(mask & is_gap)
             is_empty = not (part.filled.any() or part.unseen or column.has_meaningful_blanks)
             signs = {values.sign(own[0]): table.name}
-            yield ColumnRecord(int(gaps), is_empty, part.unseen, signs, found)
+            quoted = {
+                kind: quote_outliers(values.table, own, marks, name_file)
+                for kind, marks in found.items()
+                if marks.any()
+            }
+            yield ColumnRecord(int(gaps), is_empty, part.unseen, signs, quoted)
 
     weights, in_table = values.weights(weight), values.is_data.copy()
     in_table[values.is_data] = mask
     record = ChunkRecord(
-        table.name,
         in_table,
         (*values.table.notes, *values.reader.notes),
         None if weights is None else weights[mask],
         int(np.count_nonzero(~mask)),
-        "" if mask.all() else values.table.row_label(int(mask.argmin())),
+        "" if mask.all() else name_row(values.table, int(mask.argmin()), name_file),
         tuple(records()),
     )
     observed = [
@@ -167,19 +172,18 @@ def _has_gaps(chunk: Chunk) -> bool:
     return True
 
 
-def _encode_matrix(plan: ColumnPlan, matrix: np.ndarray, chunk: Chunk) -> tuple[np.ndarray, ChunkRecord]:
-    table = chunk.table
+def _encode_matrix(
+    plan: ColumnPlan, matrix: np.ndarray, table: Table, name_file: bool
+) -> tuple[np.ndarray, ChunkRecord]:
     check_width(matrix, plan.width, table)
     if plan.imputer is None:
-        return matrix, ChunkRecord(table.name, np.ones(len(table), bool), table.notes)
+        return matrix, ChunkRecord(np.ones(len(table), bool), table.notes)
     mask = ~np.isnan(matrix).all(axis=1)
     features = matrix[mask].astype(np.result_type(matrix, np.float32), copy=False)
     column = ColumnRecord(int(np.isnan(features).sum()), False, frozenset(), {}, {})
     plan.fill_gaps(features)
-    first_empty = "" if mask.all() else table.row_label(int(mask.argmin()))
-    return features, ChunkRecord(
-        table.name, mask, table.notes, None, len(mask) - len(features), first_empty, (column,)
-    )
+    first_empty = "" if mask.all() else name_row(table, int(mask.argmin()), name_file)
+    return features, ChunkRecord(mask, table.notes, None, len(mask) - len(features), first_empty, (column,))
 
 
 def _select_rows(values: np.ndarray, filled: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class Outliers(NamedTuple):
     """One column's outliers of one kind."""
 
     total: int
-    first: list[tuple[str, str, str]]  # each cell as typed, its row and its file
+    first: list[str]  # each cell as typed, and where it is
 
 
 class ColumnRecord(NamedTuple):
@@ -56,7 +57,6 @@ class ColumnRecord(NamedTuple):
 class ChunkRecord(NamedTuple):
     """What encoding a chunk gives beside its features."""
 
-    table_name: str
     mask: np.ndarray
     notes: tuple[str, ...]
     weights: np.ndarray | None = None
@@ -65,36 +65,22 @@ class ChunkRecord(NamedTuple):
     columns: tuple[ColumnRecord, ...] = ()
 
 
-def quote_outliers(
-    table: Table, names: Sequence[Sequence[str]], outliers: Sequence[Mapping[str, np.ndarray]]
-) -> list[dict[str, Outliers]]:
-    """Count and quote each column's outliers. Naming rows takes a pass, so it is done only once."""
-    found = [
-        {kind: np.flatnonzero(marks) for kind, marks in kinds.items() if marks.any()} for kinds in outliers
-    ]
-    named = sorted({int(row) for kinds in found for rows in kinds.values() for row in rows[:NAMED_OUTLIERS]})
-    labels = dict(zip(named, table.row_labels(named) if named else (), strict=True))
+def name_row(table: Table, row: int, name_file: bool) -> str:
+    label = table.row_label(row)
+    return f"{label} of {Path(table.name).name}" if name_file and not table.files else label
 
-    def quote(columns: Sequence[str], row: int) -> tuple[str, str, str]:
-        cells = (table.cells[name][row] for name in columns)
+
+def quote_outliers(table: Table, names: Sequence[str], marks: np.ndarray, name_file: bool) -> Outliers:
+    """Count the marked rows, and quote the first of them from the columns with these names."""
+    rows, quoted = np.flatnonzero(marks), []
+    for row in rows[:NAMED_OUTLIERS].tolist():
+        cells = (table.cells[name][row] for name in names)
         typed = ", ".join(f"{cell:.15g}" if isinstance(cell, float) else str(cell)[:40] for cell in cells)
-        return typed, labels[row], table.name
-
-    return [
-        {
-            kind: Outliers(len(rows), [quote(columns, row) for row in rows[:NAMED_OUTLIERS].tolist()])
-            for kind, rows in kinds.items()
-        }
-        for columns, kinds in zip(names, found, strict=True)
-    ]
+        quoted.append(f"{typed} at {name_row(table, row, name_file)}")
+    return Outliers(len(rows), quoted)
 
 
-def list_notes(
-    records: Sequence[ChunkRecord], columns: Mapping[str, ColumnRecord], name_files: bool
-) -> list[str]:
-    def place(row: str, file: str) -> str:
-        return f"{row} of {file}" if name_files else row
-
+def list_notes(records: Sequence[ChunkRecord], columns: Mapping[str, ColumnRecord]) -> list[str]:
     notes = list(dict.fromkeys(note for record in records for note in record.notes))[:MOST_READING_NOTES]
     for name, column in columns.items():
         _check_signs(name, column.signs)
@@ -103,14 +89,11 @@ def list_notes(
                 f"Column {name!r} has values new to the model, read as missing: {quote_names(unseen)}."
             )
         for kind, (total, first) in column.outliers.items():
-            cells = ", ".join(f"{typed} at {place(row, file)}" for typed, row, file in first)
+            cells = ", ".join(first)
             more = f" and {total - len(first):,} more" if total > len(first) else ""
             notes.append(f"Column {name!r} has {format_count(total, kind)}, read as missing: {cells}{more}.")
     if empty := [record for record in records if record.empty_rows]:
-        count, start = (
-            sum(record.empty_rows for record in empty),
-            place(empty[0].first_empty_row, empty[0].table_name),
-        )
+        count, start = sum(record.empty_rows for record in empty), empty[0].first_empty_row
         notes.append(f"Rows with nothing to go on get no cluster: {count:,}, starting at {start}.")
     return notes
 

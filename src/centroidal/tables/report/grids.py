@@ -1,7 +1,6 @@
 """The report's two grids: centres against columns, and example rows."""
 
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from centroidal.plotting.projection import sample_indices
 from centroidal.tables.columns.set_aside import IdColumn
 from centroidal.tables.prepare import Prepared
+from centroidal.tables.remarks import name_row
 from centroidal.tables.report.profiles import Profile
 from centroidal.tables.source import Chunk, split_by_chunk
 
@@ -74,9 +74,7 @@ def _quote_rows(
         cells = table.matrix[rows, :SHOWN_COLUMNS].tolist()
     else:
         cells = table.cells[rows].select(names).rows() if names else [()] * len(rows)
-    labels = table.row_labels(positions)
-    if name_file:
-        labels = [f"{label} of {Path(table.name).name}" for label in labels]
+    labels = [name_row(table, row, name_file) for row in positions]
     return [(label, list(map(_cell, row))) for label, row in zip(labels, cells, strict=True)]
 
 
