@@ -104,7 +104,7 @@ def test_named_categories_shape_the_clusters():
     }
     prepared = prepare(data, columns=["X", "colour"])
     assert prepared.plan.feature_names == ["x", "colour=blue", "colour=red"]
-    assert prepared.plan.to_original(prepared.features)[2:4, 1:].tolist() == [[0, 1], [1, 0]]
+    assert prepared.plan.to_original(prepared.features)[2:4, 1:].round(6).tolist() == [[0, 1], [1, 0]]
     new = apply_plan(prepared.plan, Source(pl.DataFrame({"colour": ["Blue", "pink"], "x": [1, 2]})))
     np.testing.assert_allclose(prepared.plan.to_original(new.features)[:, 1:], [[1, 0], [0, 1]], atol=0.01)
     assert "'pink'" in new.notes[0]

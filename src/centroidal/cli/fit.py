@@ -90,7 +90,7 @@ def resumable(context: Context, checkpoint: "Checkpoint | None") -> Iterator[Non
 
 @contextmanager
 def open_source(
-    data: str, reading: "ReadOptions", memory: str | None, scheduler: str | None
+    data: str, reading: "ReadOptions", memory: str | None, jobs: int | None, scheduler: str | None
 ) -> Iterator["Source"]:
     from centroidal.tables.dask_source import DaskSource, connect
     from centroidal.tables.source import Source
@@ -99,7 +99,7 @@ def open_source(
         with connect(scheduler) as client:
             yield DaskSource(data, reading, memory, client)
     else:
-        yield Source(data, reading, memory)
+        yield Source(data, reading, memory, jobs)
 
 
 def fit(
@@ -190,7 +190,7 @@ def fit(
     checkpoint = Checkpoint(model, [*inputs, options.start_file, out, report]) if model else None
     with resumable(context, checkpoint), progress() as step, ExitStack() as stack:
         step(f"Reading {data}")
-        source = stack.enter_context(open_source(data, reading, memory, scheduler))
+        source = stack.enter_context(open_source(data, reading, memory, jobs, scheduler))
         prepared = plan_columns(source, handling)
         if out:
             check_writable(out, len(prepared.mask), source.first.width)

@@ -39,14 +39,14 @@ class DaskSource(Source):
             return iter(self.client.gather(self._submit(function, *arguments)))
 
     def stack(
-        self, function: Callable[[Chunk], tuple[np.ndarray, T]], as_is: bool = False
+        self, function: Callable[[Chunk], tuple[Iterable[np.ndarray], T]], as_is: bool = False
     ) -> tuple[Any, list[T]]:
         import dask.array as da
 
-        client, results = self.client, self._submit(function)
+        client, results = self.client, self._submit(partial(_join_blocks, function))
         with self.snapshot.unchanged():
             shapes, dtypes, rest = zip(*client.gather(client.map(_outline, results)), strict=True)
-        blocks = client.map(np.array, client.map(operator.itemgetter(0), results))  # no view of a file
+        blocks = client.map(operator.itemgetter(0), results)
         return da.concatenate(list(map(da.from_delayed, blocks, shapes, dtypes))), list(rest)
 
     def map_rows(
@@ -74,6 +74,13 @@ def _read_and_call(
         table = reader()
         check_alike(table, first)
         return function(Chunk(table, missing), *arguments)
+
+
+def _join_blocks(
+    function: Callable[[Chunk], tuple[Iterable[np.ndarray], T]], chunk: Chunk
+) -> tuple[np.ndarray, T]:
+    blocks, rest = function(chunk)
+    return np.concatenate(list(blocks)), rest  # a copy, and never a view of a file
 
 
 def _outline(result: tuple[np.ndarray, T]) -> tuple[tuple[int, ...], np.dtype, T]:

@@ -242,7 +242,7 @@ def cluster_table(
         weight,
         scale,
     )
-    return fit_table(plan_columns(Source(data, reading, fitting.memory), handling), fitting)
+    return fit_table(plan_columns(Source(data, reading, fitting.memory, fitting.n_jobs), handling), fitting)
 
 
 def _as_list(entries: Sequence[str | float] | float) -> list[str]:

@@ -169,7 +169,7 @@ class TableModel:
         Assignment
         """
         check_present(device)
-        source, stored = Source(data, reading, memory), self.stored
+        source, stored = Source(data, reading, memory, n_jobs), self.stored
         centres = Centres(stored.centres, stored.metric, n_jobs)
         label = pkgutil.resolve_name(METHODS[stored.method].predict)
         with source.snapshot.unchanged():

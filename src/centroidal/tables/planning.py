@@ -56,6 +56,8 @@ def plan_columns(source: Source, options: ColumnOptions | None = None) -> Prepar
     measured = _measure(source, [column for column in columns if column.used], summaries, options)
     by_name = {column.name: _with_codes(column, source) for column in measured.columns}
     plan = ColumnPlan(tuple(by_name.get(column.name, column) for column in columns), measured.imputer)
+    if plan.imputer and options.scale and any(isinstance(column, CategoryColumn) for column in plan.used):
+        plan = replace(plan, dtype=np.dtype(np.float32))  # the features are many, and all near 1 in size
     prepared = apply_plan(plan, source, options.weight)
     advice = filter(None, (column.advise() for column in columns))
     return replace(prepared, notes=(*prepared.notes, *advice), is_independent=measured.is_independent)

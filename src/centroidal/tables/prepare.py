@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 #: Features are made this many at a time, which stay in the processor's cache.
 ENCODED_CELLS = 1 << 17
+#: Categories can make a chunk many times larger, so its features come in blocks of up to this many.
+BLOCK_CELLS = 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +103,7 @@ def _match_names(plan: ColumnPlan, source: Source) -> list[Sequence[str]]:
 
 def _encode(
     plan: ColumnPlan, names: list[Sequence[str]], weight: str | None, name_file: bool, chunk: Chunk
-) -> tuple[np.ndarray, ChunkRecord]:
+) -> tuple[Iterable[np.ndarray], ChunkRecord]:
     """Make the features of a chunk's rows that have something to go on."""
     table, used = chunk.table, plan.used
     if table.matrix is not None:
@@ -145,13 +148,19 @@ def _encode(
         for column, part in zip(used, cells, strict=True)
     ]
     if len(used) == 1 and used[0].is_vector and not record.columns[0].gaps:
-        return observed[0], record
+        return observed, record
+    largest = min(LARGEST_VALUE, float(np.finfo(plan.dtype).max))
     for column, own, numbers in zip(used, names, observed, strict=True):
-        if _is_too_large(column, numbers):
+        if _is_too_large(column, numbers, largest):
             is_huge = np.zeros(len(mask), bool)
-            is_huge[mask] = (np.abs(column.encode(numbers)) > LARGEST_VALUE).any(axis=1)
+            is_huge[mask] = (np.abs(column.encode(numbers)) > largest).any(axis=1)
             values.refuse(own[0], is_huge, "the number is too large to square")
-    return _make_features(plan, observed, any(column.gaps for column in record.columns)), record
+    has_gaps, step = any(column.gaps for column in record.columns), BLOCK_CELLS // plan.width + 1
+    blocks = (
+        _make_features(plan, [part[start : start + step] for part in observed], has_gaps)
+        for start in range(0, max(len(observed[0]), 1), step)
+    )
+    return itertools.chain([next(blocks)], blocks), record  # the first is made on this chunk's thread
 
 
 def matrix_has_gaps(source: Source) -> bool:
@@ -174,16 +183,16 @@ def _has_gaps(chunk: Chunk) -> bool:
 
 def _encode_matrix(
     plan: ColumnPlan, matrix: np.ndarray, table: Table, name_file: bool
-) -> tuple[np.ndarray, ChunkRecord]:
+) -> tuple[Iterable[np.ndarray], ChunkRecord]:
     check_width(matrix, plan.width, table)
     if plan.imputer is None:
-        return matrix, ChunkRecord(np.ones(len(table), bool), table.notes)
+        return [matrix], ChunkRecord(np.ones(len(table), bool), table.notes)
     mask = ~np.isnan(matrix).all(axis=1)
     features = matrix[mask].astype(np.result_type(matrix, np.float32), copy=False)
     column = ColumnRecord(int(np.isnan(features).sum()), False, frozenset(), {}, {})
     plan.fill_gaps(features)
     first_empty = "" if mask.all() else name_row(table, int(mask.argmin()), name_file)
-    return features, ChunkRecord(mask, table.notes, None, len(mask) - len(features), first_empty, (column,))
+    return [features], ChunkRecord(mask, table.notes, None, len(mask) - len(features), first_empty, (column,))
 
 
 def _select_rows(values: np.ndarray, filled: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -191,15 +200,15 @@ def _select_rows(values: np.ndarray, filled: np.ndarray, mask: np.ndarray) -> np
     return values if wanted.all() else values[wanted]
 
 
-def _is_too_large(column: Column, observed: np.ndarray) -> bool:
+def _is_too_large(column: Column, observed: np.ndarray, largest: float) -> bool:
     if observed.ndim > 1 or not len(observed):
         return False
     ends = np.array([np.fmin.reduce(observed), np.fmax.reduce(observed)])
-    return bool((np.abs(column.encode(ends)) > LARGEST_VALUE).any())
+    return bool((np.abs(column.encode(ends)) > largest).any())
 
 
 def _make_features(plan: ColumnPlan, observed: list[np.ndarray], has_gaps: bool) -> np.ndarray:
-    spans, features = plan.spans(), np.empty((len(observed[0]), plan.width))
+    spans, features = plan.spans(), np.empty((len(observed[0]), plan.width), plan.dtype)
     step = max(ENCODED_CELLS // plan.width, 1024)
     for start in range(0, len(features), step):
         block = features[start : start + step]

@@ -6,14 +6,18 @@ The budget decides only that. Every pass sees the same chunks in the same order,
 from __future__ import annotations
 
 import contextlib
+import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cached_property, partial
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from centroidal.backends.cpu.threads import count_threads
 from centroidal.backends.memmap import budget_if_exceeded
 from centroidal.core.errors import InputError
 from centroidal.io.reading.chunks import FileChunks, check_alike, cut_table, read_ahead
@@ -28,6 +32,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 #: What a kept cell takes beside its content: a reference to its text, and its value as a number.
 CELL_BYTES = 24
+#: Chunks that are kept are worked on by up to this many threads. Each takes memory for its results.
+MOST_THREADS = 4
 
 
 class Chunk:
@@ -46,8 +52,14 @@ class Chunk:
 class Source:
     """The chunks of a frame, a matrix, or the files that a path stands for."""
 
-    def __init__(self, data: object, reading: ReadOptions | None = None, memory: str | None = None) -> None:
-        self.memory = memory
+    def __init__(
+        self,
+        data: object,
+        reading: ReadOptions | None = None,
+        memory: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.memory, self.threads = memory, min(count_threads(n_jobs), MOST_THREADS)
         # The codes for a missing value, by column. They are declared before the first pass.
         self.missing: dict[str, Sequence[str]] = {}
         self.readers: Iterable[ChunkReader]
@@ -115,14 +127,21 @@ class Source:
     def map(self, function: Callable[..., T], *arguments: Iterable[object]) -> Iterator[T]:
         """Call `function` on each chunk in order, with that chunk's item of each of the `arguments`."""
         items = zip(*arguments, strict=True) if arguments else repeat(())
+        if self._has_all and len(self._kept) > 1:
+            calls = [partial(copy_context().run, function, chunk, *next(items)) for chunk in self._kept]
+            # The chunks go in waves, so that few results wait to be taken.
+            with ThreadPoolExecutor(self.threads) as pool:
+                for start in range(0, len(calls), self.threads):
+                    yield from pool.map(operator.call, calls[start : start + self.threads])
+            return
         with self.guard():
             for chunk in self.chunks():
                 yield function(chunk, *next(items))
 
     def stack(
-        self, function: Callable[[Chunk], tuple[np.ndarray, T]], as_is: bool = False
+        self, function: Callable[[Chunk], tuple[Iterable[np.ndarray], T]], as_is: bool = False
     ) -> tuple[Any, list[T]]:
-        """Stack the rows that `function` makes of each chunk, and list what else it returns.
+        """Stack the blocks of rows that `function` makes of each chunk, and list what else it returns.
 
         Rows that exceed the budget go to a temporary file, which is mapped.
         `as_is` says that the function leaves the chunks of a matrix as they are.
@@ -132,9 +151,9 @@ class Source:
         results = []
 
         def blocks() -> Iterator[np.ndarray]:
-            for block, rest in self.map(function):
+            for own_blocks, rest in self.map(function):
                 results.append(rest)
-                yield block
+                yield from own_blocks
 
         return spool(blocks(), self.name, self.fits), results
 

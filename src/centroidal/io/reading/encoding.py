@@ -16,8 +16,10 @@ ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 ASCII_SAMPLE_BYTES = 2**16
 #: A message shows this much of the text, from the first word that goes beyond ASCII.
 EXAMPLE = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff][A-Za-z\x80-\xff]{0,12}")
-#: No Western word has four accented letters in a row, or a sign such as ³ or ¿ among its letters.
-NOT_WESTERN = re.compile(rb"([\x80-\xff])(?!\1{3})[\x80-\xff]{3}|[A-Za-z][\xa3\xa5\xaf\xb3\xb9\xbe\xbf][a-z]")
+#: No Western word has four accented letters in a row, or a sign such as ³ or ¿ among its letters, but for m³.
+NOT_WESTERN = re.compile(
+    rb"([\x80-\xff])(?!\1{3})[\x80-\xff]{3}|[A-Za-ln-z][\xa3\xa5\xaf\xb3\xb9\xbe\xbf][a-z]"
+)
 
 
 class Encoding(NamedTuple):

@@ -3,7 +3,8 @@
 import itertools
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -25,19 +26,27 @@ def spool(blocks: Iterable[np.ndarray], source: str, fits: Callable[[int], bool]
     They stay in memory if there is only one, or while their bytes pass `fits`. The file goes when its
     matrix does.
     """
-    remaining = iter(blocks)
-    matrix = next(remaining, None)
-    if matrix is None:
+    remaining, kept, size = iter(blocks), deque[np.ndarray](), 0
+    for block in remaining:
+        kept.append(block)
+        size += block.nbytes
+        if len(kept) > 1 and not (fits and fits(size)):
+            return _store(itertools.chain(_drain(kept), remaining), source)
+    if not kept:
         raise InputError(f"{source} has no rows of data.")
-    for number, block in enumerate(remaining):
-        if not (fits and fits(matrix.nbytes + block.nbytes)):
-            return _store(itertools.chain([matrix, block], remaining), source)
-        # Growing a copy of the first block in place spares holding every row twice.
-        rows = len(matrix)
-        matrix = np.array(matrix, np.result_type(matrix, block), order="C", copy=None if number else True)
-        matrix.resize((rows + len(block), block.shape[1]), refcheck=False)
-        matrix[rows:] = block
+    if len(kept) == 1:
+        return kept[0]
+    dtype, start = np.result_type(*{block.dtype for block in kept}), 0
+    matrix = np.empty((sum(map(len, kept)), kept[0].shape[1]), dtype)
+    for block in _drain(kept):  # the matrix takes memory only as it is filled, so no row is held twice
+        matrix[start : start + len(block)] = block
+        start += len(block)
     return matrix
+
+
+def _drain(blocks: deque[np.ndarray]) -> Iterator[np.ndarray]:
+    while blocks:
+        yield blocks.popleft()
 
 
 def _store(blocks: Iterable[np.ndarray], source: str) -> np.ndarray:

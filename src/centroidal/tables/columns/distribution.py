@@ -73,7 +73,11 @@ def find_fences(numbers: np.ndarray) -> tuple[float, float]:
     far = numbers[(numbers < low - reach) | (numbers > high + reach)]
     neighbours = np.searchsorted(far, far + width, side="right") - np.searchsorted(far, far - width)
     groups = far[neighbours >= max(GROUP_ROWS, GROUP_SHARE * len(numbers))]
-    return float(groups.min(initial=low) - reach), float(groups.max(initial=high) + reach)
+    low, high = groups.min(initial=low) - reach, groups.max(initial=high) + reach
+    # A tail that runs up to a fence goes on beyond it, in rows that the sample lacks.
+    inside = numbers[(low <= numbers) & (numbers <= high)]
+    ends = inside[[0, -1]] + (inside[[0, -1]] - middle) / 2
+    return float(min(low, ends[0])), float(max(high, ends[1]))
 
 
 def find_log_unit(numbers: np.ndarray) -> float | None:

@@ -19,6 +19,7 @@ class ColumnPlan:
 
     columns: tuple[Column, ...]
     imputer: Imputer | None = field(default=None, compare=False)  # without one, a gap gets its column's mean
+    dtype: np.dtype = field(default=np.dtype(np.float64))  # of the features that it makes
 
     @classmethod
     def for_matrix(cls, width: int) -> "ColumnPlan":
@@ -95,7 +96,8 @@ class ColumnPlan:
         if "imputer_means" not in arrays:
             return plan
         variance = float(model.results.get("imputer_variance", 0))
-        return replace(plan, imputer=Imputer(arrays["imputer_means"], arrays["imputer_shares"], variance))
+        imputer = Imputer(arrays["imputer_means"], arrays["imputer_shares"], variance)
+        return replace(plan, imputer=imputer, dtype=model.centres.dtype)
 
     @classmethod
     def _by_names(cls, model: Model) -> "ColumnPlan":
