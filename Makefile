@@ -9,7 +9,7 @@ KERNEL_TESTS := $(foreach name,direct jit limited measure sparse sparse_columns 
 .PHONY: demo test test-arm64 test-arm64-kernels test-windows lint bench
 
 demo: $(VENV)/has-centroidal
-	$(BIN)/centroidal fit examples/penguins.csv -k 3
+	$(BIN)/centroidal fit examples/penguins.csv -k 3 --describe species,sex
 
 test: $(VENV)/has-dev
 	$(BIN)/pytest -q

@@ -25,8 +25,6 @@ def lesson(
     seed: options.Seed = options.DEFAULT_SEED,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
-    describe: options.Describe = None,
-    as_is: options.AsIs = None,
     missing: options.Missing = None,
     log: options.Log = None,
     no_scale: options.NoScale = False,
@@ -54,19 +52,16 @@ def lesson(
         raise InputError("A lesson shows either a table or an --example. Leave out one of them.")
     else:
         source = Source(data, ReadOptions(sheet, separator, decimal, encoding, header, header_row))
-        prepared = plan_columns(
-            source,
-            ColumnOptions(
-                columns or (),
-                ignore or (),
-                describe or (),
-                as_is or (),
-                log or (),
-                missing or (),
-                None,
-                not no_scale,
-            ),
+        handling = ColumnOptions(
+            columns or (),
+            ignore or (),
+            log=log or (),
+            missing=missing or (),
+            scale=not no_scale,
+            all_as_is=True,
+            numbers_only=True,
         )
+        prepared = plan_columns(source, handling)
         for note in prepared.notes:
             warn(note, "note")
         subjects = [from_table(Path(source.name).name, prepared, k, seed, texts)]

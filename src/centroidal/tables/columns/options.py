@@ -29,6 +29,7 @@ class ColumnOptions:
     weight: str | None = None
     scale: bool = True
     all_as_is: bool = False
+    numbers_only: bool = False  # whether categories are left to describe, as they are without `scale`
 
     def refuse_for_matrix(self, source: str) -> None:
         for name in ("columns", "ignore", "describe", "log", "missing", "weight"):
@@ -39,7 +40,7 @@ class ColumnOptions:
 
     def resolve(self, table: Table) -> ColumnOptions:
         """Replace the names as they were typed with the table's own."""
-        all_as_is = list(self.as_is) == [ALL] and ALL not in table.cells.columns
+        all_as_is = self.all_as_is or (list(self.as_is) == [ALL] and ALL not in table.cells.columns)
         columns, ignore, describe, log = (
             find_listed(table, getattr(self, name), name) for name in ("columns", "ignore", "describe", "log")
         )
@@ -66,6 +67,10 @@ class ColumnOptions:
                 for name in find_columns(table, [column], option("missing")) if column else everywhere:
                     codes[name] = (*codes.get(name, ()), code)
         return codes
+
+    @property
+    def takes_categories(self) -> bool:
+        return self.scale and not self.numbers_only
 
     def asks_for(self, name: str) -> bool:
         """Tell whether the user has named a column as one to use."""

@@ -73,8 +73,9 @@ def choose_columns(
         columns = [chosen.get(column.name, column) for column in columns]
     if not any(column.used for column in columns):
         found = "; ".join(f"{column.name[:40]!r}: {column.reason}" for column in columns[:10])
+        wanted = "measurements or categories" if options.takes_categories else "measurements"
         raise InputError(
-            f"{source} has no column of measurements{' or categories' if options.scale else ''} ({found}). "
+            f"{source} has no column of {wanted} ({found}). "
             f"Name the columns to use with {option('columns')}, or give {option('separator')} "
             "if they were not split properly."
         )
@@ -121,7 +122,7 @@ def _use_defaults(
         for column in free
         if not (summaries[column.name].is_index or summaries[column.name].is_earlier_output)
     ]
-    if options.scale:
+    if options.takes_categories:
         return [replace(column, used=True) for column in free]
     # Plain k-means takes the numbers, and yes-or-no columns where they are most of a table, as in a survey.
     numbers = [replace(column, used=True) for column in free if isinstance(column, NumberColumn)]
