@@ -22,7 +22,7 @@ def fetch_and_add(counters: Any, index: Any) -> Definition:
     """Add one to a counter that threads share, and return what it was."""
 
     def emit(code: Builder, values: Any, at: Any) -> Any:
-        return code.atomic_rmw("add", code.element(counters, values, index, at), I64(1), "monotonic")
+        return code.atomic_rmw("add", code.element(counters, values, index, at), I64(1), "acq_rel")
 
     return types.int64, emit
 
@@ -34,9 +34,30 @@ def poll(counters: Any, index: Any) -> Definition:
     def emit(code: Builder, values: Any, at: Any) -> Any:
         if TARGET[0].startswith("x86_64"):
             code.invoke("llvm.x86.sse2.pause", ir.VoidType())
-        return code.load_atomic(code.element(counters, values, index, at), "monotonic", 8)
+        return code.load_atomic(code.element(counters, values, index, at), "acquire", 8)
 
     return types.int64, emit
+
+
+@primitive
+def peek(counters: Any, index: Any) -> Definition:
+    """Read a counter afresh. All that was written before it was published can then be read too."""
+
+    def emit(code: Builder, values: Any, at: Any) -> Any:
+        return code.load_atomic(code.element(counters, values, index, at), "acquire", 8)
+
+    return types.int64, emit
+
+
+@primitive
+def publish(counters: Any, index: Any, value: Any) -> Definition:
+    """Set a counter that other threads read, after all that this thread has written so far."""
+
+    def emit(code: Builder, values: Any, at: Any, new: Any) -> Any:
+        address = code.element(counters, values, index, at)
+        code.store_atomic(code.cast(new, value, types.int64), address, "release", 8)
+
+    return types.none, emit
 
 
 @inline

@@ -40,8 +40,8 @@ class Partition(NamedTuple):
     heads: np.ndarray  # each cluster's first row
     links: np.ndarray  # each row's next in its cluster, or END
     unsettled: np.ndarray  # clusters whose surroundings need a descent
-    distances: np.ndarray  # scratch, by cluster
-    random: np.ndarray  # the generator's state
+    distances: np.ndarray  # scratch, by cluster; each thread has its own
+    random: np.ndarray  # the generator's state; each thread has its own
 
 
 @struct
@@ -127,23 +127,46 @@ def copy_out(partition: Partition, region: Region, members: int) -> int:
 
 
 @inline
-def copy_back(partition: Partition, region: Region, members: int, rows: int, precision: float) -> None:
-    """Keep a trial's result, and mark the clusters that it moved far as unsettled."""
+def price_merges(region: Region, members: int) -> None:
+    """Estimate what removing each member would cost, by Ward's price of merging it with another."""
     stats, columns = region.clusters.stats, region.source.columns
     for member in range(members):
-        cluster, mean, loss = region.members[member], row_of(region.clusters.means, member, columns), np.inf
-        for other in range(members):  # Ward's price of merging it with another
+        mean, loss = row_of(region.clusters.means, member, columns), np.inf
+        for other in range(members):
             ours, theirs = stats[member, WEIGHT], stats[other, WEIGHT]
             merged = ours * theirs / (ours + theirs)
             if other != member:
                 loss = minimum(merged * squared_distance(mean, region.clusters.means, other, columns), loss)
         stats[member, MERGE_COST] = loss if member == 0 else minimum(loss, stats[member, MERGE_COST])
-        shift = stats[member, WEIGHT] * squared_distance(mean, partition.clusters.means, cluster, columns)
-        partition.unsettled[cluster] |= shift > 16 * precision * stats[member, WCSS] and shift > 0
-        copy_cluster(region.clusters, member, partition.clusters, cluster)
+
+
+@inline
+def copy_back(
+    partition: Partition,
+    columns: int,
+    precision: float,
+    clusters: ClusterStats,
+    first: int,
+    members: np.ndarray,
+    count: int,
+) -> None:
+    """Keep `count` of a trial's clusters, from `first` on. Those that moved far become unsettled."""
+    for member in range(count):
+        cluster, stats = members[member], clusters.stats[first + member]
+        mean = row_of(clusters.means, first + member, columns)
+        shift = stats[WEIGHT] * squared_distance(mean, partition.clusters.means, cluster, columns)
+        partition.unsettled[cluster] |= shift > 16 * precision * stats[WCSS] and shift > 0
+        copy_cluster(clusters, first + member, partition.clusters, cluster)
         partition.heads[cluster] = END
-    for at in range(rows - 1, -1, -1):
-        row, cluster = region.rows[at], region.members[region.labels[at]]
+
+
+@inline
+def relink(
+    partition: Partition, members: np.ndarray, rows: np.ndarray, labels: np.ndarray, count: int
+) -> None:
+    """Chain `count` rows to the clusters that `copy_back` has emptied. `labels` are places in `members`."""
+    for at in range(count - 1, -1, -1):
+        row, cluster = rows[at], members[labels[at]]
         partition.links[row], partition.heads[cluster] = partition.heads[cluster], row
 
 
@@ -166,59 +189,73 @@ def reseed(region: Region, rows: int, donor: int, random: np.ndarray) -> float:
     return move(region, index, donor, 0, False)
 
 
-@kernel
-def search(
-    partition: Partition, region: Region, settings: TrialSettings, budget: float, temperature: float
-) -> float:
-    """Run trials until about `budget` cycles are spent. Returns the change in cost.
+@inline
+def choose_removal(partition: Partition, settings: TrialSettings) -> int:
+    """Choose the cluster whose centre a swap moves."""
+    return (
+        0 if partition.heads[0] == END else tournament(partition, MERGE_COST, -1.0, settings.tournament_size)
+    )
 
-    A swap may raise the cost by a random threshold, whose mean is the `temperature`.
+
+@inline
+def choose_members(
+    partition: Partition, region: Region, settings: TrialSettings, first: int, swap: bool
+) -> tuple[int, int]:
+    """List the clusters of a trial around `first`. Returns how many, and the one that a swap splits."""
+    random, columns = partition.random, region.source.columns
+    size = settings.fewest + random_below(random, settings.most - settings.fewest + 1)
+    members = add_neighbours(partition, columns, first, size if swap else 2 * size, region.members, 0)
+    donor = 1 + random_below(random, members - 1)
+    if swap and uniform(random) >= settings.nearby:
+        target = tournament(partition, WCSS, 1.0, settings.tournament_size)
+        members = add_neighbours(partition, columns, target, size, region.members, members)
+        for member in range(1, members):
+            if region.members[member] == target:
+                donor = member
+    return members, donor
+
+
+@inline
+def cycles_to_choose(partition: Partition, columns: int) -> float:
+    return 200 + len(partition.heads) * (20 + columns / 2)
+
+
+@helper
+def descend(
+    partition: Partition,
+    region: Region,
+    settings: TrialSettings,
+    members: int,
+    donor: int,
+    temperature: float,
+) -> tuple[int, float, float]:
+    """Run a trial on a copy of its members. With a `donor`, the first member's centre moves there first.
+
+    A swap may raise the cost by a random threshold, whose mean is the `temperature`. Returns the region's
+    rows if the trial is to be kept and 0 if not, its change in cost, and the cycles spent.
     """
-    random, columns, count = partition.random, region.source.columns, len(partition.heads)
-    spent, overall = 0.0, 0.0
-    while spent < budget:
-        first = NO_CLUSTER
-        for cluster in range(count):
-            if partition.unsettled[cluster]:
-                first = cluster
-        swap = first == NO_CLUSTER
-        if swap:
-            is_empty = partition.heads[0] == END
-            first = 0 if is_empty else tournament(partition, MERGE_COST, -1.0, settings.tournament_size)
-        size = settings.fewest + random_below(random, settings.most - settings.fewest + 1)
-        members = add_neighbours(partition, columns, first, size if swap else 2 * size, region.members, 0)
-        donor = 1 + random_below(random, members - 1)
-        if swap and uniform(random) >= settings.nearby:
-            target = tournament(partition, WCSS, 1.0, settings.tournament_size)
-            members = add_neighbours(partition, columns, target, size, region.members, members)
-            for member in range(1, members):
-                if region.members[member] == target:
-                    donor = member
-        for member in range(members if members == count else 1):
-            partition.unsettled[region.members[member]] = False
-        rows = copy_out(partition, region, members)
-        per_move = (70 if len(region.source.factors) else 30) + columns  # cosine takes four square roots
-        per_row = members * (columns + 4) / PRODUCTS_PER_CYCLE
-        spent += 200 + count * (20 + columns / 2) + rows * (8 + columns / 2)
-        if rows == 0:
-            continue
-        typical = 0.0
-        for member in range(members):
-            typical += region.clusters.stats[member, WCSS] / members
-        change, threshold = 0.0, 0.0
-        if swap:
-            change, tried = sweep(region, members, np.int64(region.clusters.stats[0, COUNT]), 0)
-            threshold = -temperature * np.log(1 - uniform(random)) - 2.0**-30 * (change + typical)
-            change += reseed(region, rows, donor, random)
-            spent += tried * (2 * per_move + per_row)
-        gain, least_gain = np.inf, maximum(settings.precision * typical, 0)
-        for _ in range(MOST_PASSES):
-            if not (gain > least_gain and change - threshold < settings.patience * gain):
-                break
-            step, tried = sweep(region, members, rows, NO_CLUSTER)
-            change, gain = change + step, -step
-            spent += rows * per_row + tried * per_move + members * per_move
-        if change <= threshold:
-            copy_back(partition, region, members, rows, settings.precision)
-            overall += change
-    return overall
+    random, columns, rows = partition.random, region.source.columns, copy_out(partition, region, members)
+    if rows == 0:
+        return 0, 0.0, 0.0
+    per_move = (70 if len(region.source.factors) else 30) + columns  # cosine takes four square roots
+    per_row, spent = members * (columns + 4) / PRODUCTS_PER_CYCLE, rows * (8 + columns / 2)
+    typical = 0.0
+    for member in range(members):
+        typical += region.clusters.stats[member, WCSS] / members
+    change, threshold = 0.0, 0.0
+    if donor != NO_CLUSTER:
+        change, tried = sweep(region, members, np.int64(region.clusters.stats[0, COUNT]), 0)
+        threshold = -temperature * np.log(1 - uniform(random)) - 2.0**-30 * (change + typical)
+        change += reseed(region, rows, donor, random)
+        spent += tried * (2 * per_move + per_row)
+    gain, least_gain = np.inf, maximum(settings.precision * typical, 0)
+    for _ in range(MOST_PASSES):
+        if not (gain > least_gain and change - threshold < settings.patience * gain):
+            break
+        step, tried = sweep(region, members, rows, NO_CLUSTER)
+        change, gain = change + step, -step
+        spent += rows * per_row + tried * per_move + members * per_move
+    if not change <= threshold:
+        return 0, 0.0, spent
+    price_merges(region, members)
+    return rows, change, spent
