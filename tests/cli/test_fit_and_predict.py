@@ -113,7 +113,7 @@ def test_a_model_is_a_start_even_when_columns_move_and_scales_change(run):
     read("p.csv").select(MEASUREMENTS[::-1]).head(340).write_csv("new.csv")
     second = run("fit new.csv --init m.npz --json").json
     np.testing.assert_allclose(np.fliplr(second["centres"]), first["centres"], rtol=0.02)
-    assert "3 clusters, but -k is 4" in run("fit new.csv --init m.npz -k 4").err
+    assert "3 clusters, unlike -k" in run("fit new.csv --init m.npz -k 4").err
     assert "Use the same columns" in run("fit new.csv --init m.npz --ignore body_mass_g").err
 
 

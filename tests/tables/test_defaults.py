@@ -64,6 +64,23 @@ def test_a_code_and_its_label_count_as_one(blobs, rng):
     assert found["plan"].influence == found["plan_name"].influence == 0.5
 
 
+def test_nested_categories_do_not_vouch_for_each_other(blobs, rng):
+    city = rng.integers(12, size=ROWS)
+    nested = {
+        name: np.char.add(name, (city // size).astype(str))
+        for name, size in (("city", 1), ("state", 3), ("region", 6))
+    }
+    assert agreement(cluster_table(blobs.assign(**nested))) == 1
+
+
+def test_a_described_column_leaves_out_its_codes(blobs):
+    result = cluster_table(
+        blobs.assign(liking=np.where(np.arange(ROWS) < 30, 99, GROUP + 1)), 3, describe="liking"
+    )
+    assert result.statistics["liking"].mean == 2
+    assert "no answer: 99" in columns(result)["liking"].reason
+
+
 def test_named_columns_count_in_full(blobs, rng):
     result = cluster_table(blobs.assign(noise=rng.normal(size=ROWS)), 3, columns=["a", "b", "noise"])
     assert columns(result)["noise"].influence == 1

@@ -19,6 +19,11 @@ SCALES = [
     "Under 18|18-29|30-44|45-60|> 60",
     "$0 - $24,999|$25,000 - $49,999|$100,000 - $149,999|$150,000+",
     "less than 10k|10-20k|20-100k|100k or more",
+    "Under $500|$500-$1k|$1k-$5k|$5k+",
+    "Never|1-2 times a year|1-2 times a month|1-2 times a week",
+    "Under 30 min|30-60 min|1-2 hours|2+ hours",
+    "Under $500,000|$1 million - $5 million|Over $5 million",
+    "Very difficult|Difficult|Easy|Very easy",
     "6 months|1 year|2 years",
     "(0, 5]|(5, 10]|(10, 50]",
 ]
@@ -43,6 +48,10 @@ def test_numbered_answers_keep_their_numbers():
         "Yes|No|No internet service",
         "good|red|poor",
         "1A2|2B7|9C1",
+        "8am-12pm|12pm-4pm|4pm-8pm",
+        "0-500 m|500 m - 1 km|1-5 km",
+        "500-1.000|1.000-5.000|5.000-10.000",
+        "10|20|35",
         "very red|blue|not green",
     ],
 )

@@ -139,7 +139,10 @@ def _centres(result: TableClustering) -> list[str]:
     names, centres = result.model.feature_names, result.model.cluster_centers_[:CLUSTERS_SHOWN]
     rows = [["cluster", *map(str, range(len(centres)))]]
     texts = result.model.plan.format(centres)
-    rows += [[name, *cells] for name, cells in zip(names[:FEATURES_SHOWN], texts, strict=False)]
+    # Columns with many categories go last, so that they crowd out no other.
+    widths = [column.width for column in result.model.plan.used for _ in column.feature_names]
+    shown = np.sort(np.argsort(widths, kind="stable")[:FEATURES_SHOWN])
+    rows += [[names[feature], *texts[feature]] for feature in shown]
     lines = _aligned(rows, numeric=True)
     if len(names) > FEATURES_SHOWN:
         lines.append(f"and {format_count(len(names) - FEATURES_SHOWN, 'more column')}")

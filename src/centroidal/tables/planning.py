@@ -16,8 +16,9 @@ import numpy as np
 from centroidal.core.errors import InputError
 from centroidal.core.hashing import hash_rows, sample_by_hash, sample_systematically
 from centroidal.tables.columns.base import Column, merge_by_name
-from centroidal.tables.columns.blanks import find_pivot_columns
+from centroidal.tables.columns.blanks import find_pivot_columns, holds_amounts
 from centroidal.tables.columns.category import CategoryColumn
+from centroidal.tables.columns.distribution import find_codes
 from centroidal.tables.columns.influence import measure_influence
 from centroidal.tables.columns.number import NumberColumn
 from centroidal.tables.columns.options import ColumnOptions
@@ -55,6 +56,8 @@ def plan_columns(source: Source, options: ColumnOptions | None = None) -> Prepar
     columns = choose_columns(first.cells.columns, summaries, options, source.name)
     measured = _measure(source, [column for column in columns if column.used], summaries, options)
     by_name = {column.name: _with_codes(column, source) for column in measured.columns}
+    if options.scale:
+        by_name |= _find_described_codes(columns, summaries)
     plan = ColumnPlan(tuple(by_name.get(column.name, column) for column in columns), measured.imputer)
     if plan.imputer and options.scale and any(isinstance(column, CategoryColumn) for column in plan.used):
         plan = replace(plan, dtype=np.dtype(np.float32))  # the features are many, and all near 1 in size
@@ -68,8 +71,10 @@ def _plan_matrix(source: Source) -> ColumnPlan:
     if not matrix_has_gaps(source):
         return plan
     rows = _draw_sample(source, _matrix_of, min(FITTED_ROWS, _sample_size(plan.width)))
-    if np.isnan(rows).all():
-        raise InputError(f"{source.name} has too few values to cluster.")
+    if (is_empty := np.isnan(rows).all(axis=0)).any():
+        raise InputError(
+            f"{source.name} has too few values in column {is_empty.argmax() + 1} (counting from 1)."
+        )
     return replace(plan, imputer=Imputer.fit(rows))
 
 
@@ -90,6 +95,17 @@ def _summarise(options: ColumnOptions, chunk: Chunk) -> dict[str, ColumnSummary]
 def _with_codes(column: Column, source: Source) -> Column:
     codes = (code for name in column.sources for code in source.missing.get(name, ()))
     return replace(column, missing=tuple(dict.fromkeys(codes)))
+
+
+def _find_described_codes(columns: list[Column], summaries: dict[str, ColumnSummary]) -> dict[str, Column]:
+    """Keep codes for no answer out of the profiles of the ratings and counts that only describe."""
+    found: dict[str, Column] = {}
+    for column in columns:
+        if type(column) is NumberColumn and not column.used and (numbers := summaries[column.name].numbers):
+            codes = find_codes(numbers.thinned(SAMPLE_ROWS))
+            reason = f"{column.reason}; no answer: {', '.join(f'{code:g}' for code in codes)}"
+            found[column.name] = replace(column, codes=codes, reason=reason) if codes else column
+    return found
 
 
 def _sample_size(width: int) -> int:
@@ -142,15 +158,20 @@ def _measure(
         column.name: np.ascontiguousarray(part[:, 0] if part.shape[1] == 1 else part)
         for column, part in zip(columns, parts, strict=False)
     }
-    columns, too_empty = _drop_empty(_read_blanks(columns, sample, summaries, options), sample, options)
-    columns = [
-        column.find_outliers(sample[column.name]) if options.treatment(column.name).automatic else column
-        for column in columns
-    ]
-    evidence = len(rows)
+    columns, too_empty = _drop_empty(_read_blanks(columns, sample, options), sample, options)
+    evidence, for_outliers = len(rows), sample
     if options.weight is not None:
         drawn, evidence = _repeat_by_weight(rows[:, -1], _sample_size(len(columns)))
         sample = {name: values[drawn] for name, values in sample.items()}
+        # Neither a heavy row nor a light one is wild for its weight.
+        heavy = _thin(sample, len(rows))
+        for_outliers = {name: np.concatenate([for_outliers[name], heavy[name]]) for name in sample}
+    columns = [
+        column.find_outliers(for_outliers[column.name])
+        if options.treatment(column.name).automatic
+        else column
+        for column in columns
+    ]
     observed = {column.name: column.observed(sample[column.name]) for column in columns}
     for name, values in observed.items():
         if np.isnan(values).all():
@@ -198,14 +219,12 @@ def _is_filled(values: np.ndarray) -> np.ndarray:
     return ~np.isnan(values if values.ndim == 1 else values[:, 0])
 
 
-def _read_blanks(
-    columns: list[Column], sample: Sample, summaries: dict[str, ColumnSummary], options: ColumnOptions
-) -> list[Column]:
+def _read_blanks(columns: list[Column], sample: Sample, options: ColumnOptions) -> list[Column]:
     """Mark the columns of a pivot table."""
 
     def is_amount(column: Column) -> bool:
-        numbers = summaries[column.name].numbers if type(column) is NumberColumn else None
-        return numbers is not None and numbers.low > 0 and options.treatment(column.name).automatic
+        is_automatic = type(column) is NumberColumn and options.treatment(column.name).automatic
+        return is_automatic and holds_amounts(sample[column.name])
 
     filled = np.column_stack([_is_filled(sample[column.name]) for column in columns])
     marks = find_pivot_columns(filled, np.array(list(map(is_amount, columns))))
@@ -244,9 +263,9 @@ def _weigh(columns: list[Column], observed: Sample, options: ColumnOptions) -> t
     if not any(is_free):
         return columns, False
     bins = [column.bins(observed[column.name]) for column in columns]
-    is_peaked = np.array([column.has_peaks(observed[column.name]) for column in columns])
+    peaks = np.array([column.peaks(observed[column.name]) for column in columns])
     is_category = np.array([isinstance(column, CategoryColumn) for column in columns])
-    influence, is_independent = measure_influence(bins, is_peaked, is_category)
+    influence, is_independent = measure_influence(bins, peaks, is_category)
     weighed = [
         column.with_influence(float(factor)) if free else column
         for column, factor, free in zip(columns, influence, is_free, strict=True)

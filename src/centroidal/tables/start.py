@@ -16,7 +16,7 @@ def start_from_model(path: Path, plan: ColumnPlan, k: int | range | None) -> np.
     model = TableModel.load(path)
     centres = model.plan.to_original(model.stored.centres)
     if k is not None and k != len(centres):
-        raise InputError(f"{path} has {len(centres):,} clusters, but {option('k')} is {k}. Leave it out.")
+        raise InputError(f"{path} has {len(centres):,} clusters, unlike {option('k')}. Leave it out.")
     old, new = model.feature_names, plan.feature_names
     by_position = model.plan.is_matrix or plan.is_matrix
     old_columns, new_columns = (

@@ -141,9 +141,9 @@ class Column:
         """Sort a sample's values into a few bins, to measure what the column shares with others."""
         raise NotImplementedError
 
-    def has_peaks(self, observed: np.ndarray) -> bool:
-        """Tell whether a sample's values fall into groups of themselves."""
-        return False
+    def peaks(self, observed: np.ndarray) -> float:
+        """Say how clearly, from 0 to 1, a sample's values fall into groups of themselves."""
+        return 0.0
 
     @property
     def noise(self) -> float:

@@ -28,6 +28,8 @@ CATEGORY_WORDS = {
 }
 #: With more values than this, a category says little about a cluster.
 MAX_CATEGORIES = 50
+#: Among more different numbers than this, a word is an error.
+MOST_MIXED = 12
 #: Each category of a used column is a feature of its own.
 MAX_USED_CATEGORIES = 200
 #: A category is a trait if its share in the cluster is this much above its overall share.
@@ -167,6 +169,22 @@ class CategoryColumn(Column):
             and (not self.used or self.width == len(self.shares) == len(set(self.categories)))
             and len(self.categories) == len(set(self.categories))
         )
+
+
+class MixedColumn(CategoryColumn):
+    """A few numbers and words together, such as 1, 2, 3 and "Studio"."""
+
+    @classmethod
+    def recognise(cls, summary: ColumnSummary) -> Self | None:
+        counts = summary.spelled_categories
+        if (
+            summary.is_numeric
+            and summary.number_error
+            and counts
+            and len(counts) <= min(MOST_MIXED, counts.total() / 4)
+        ):
+            return cls.of(summary, f"{len(counts)} different values, some of them words")
+        return None
 
 
 class BinaryColumn(CategoryColumn):

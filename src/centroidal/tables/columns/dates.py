@@ -34,6 +34,7 @@ def _read_dates(text: pl.Series, day_first: bool) -> pl.Series:
         r"\d\d? \pL+ \d{4}": "%d %B %Y",
         r"\d\d? \pL+ \d\d": "%d %B %y",
         r"\pL+ \d\d? \d{4}": "%B %d %Y",
+        r"\pL+ \d{4}": "%B %Y",
     }
     dates = [
         pl.when(pl.first().str.contains(f"^{pattern}$")).then(pl.first()).str.to_date(form, strict=False)

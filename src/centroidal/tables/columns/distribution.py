@@ -7,8 +7,10 @@ import re
 
 import numpy as np
 
-#: What questionnaires and instruments put for no answer: 9, 77, 88, 97 to 99, 999.9, -1, -9, -99 and so on.
-CODE = re.compile(r"[89]|7{2,}|8{2,}|9+[789](\.9+)?|-1|-[789]+(\.9+)?")
+#: What questionnaires and instruments put for no answer: 7 to 9, 77, 88, 96 to 99, 999.9, -1 to -9, -99...
+CODE = re.compile(r"[7-9]|-[1-9]|-?(7{2,}|8{2,}|9+[6-9](\.9+)?)")
+#: Unless it is far off, a code is in at most this share of the cells.
+CODED_SHARE = 0.3
 #: A column of this many different values, or more, is taken to be continuous.
 MANY_VALUES = 20
 #: The bulk of a column leaves out this share at each end: more than tables have of typing errors.
@@ -19,6 +21,8 @@ FENCE_WIDTHS = 3.0
 FEWEST_VALUES = 15
 #: Far values are a group, and not errors, if this many and this share lie within one width of the bulk.
 GROUP_ROWS, GROUP_SHARE = 5, 0.002
+#: So are this share, within a factor of two of each other in their distance from the middle.
+WIDE_GROUP_SHARE = 0.01
 #: An exponential distribution has skewness 2. Beyond that, a few rows tend to take clusters for themselves.
 HEAVY_SKEW = 2.0
 #: A logarithm must leave at most this share of the skewness. It cannot if the cause is a far group.
@@ -28,32 +32,44 @@ TAMED_SKEW = 0.75
 def find_codes(numbers: np.ndarray) -> tuple[float, ...]:
     """Find the repeated values, such as 99 or -1, that look like codes and stand apart from all others."""
     values, counts = np.unique(numbers, return_counts=True)
-
-    def count_codes(ends: np.ndarray) -> int:
-        return next((place for place, end in enumerate(ends) if not CODE.fullmatch(f"{end:.15g}")), 0)
-
-    # Ratings may end in a real 8 or 9, so the codes start after the widest gap among the candidates.
-    top = len(values) - count_codes(values[::-1])
-    if top < len(values):
-        top += int(np.diff(values[top - 1 :]).argmax())
-    bottom = count_codes(values) if values[:top].max() > 0 else 0
-    others = values[bottom:top]
-    width, step = others[-1] - others[0], np.diff(others).max(initial=0)
-    # A few scattered values, such as the prices 19, 49 and 99, have no range to stand apart from.
-    if len(others) < 2 or (len(others) < MANY_VALUES and (step > 2 or (others % 1).any())):
+    repeated = values[counts > 1]
+    candidates = [
+        value for value in repeated[repeated * 10 % 1 == 0].tolist() if CODE.fullmatch(f"{value:.15g}")
+    ]
+    others = numbers[~np.isin(numbers, candidates)]
+    trimmed = min(len(others) // 20, 1 + len(others) // 200)
+    bulk = np.unique(others[trimmed : len(others) - trimmed])
+    if not candidates or len(bulk) < 2:
         return ()
-    codes: list[float] = []
-    if top < len(values) and counts[top:].sum() > 1:
-        gap = values[top] - others[-1]
-        is_spike = counts[top:].sum() >= max(GROUP_ROWS, 2 * counts[top - 1]) and gap > 2 * step
-        if gap > step and (gap >= 0.75 * width or (is_spike and gap >= 0.1 * width)):
-            codes += values[top:].tolist()
-    if bottom and counts[:bottom].sum() > 1:
-        gap = others[0] - values[bottom - 1]
-        is_spike = len(others) >= MANY_VALUES and counts[bottom - 1] > 2 * counts[bottom]
-        if gap > width or (others[0] >= 0 and (gap > 1 or is_spike)):
-            codes += values[:bottom].tolist()
-    return tuple(codes)
+    low, high, step = bulk[0], bulk[-1], np.median(np.diff(bulk))
+    for value in candidates:  # a scale may run on into 8 and 9
+        high = value if high < value <= high + max(1.5 * step, 1) else high
+    for value in reversed(candidates):
+        low = value if low - 1.5 * step <= value < low and value != -1 else low
+    is_rating = low in (0, 1) and high <= 7 and len(bulk) == high - low + 1 and step == 1
+    is_dense = len(bulk) >= MANY_VALUES or np.diff(bulk).max() <= 1
+
+    def is_code(value: float) -> bool:
+        count, gap, width = counts[values == value].item(), max(value - high, low - value), high - low
+        if gap <= 0 or count <= 2 * np.count_nonzero(np.abs(others - value) < gap / 2):
+            return False
+        if abs(value) > 9 and gap >= FENCE_WIDTHS * width:
+            return True
+        is_spike = count >= max(GROUP_ROWS, 2 * np.median(counts)) and len(bulk) >= MANY_VALUES
+        if value < 0:  # but not the lower half of a scale from -2 to 2
+            is_apart = low - max(code for code in candidates if code < 0) > 1 and values[0] != -high
+            return low >= 0 and (is_apart or (is_spike and count > 2 * counts[values == low].item()))
+        if value <= 9:
+            return is_rating and 9 in candidates
+        return is_dense and (gap >= 0.75 * width or (is_spike and gap >= 0.1 * width))
+
+    codes = list(filter(is_code, candidates))
+    far = [
+        code
+        for code in codes
+        if max(code - high, low - code) >= FENCE_WIDTHS * (high - low) and abs(code) > 9
+    ]
+    return tuple(codes if np.isin(numbers, codes).mean() <= CODED_SHARE else far)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -71,8 +87,15 @@ def find_fences(numbers: np.ndarray) -> tuple[float, float]:
     if not 0 < reach < np.inf:
         return -np.inf, np.inf
     far = numbers[(numbers < low - reach) | (numbers > high + reach)]
-    neighbours = np.searchsorted(far, far + width, side="right") - np.searchsorted(far, far - width)
-    groups = far[neighbours >= max(GROUP_ROWS, GROUP_SHARE * len(numbers))]
+
+    def holds_group(starts: np.ndarray, ends: np.ndarray, share: float) -> np.ndarray:
+        neighbours = np.searchsorted(far, ends, side="right") - np.searchsorted(far, starts)
+        return neighbours >= max(GROUP_ROWS, share * len(numbers))
+
+    halves, doubles = np.sort([(far + middle) / 2, 2 * far - middle], axis=0)
+    groups = far[
+        holds_group(far - width, far + width, GROUP_SHARE) | holds_group(halves, doubles, WIDE_GROUP_SHARE)
+    ]
     low, high = groups.min(initial=low) - reach, groups.max(initial=high) + reach
     # A tail that runs up to a fence goes on beyond it, in rows that the sample lacks.
     inside = numbers[(low <= numbers) & (numbers <= high)]
@@ -85,6 +108,10 @@ def find_log_unit(numbers: np.ndarray) -> float | None:
     low, high = find_fences(numbers)
     sizes = np.abs(numbers[(low <= numbers) & (numbers <= high)])
     if len(np.unique(sizes)) < MANY_VALUES / 2 or (skewness := _skewness(sizes)) <= HEAVY_SKEW:
+        return None
+    if (
+        _skewness(np.sort(sizes)[: -max(2, len(sizes) // 200)]) <= HEAVY_SKEW / 2
+    ):  # a few errors are the cause
         return None
     unit = float(np.median(sizes[sizes > 0]))
     with np.errstate(over="ignore", invalid="ignore"):

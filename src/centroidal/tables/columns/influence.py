@@ -5,6 +5,7 @@ on contingency tables of binned values, which treats numbers and categories alik
 lines.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -26,11 +27,14 @@ COPIED_SHARE = 0.97
 #: Numbers fall into so many bins that each pair of bins expects `CELL_ROWS` rows, up to `MOST_BINS`.
 CELL_ROWS, MOST_BINS = 12, 6
 #: The rarer categories share a bin.
-MOST_CATEGORY_BINS = 24
+MOST_CATEGORY_BINS = 50
 #: The work grows with the square of all columns' bins. A table with more is not weighed.
 MOST_TABLE_BINS = 3000
-#: A valley in a histogram must be this many standard errors deep, and half as high as both its sides.
-VALLEY_ERRORS = 4.0
+#: Peaks are looked for in histograms with these numbers of bins, each also shifted by half a bin.
+HISTOGRAM_BINS = (5, 8, 13, 24)
+#: A valley counts from the first of these depths, in standard errors, and in full from the second. Chance
+#: seldom makes one so deep. It must also be at most this share as high as both its sides.
+VALLEY_ERRORS, VALLEY_SHARE = (3.0, 4.0), 0.6
 
 
 def bin_numbers(numbers: np.ndarray) -> np.ndarray:
@@ -52,19 +56,21 @@ def bin_categories(places: np.ndarray) -> np.ndarray:
     return bins
 
 
-def has_peaks(numbers: np.ndarray) -> bool:
-    """Tell whether a histogram of the numbers has a deep valley between two peaks."""
+def measure_peaks(numbers: np.ndarray) -> float:
+    """Say how clearly, from 0 to 1, a histogram of the numbers has a valley between two peaks."""
     filled = numbers[~np.isnan(numbers)]
     values = np.unique(filled)
     if len(values) < 8:
-        return False
+        return 0.0
+    positions, deepest = (filled - values[0]) / (values[-1] - values[0]), 0.0
     # A bin spans at least two steps of rounding, so that none is empty for that reason.
-    width = values[-1] - values[0]
-    most = min(width / (2 * np.median(np.diff(values))), math.sqrt(len(filled)), 24)
-    counts = np.bincount(((filled - values[0]) / width * max(most, 2)).astype(np.intp))
-    sides = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-    depths = np.sqrt(2 * sides) - np.sqrt(2 * counts)  # the root of a Poisson count has a variance of 1/4
-    return bool(((depths >= VALLEY_ERRORS) & (2 * counts < sides)).any())
+    most = (values[-1] - values[0]) / (2 * np.median(np.diff(values)))
+    for bins, shift in itertools.product(HISTOGRAM_BINS, (0, 0.5)):
+        counts = np.bincount((positions * min(bins, most) + shift).astype(np.intp))
+        sides = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+        depths = np.sqrt(2 * sides + 0.75) - np.sqrt(2 * counts + 0.75)  # Anscombe's transform
+        deepest = max(deepest, depths[counts <= VALLEY_SHARE * sides].max(initial=0))
+    return float(np.interp(deepest, VALLEY_ERRORS, (0, 1)))
 
 
 class Influence(NamedTuple):
@@ -72,19 +78,23 @@ class Influence(NamedTuple):
     is_independent: bool  # whether no dependence is beyond chance, and no column has peaks
 
 
-def measure_influence(
-    bins: Sequence[np.ndarray], is_peaked: np.ndarray, is_category: np.ndarray
-) -> Influence:
+def measure_influence(bins: Sequence[np.ndarray], peaks: np.ndarray, is_category: np.ndarray) -> Influence:
+    """`peaks` are from `measure_peaks`."""
     if sum(int(column.max()) + 1 for column in bins) > MOST_TABLE_BINS:
         return Influence(np.ones(len(bins)), False)
-    dependence, chances, are_copies = _test_pairs(bins)
-    # The chance that so strong a dependence with any of the other columns is an accident.
-    chance = np.minimum(chances.min(axis=1) * (len(bins) - 1), 1)
-    strongest = dependence.max(axis=1)
+    dependence, chances, determines = _test_pairs(bins)
+    # That a city determines its state is no sign of groups, unless the table has no other.
+    are_nested = (determines | determines.T) & np.outer(is_category, is_category)
+    for counted in (~are_nested, True):
+        # The chance that so strong a dependence with any of the other columns is an accident.
+        chance = np.minimum(np.where(counted, chances, 1).min(axis=1) * (len(bins) - 1), 1)
+        strongest = (dependence * counted).max(axis=1)
+        is_independent = bool(chance.min() * len(bins) / 2 > FALSE_ALARMS and peaks.max() < 1)
+        if not is_independent:
+            break
     full = np.clip(strongest.max(), WEAK_DEPENDENCE, FULL_DEPENDENCE)
-    factors = np.where(is_peaked, 1, np.minimum(strongest / full, 1) * (1 - chance))
-    factors = np.maximum(factors / are_copies.sum(axis=1), LEAST_INFLUENCE)
-    is_independent = bool(chance.min() * len(bins) / 2 > FALSE_ALARMS and not is_peaked.any())
+    factors = np.maximum(peaks, np.minimum(strongest / full, 1) * (1 - chance))
+    factors = np.maximum(factors / (determines & determines.T).sum(axis=1), LEAST_INFLUENCE)
     if is_independent:
         # The more rows there are, the surer it is that the factors are noise, and that a category, which
         # always splits the rows cleanly, would win over numbers for no reason.
@@ -96,7 +106,7 @@ def measure_influence(
 def _test_pairs(bins: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Find each pair's mean square contingency beyond chance, and its p-value, where both have a value.
 
-    Also marks the pairs in which either column determines the other.
+    Also marks the pairs in which the second column determines the first.
     """
     sizes = np.array([column.max() + 1 for column in bins])
     starts, owners = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(bins)), sizes)
@@ -117,13 +127,13 @@ def _test_pairs(bins: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.
     statistic = np.maximum(np.minimum(pearson, likelihood_ratio), 0)
     levels = np.maximum(np.add.reduceat(margins > 0, starts, axis=0, dtype=int) - 1, 0)
     freedom = levels * levels.T
-    is_clear = (freedom > 0) & (rows >= CELL_ROWS * (levels + 1))
-    are_copies = is_clear & (pearson >= COPIED_SHARE * rows * np.maximum(levels, levels.T))
-    np.fill_diagonal(are_copies, True)
+    is_clear = (freedom > 0) & (rows >= CELL_ROWS * (np.maximum(levels, levels.T) + 1) / 2)
+    determines = is_clear & (pearson >= COPIED_SHARE * rows * levels)
+    np.fill_diagonal(determines, True)
     np.fill_diagonal(freedom, 0)
     statistic, freedom = np.where(freedom > 0, statistic, 0), np.maximum(freedom, 1)
     # Wilson and Hilferty: the cube root of a chi-square variable is nearly normal.
     variance = 2 / (9 * freedom)
     scores = (np.cbrt(statistic / freedom) - 1 + variance) / np.sqrt(variance)
     chances = np.vectorize(math.erfc)(scores / math.sqrt(2)) / 2
-    return np.maximum(statistic - freedom, 0) / rows, chances, are_copies
+    return np.maximum(statistic - freedom, 0) / rows, chances, determines

@@ -22,7 +22,7 @@ from centroidal.tables.columns.contrasts import (
     contrast_means,
 )
 from centroidal.tables.columns.distribution import find_codes, find_fences, find_log_unit, usual_range
-from centroidal.tables.columns.influence import bin_numbers, has_peaks
+from centroidal.tables.columns.influence import bin_numbers, measure_peaks
 from centroidal.tables.wording import number_trait
 
 if TYPE_CHECKING:
@@ -147,8 +147,8 @@ class NumberColumn(Column):
     def bins(self, observed: np.ndarray) -> np.ndarray:
         return bin_numbers(observed)
 
-    def has_peaks(self, observed: np.ndarray) -> bool:
-        return has_peaks(self.to_feature(observed))
+    def peaks(self, observed: np.ndarray) -> float:
+        return measure_peaks(self.to_feature(observed))
 
     @property
     def mean_features(self) -> np.ndarray:

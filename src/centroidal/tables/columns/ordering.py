@@ -1,11 +1,13 @@
 """Finds the order of categories from their wording: "Agree", "5 - Very much" or "18-29"."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
 NO_ANSWER = re.compile(
     r"(i )?(do ?n.?t|do not|can.?t|cannot) (know|say|remember)|not (sure|applicable|stated|answered)|unsure"
     r"|no (answer|opinion|response)|(i )?(prefer|rather) not to .*|refused?|unknown|dk|does not apply"
+    r"|missing|other|n/a"
 )
 #: Scales, from their lowest step to their highest. The words of one step are separated by bars.
 LADDERS = (
@@ -27,6 +29,8 @@ LADDERS = (
     "much worse, worse|somewhat worse, same|the same|about the same, better|somewhat better, much better",
     "definitely not, probably not, maybe|might or might not, probably|probably yes"
     ", definitely|definitely yes",
+    "very difficult|very hard, difficult|hard, somewhat difficult, neutral|neither easy nor difficult"
+    ", somewhat easy, easy, very easy",
     "beginner|novice, intermediate, advanced, expert",
     "bronze, silver, gold, platinum, diamond",
 )
@@ -46,32 +50,26 @@ NEUTRAL = re.compile(r"neutral|undecided|indifferent|neither\b.*")
 NUMBERED = re.compile(
     r"\(?(-?\d{1,2})\)?(?:\s*[-–=:.(]\s*|\s+)[^\W\d].*|.*[^\W\d]\s*\((-?\d{1,2})\)|(-?\d{1,2})"
 )
-COUNT = re.compile(r"(?:>=?|≥)?\s*(-?\d{1,3})\s*(?:\+|(?:or )?more)?")
-BAND = re.compile(
-    r"(<=?|≤|under|below|less than|fewer than|up to)?(>=?|≥|over|above|more than)?"
-    r"\s*[$€£¥\[(]?(\d+(?:,\d{3})*(?:\.\d+)?)\s*([km]\b)?(.*)"
-)
-BAND_END = re.compile(
-    r"\s*\+\D*|\D*\b(or|and) (more|over|older|above|up|less|under|below|younger)\D*"
-    r"|\D{0,9}(-|–|to|,| )\s*[<$€£¥]*\d[\d,.]*\D*"
-)
-#: The sizes of the units that the bands of one column may mix.
-UNITS = {
-    "k": 1e3,
-    "m": 1e6,
-    "minute": 1 / 1440,
-    "hour": 1 / 24,
-    "day": 1,
-    "week": 7,
-    "month": 30.4,
-    "year": 365,
-}
+COUNT = re.compile(r"(<)?(?:>=?|≥)?\s*(-?\d{1,3})\s*(?:\+|(?:or )?more)?")
+#: A number in a band, with its multiple and the word after it.
+QUANTITY = re.compile(r"(\d+(?:,\d{3})*(?:\.\d+)?)\s*(k|m|million|bn|billion)?\b\+?\s*([^\W\d]*)")
+BELOW = re.compile(r"^[<≤]|\b(under|below|less|fewer|younger|up to)\b")
+ABOVE = re.compile(r"^[>≥]|\+|\b(over|above|more|older|and up)\b")
+RATE = re.compile(r"(?:\ba |\bper |/)(day|week|month|year)")
+MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
+DAYS = {"min": 1 / 1440, "minute": 1 / 1440, "hr": 1 / 24, "hour": 1 / 24, "day": 1, "week": 7}
+DAYS |= {"month": 30.4, "yr": 365, "year": 365}
+
+
+def is_no_answer(category: str) -> bool:
+    """Tell whether an answer is one such as "Don't know" or "9 - Missing"."""
+    return bool(NO_ANSWER.fullmatch(category.lower().replace("_", " ").strip("0123456789-–=:.() ")))
 
 
 def find_positions(categories: Sequence[str]) -> dict[str, float]:
     """Give each category its position on a scale, or return nothing. "Don't know" and the like get none."""
     texts = {category: re.sub(r"[\s_]+", " ", category.lower()) for category in categories}
-    texts = {category: text for category, text in texts.items() if not NO_ANSWER.fullmatch(text)}
+    texts = {category: text for category, text in texts.items() if not is_no_answer(text)}
     if numbered := _read_numbered(texts) or _read_counts(texts):
         return numbered
     for read in (_read_ladder, _read_opinions, _read_bands):
@@ -87,24 +85,23 @@ def _read_numbered(texts: dict[str, str]) -> dict[str, float]:
     for category, text in texts.items():
         if not (match := NUMBERED.fullmatch(text)):
             return {}
-        if not NO_ANSWER.search(text):
-            positions[category] = float(next(filter(None, match.groups())))
+        positions[category] = float(next(filter(None, match.groups())))
     steps = set(positions.values())
     has_words = any(re.search(r"[^\W\d]", text) for text in texts.values())
-    has_units = any(re.search("|".join(list(UNITS)[2:]), text) for text in texts.values())
-    return (
-        positions
-        if has_words and not has_units and steps and max(steps) - min(steps) < 3 * len(steps)
-        else {}
-    )
+    has_units = any(word.removesuffix("s") in DAYS for text in texts.values() for word in text.split())
+    is_dense = steps and max(steps) - min(steps) < 3 * len(steps)
+    return positions if has_words and not has_units and is_dense else {}
 
 
 def _read_counts(texts: dict[str, str]) -> dict[str, float]:
     """Read small whole numbers among which are a few other answers. "5+" is 5, and a word is no answer."""
-    counts = {
-        category: float(match[1]) for category, text in texts.items() if (match := COUNT.fullmatch(text))
-    }
-    return counts if 2 * sum(text.isdecimal() for text in texts.values()) > len(texts) else {}
+    if not len(texts) / 2 < sum(text.isdecimal() for text in texts.values()) < len(texts):
+        return {}
+    counts = {category: 0.0 for category, text in texts.items() if text in ("none", "zero")}
+    for category, text in texts.items():
+        if match := COUNT.fullmatch(text):
+            counts[category] = float(match[2]) - bool(match[1])
+    return counts
 
 
 def _read_ladder(texts: list[str]) -> list[float]:
@@ -131,19 +128,34 @@ def _read_opinions(texts: list[str]) -> list[float]:
 
 
 def _read_bands(texts: list[str]) -> list[float]:
-    """Read ranges such as "under 18", "18-29" and "$50k or more", by where each starts."""
-    starts, ranges = [], 0
+    """Read ranges such as "under 18", "18-29" and "$50k or more", if they follow each other in one unit."""
+    bands, units = [], set()
     for text in texts:
-        if text in ("none", "never"):
-            starts.append(-1.0)
-            continue
-        if not (match := BAND.fullmatch(text)):
+        quantities = [("0", "", "")] if text in ("none", "never") else QUANTITY.findall(text)
+        if len(quantities) not in (1, 2) or len(quantities) < len(re.findall(r"\d[\d,.]*", text)):
             return []
-        below, above, digits, multiple, rest = match.groups()
-        # In "10-20k" the multiple follows the end of the band.
-        multiple = multiple or next(iter(re.findall(r"\d\s*([km])\b", rest)), "")
-        unit = next(iter(re.findall("|".join(list(UNITS)[2:]), rest)), "")
-        start = float(digits.replace(",", "")) * UNITS.get(multiple, 1) * UNITS.get(unit, 1)
-        starts.append(start + (-1e-6 if below else 1e-6 if above else 0))
-        ranges += bool(below or above or unit or BAND_END.fullmatch(rest))
-    return starts if 2 * ranges >= len(texts) else []
+        bands.append(_read_band(text, quantities))
+        units |= {word.removesuffix("s") for *_, word in quantities} - {"", "to", "or", "and", *DAYS}
+    ranked = sorted(bands)
+    ends = [end for band in ranked for end in band]
+    follow = all(later >= earlier - 0.02 * abs(earlier) for earlier, later in itertools.pairwise(ends))
+    has_ranges = any(start < end for start, end in bands) or any(unit in "".join(texts) for unit in DAYS)
+    return [float(ranked.index(band)) for band in bands] if follow and has_ranges and len(units) < 2 else []
+
+
+def _read_band(text: str, quantities: list[tuple[str, str, str]]) -> tuple[float, float]:
+    def value(digits: str, multiple: str, word: str) -> float:
+        return float(digits.replace(",", "")) * MULTIPLES[multiple] * DAYS.get(word.removesuffix("s"), 1)
+
+    (digits, multiple, word), last = quantities[0], quantities[-1]
+    word = word if word.removesuffix("s") in DAYS else last[2]
+    # In "10-20k" the multiple is for both ends, and in "500-1k" it is not.
+    start, end = value(digits, multiple or last[1], word), value(*last)
+    if start > end:
+        start = value(digits, multiple, word)
+    if len(quantities) == 1 and BELOW.search(text):
+        start = 0
+    elif len(quantities) == 1 and ABOVE.search(text):
+        end = 1.01 * start
+    period = DAYS[rate[1]] if (rate := RATE.search(text)) else 1
+    return start / period, end / period

@@ -24,6 +24,20 @@ LATITUDE_WORDS, LONGITUDE_WORDS = (
     {"lat", "latitude", "latitud"},
     {"lon", "long", "lng", "longitude", "longitud"},
 )
+#: Beside these, "lat" and "long" mean lateral and longitudinal.
+MOTION_WORDS = {
+    "acc",
+    "accel",
+    "acceleration",
+    "g",
+    "force",
+    "speed",
+    "vel",
+    "velocity",
+    "slip",
+    "error",
+    "offset",
+}
 
 
 class PlaceSums(NamedTuple):
@@ -56,7 +70,8 @@ class PlaceColumn(Column):
     describes = True
 
     coordinates: tuple[str, ...] = ()  # the names of the latitude and the longitude
-    middle: tuple[float, ...] = (0.0, 0.0, 0.0)  # the mean point, which is subtracted
+    middle: tuple[float, ...] = (0.0, 0.0, 0.0)  # the median point, which is subtracted
+    reach: float = 3 * RADIUS  # a place that is farther from it is wild
     zero_is_wild: bool = False  # whether 0, 0 is where a failed lookup has put a row
 
     @classmethod
@@ -68,6 +83,7 @@ class PlaceColumn(Column):
                 tuple(word for word in summary.words if word not in words): summary.name
                 for summary in summaries
                 if words.intersection(summary.words)
+                and not MOTION_WORDS.intersection(summary.words)
                 and summary.numbers
                 and summary.numbers.low <= limit
                 and summary.numbers.high >= -limit
@@ -93,28 +109,31 @@ class PlaceColumn(Column):
         observed = self.observed(sample)
         others = observed[np.abs(observed).sum(axis=1) > 0]
         nearest = np.linalg.norm(others, axis=1).min(initial=np.inf)
-        return replace(self, zero_is_wild=bool(len(others) and nearest > 1))
+        column = replace(self, zero_is_wild=bool(len(others) and nearest > 1))
+        points = to_space(column.observed(sample))
+        if not len(points := points[~np.isnan(points[:, 0])]):
+            return column
+        middle = np.median(points, axis=0)
+        reach = find_fences(np.sort(np.linalg.norm(points - middle, axis=1)))[1]
+        return replace(column, middle=tuple(middle.tolist()), reach=min(reach, self.reach))
 
     def outliers(self, values: np.ndarray) -> dict[str, np.ndarray]:
         is_wild = (np.abs(values) > (90, 360)).any(axis=1)
+        is_wild |= np.linalg.norm(to_space(values) - self.middle, axis=1) > self.reach
         return {WILD: is_wild | (values == 0).all(axis=1) if self.zero_is_wild else is_wild}
 
     def measure(self, sample: np.ndarray, summary: ColumnSummary, treatment: Treatment) -> Self:
         """Scale all three axes alike, by twice the reach of the places around their middle."""
-        points = to_space(self.observed(sample))
-        points = points[~np.isnan(points[:, 0])]
-        middle = np.median(points, axis=0)
-        reaches = np.sort(np.linalg.norm(points - middle, axis=1))
-        scale = 2 * usual_range(np.append(0, reaches[reaches <= find_fences(reaches)[1]])) / SPAN
-        return replace(self, middle=tuple(points.mean(axis=0).tolist()), scale=scale or 1.0)
+        reaches = np.linalg.norm(to_space(self.observed(sample)) - self.middle, axis=1)
+        return replace(self, scale=2 * usual_range(np.append(0, reaches[~np.isnan(reaches)])) / SPAN or 1.0)
 
     def bins(self, observed: np.ndarray) -> np.ndarray:
         rows, columns = map(bin_numbers, observed.T)
         return bin_categories(np.where(rows < 0, np.nan, rows * MOST_BINS + columns))
 
-    def has_peaks(self, observed: np.ndarray) -> bool:
+    def peaks(self, observed: np.ndarray) -> float:
         """A place always counts in full."""
-        return True
+        return 1.0
 
     @property
     def feature_names(self) -> list[str]:
@@ -148,6 +167,7 @@ class PlaceColumn(Column):
             super().is_valid()
             and are_texts(self.coordinates)
             and are_finite(self.middle)
+            and are_finite((self.reach,))
             and (len(set(self.coordinates)), len(self.middle), self.width) == (2, 3, 3)
             and type(self.zero_is_wild) is bool
         )

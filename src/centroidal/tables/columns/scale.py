@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from centroidal.core.hashing import sample_systematically
+from centroidal.tables.columns import ordering
 from centroidal.tables.columns.base import Cells, are_finite, are_texts
 from centroidal.tables.columns.category import MAX_CATEGORIES
+from centroidal.tables.columns.distribution import find_codes
 from centroidal.tables.columns.number import NumberColumn
-from centroidal.tables.columns.ordering import find_positions
 
 if TYPE_CHECKING:
     from centroidal.tables.columns.summary import ColumnSummary
@@ -19,6 +22,23 @@ if TYPE_CHECKING:
 
 #: What an answer such as "Don't know" is read as. No scale has this position.
 NO_ANSWER = -1e9
+#: Other answers that fit no step, such as misspellings, may be in this share of the cells.
+STRAY_SHARE = 0.03
+
+
+def _find_scale(counts: Counter[str]) -> dict[str, float]:
+    """Give positions to the answers that are steps of a scale, if nearly all are."""
+    most_strays = STRAY_SHARE * counts.total()
+    found = ordering.find_positions(sorted(counts)) or ordering.find_positions(
+        sorted(answer for answer, count in counts.items() if count > most_strays / 3)
+    )
+    strays = [answer for answer in counts if answer not in found and not ordering.is_no_answer(answer)]
+    if not found or sum(counts[answer] for answer in strays) > most_strays:
+        return {}
+    steps = sorted(found, key=found.__getitem__)
+    drawn = sample_systematically(np.array([counts[step] for step in steps]), min(counts.total(), 10_000))
+    codes = find_codes(np.array([found[step] for step in steps])[drawn])
+    return {step: position for step, position in found.items() if position not in codes}
 
 
 @dataclass(frozen=True)
@@ -37,17 +57,19 @@ class ScaleColumn(NumberColumn):
         if is_other and not summary.order:
             return None
         if summary.order:
-            found = {category: float(rank) for rank, category in enumerate(summary.order, start=1)}
+            steps = [step for step in summary.order if not ordering.is_no_answer(step)]
+            found = {step: float(rank) for rank, step in enumerate(steps, start=1)}
         elif counts and len(counts) <= min(MAX_CATEGORIES, counts.total() / 2):
-            found = find_positions(sorted(counts))
+            found = _find_scale(counts)
         else:
             return None
         # Two categories are in order either way.
         if len(set(found.values())) < 3:
             return None
-        first, last = min(found, key=found.__getitem__), max(found, key=found.__getitem__)
-        reason = f"a scale from {first!r} ({found[first]:g}) to {last!r} ({found[last]:g})"
-        categories = (*found, *sorted(set(counts or ()) - set(found) if not summary.order else ()))
+        steps = sorted(found, key=found.__getitem__)
+        shown = [f"{step} ({found[step]:g})" for step in (steps[0], steps[-1])]
+        reason = "a scale: " + " < ".join([shown[0], *(steps[1:-1] if len(steps) <= 7 else ["…"]), shown[1]])
+        categories = (*steps, *sorted({*(summary.order or counts or ())} - set(found)))
         positions = tuple(found.get(category, NO_ANSWER) for category in categories)
         return cls(summary.name, reason, codes=(NO_ANSWER,), categories=categories, positions=positions)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from itertools import dropwhile
 from typing import TYPE_CHECKING, Self
 
 from centroidal.io.table import YEARS
@@ -17,24 +19,11 @@ SERIAL_WORDS = {"number", "no", "nr", "num", "nbr", "#", "code", "key"}
 ENTITY_WORDS = {
     *("store", "shop", "branch", "outlet", "site", "plant", "warehouse", "office", "dept", "school", "ward"),
     *("customer", "client", "account", "employee", "patient", "respondent", "subject", "user", "participant"),
-    *("order", "invoice", "ticket", "product", "item", "batch", "lot", "route", "flight", "room"),
+    *("order", "invoice", "ticket", "product", "item", "batch", "route", "flight"),
 }
 DATE_WORDS = {"date", "timestamp", "datetime"}
-#: Words for a moment, which mark numbers as dates if they lie where spreadsheets or Unix count these years.
-MOMENT_WORDS = {
-    "at",
-    "on",
-    "day",
-    "time",
-    "since",
-    "created",
-    "updated",
-    "joined",
-    "signup",
-    "start",
-    "end",
-    "dob",
-}
+#: Last words that mark numbers as dates, if they lie where spreadsheets or Unix count these years.
+MOMENT_WORDS = {"at", "on", "time", "since", "created", "updated", "joined", "signup", "dob"}
 SERIAL_DATES = ((18_000, 55_000), (6e8, 2.6e9), (6e11, 2.6e12))
 #: The parts of a date, with their lowest and highest numbers.
 DATE_PARTS = {
@@ -43,6 +32,13 @@ DATE_PARTS = {
     **dict.fromkeys(["year", "yr"], (YEARS.start, YEARS.stop)),
     **{"month": (1, 12), "quarter": (1, 4), "week": (1, 53)},
 }
+#: Before a part of a date, these say of which: "order day". Other words make it a rate: "drinks a day".
+EVENT_WORDS = {
+    *("order", "purchase", "sale", "invoice", "arrival", "start", "end", "signup", "join"),
+    *("birth", "fiscal", "calendar", "date", "contact", "booking", "transaction", "survey"),
+}
+#: Words that end like "custid", and name no identifier.
+NOT_IDS = re.compile(r".*(aid|grid|valid|acid|lipid|fluid|liquid|solid|humid|covid|oid|bid|mid|kid)")
 #: In fewer rows than this, measurements often happen to be consecutive or to take two values.
 PATTERN_ROWS = 20
 #: A column holds dates, or numbers with a unit, if more than this share of its cells do.
@@ -86,6 +82,9 @@ class IdColumn(Column):
         words = summary.words
         if summary.storage != "scalar":
             return None
+        numbers = summary.number_summary
+        if words[-1:] == ["phone"] and numbers and not (numbers.is_whole and numbers.high >= 1e5):
+            return None  # minutes on the phone
         if ID_WORDS.intersection(words[-1:]) or words[:1] == ["id"] or " ".join(words) in ID_NAMES:
             return cls(summary.name, "named like an identifier")
         if summary.is_numeric and summary.has_leading_zero and len(summary.lengths) == 1:
@@ -131,19 +130,15 @@ class DateColumn(Column):
             return cls(summary.name, text_reason(summary, "dates or times")) if is_date else None
         if numbers.low == numbers.high:
             return None
-        ends = set() if {"to", "per"}.intersection(words) else {*words[:1], *words[-1:]}
+        named = set() if {"to", "per"}.intersection(words) else set(words)
         in_range = any(low <= numbers.low and numbers.high <= high for low, high in SERIAL_DATES)
-        is_serial = (ends & DATE_WORDS and numbers.low > 10_000) or (ends & MOMENT_WORDS and in_range)
+        is_serial = (named & DATE_WORDS and numbers.low > 10_000) or (
+            in_range and named & MOMENT_WORDS & set(words[-1:])
+        )
         if is_serial or holds_compact_dates(summary):
             return cls(summary.name, "dates written as numbers")
         for part, (low, high) in DATE_PARTS.items():
-            # After another word, as in "order day", only a part that runs from end to end is clear.
-            is_clear = words == part.split() or (
-                ends
-                and " ".join(words).endswith(f" {part}")
-                and numbers.low <= 1
-                and numbers.high >= 0.9 * high
-            )
+            is_clear = " ".join(dropwhile(EVENT_WORDS.__contains__, words)) == part
             if is_clear and numbers.is_whole and low <= numbers.low and numbers.high <= high:
                 return cls(summary.name, "years" if low > 1 else "a part of a date")
         return None
@@ -173,15 +168,16 @@ class SerialColumn(IdColumn):
             return None
         rows, last_word = numbers.filled, "".join(summary.words[-1:])
         named = summary.words[:-1] if last_word in SERIAL_WORDS else summary.words
-        if len(named) == 1 and named[0] in ENTITY_WORDS and numbers.distinct > 2 and last_word != "code":
+        if len(named) == 1 and named[0] in ENTITY_WORDS and numbers.distinct > 2:
             return cls(summary.name, f"the number of the {named[0]}, by its name")
         if last_word in SERIAL_WORDS and numbers.distinct > max(rows / 4, 2):
             return cls(summary.name, "a serial number, by its name and its many values")
+        ends_like_id = last_word.endswith("id") and not NOT_IDS.fullmatch(last_word)
         counts_up = numbers.distinct == rows and numbers.high - numbers.low < 1.1 * rows
-        if counts_up and (rows >= PATTERN_ROWS or last_word.endswith("id")):
+        if counts_up and (rows >= PATTERN_ROWS or ends_like_id):
             return cls(summary.name, "a running number, different in every row")
-        if last_word.endswith("id") and numbers.is_rising:
-            return cls(summary.name, "named like an identifier, and rising from row to row")
+        if ends_like_id and numbers.distinct == rows:
+            return cls(summary.name, "named like an identifier, and different in every row")
         return None
 
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from centroidal.core.checks import LARGEST_EXACT_INTEGER
 from centroidal.core.errors import InputError
+from centroidal.core.hashing import sample_systematically
 from centroidal.core.options import option
 from centroidal.io.reading import spelling
 from centroidal.io.reading.vectors import holds_vectors
@@ -25,7 +26,7 @@ MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 PATTERNS = {
     "date": (
         rf"(?i)^(?:\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}(?:$|[ T,])|\d{{4}}-\d\d$|\d{{1,2}}:\d\d"
-        rf"|\d{{1,2}}[-. ]+{MONTH}[-., ]+\d\d|{MONTH}[-. ]+\d{{1,2}}\b)"
+        rf"|\d{{1,2}}[-. ]+{MONTH}[-., ]+\d\d|{MONTH}[-. ]+(?:\d{{1,2}}|\d{{4}})\b)"
     ),
     "clock": r"^\d{1,2}:\d\d",
     "day_and_month": r"^\d{1,2}[-/.]\d{1,2}[-/.]\d\d",
@@ -51,15 +52,15 @@ class NumberSummary(NamedTuple):
     high: float
     log_unit: float  # the smallest magnitude but zero, or 1 if that is less
     is_whole: bool
-    is_rising: bool
     smallest: np.ndarray  # the first of the different values; from a sample, unless they are whole
+    counts: np.ndarray  # of each of those
     distinct_by_chunk: int  # the sum over the chunks
 
     @classmethod
     def of(cls, numbers: np.ndarray) -> NumberSummary:
         sample = numbers[:: len(numbers) // spelling.SAMPLE_SIZE + 1]
         is_whole = bool((sample == np.rint(sample)).all() and (numbers == np.rint(numbers)).all())
-        distinct = np.unique(numbers if is_whole else sample)
+        distinct, counts = np.unique(numbers if is_whole else sample, return_counts=True)
         magnitudes = np.abs(numbers)
         magnitudes[magnitudes == 0] = 1
         return cls(
@@ -68,22 +69,30 @@ class NumberSummary(NamedTuple):
             float(numbers.max()),
             float(magnitudes.min(initial=1.0)),
             is_whole,
-            is_whole and np.array_equal(distinct, numbers),
             distinct[:LISTED_VALUES].copy(),
+            counts[:LISTED_VALUES].copy(),
             len(distinct),
         )
 
     def merge(self, later: NumberSummary) -> NumberSummary:
+        distinct, places = np.unique(np.append(self.smallest, later.smallest), return_inverse=True)
+        counts = np.bincount(places, np.append(self.counts, later.counts))
         return NumberSummary(
             self.filled + later.filled,
             min(self.low, later.low),
             max(self.high, later.high),
             min(self.log_unit, later.log_unit),
             self.is_whole and later.is_whole,
-            self.is_rising and later.is_rising and self.high < later.low,
-            np.union1d(self.smallest, later.smallest)[:LISTED_VALUES],
+            distinct[:LISTED_VALUES],
+            counts[:LISTED_VALUES],
             self.distinct_by_chunk + later.distinct_by_chunk,
         )
+
+    def thinned(self, most: int) -> np.ndarray:
+        """List up to `most` of the numbers in order, if they are whole and few differ. Otherwise none."""
+        if not self.is_whole or len(self.smallest) == LISTED_VALUES:
+            return np.empty(0)
+        return self.smallest[sample_systematically(self.counts, min(self.filled, most))]
 
     @property
     def distinct(self) -> float:

@@ -2,7 +2,7 @@
 
 from centroidal.tables.columns import set_aside
 from centroidal.tables.columns.base import Column
-from centroidal.tables.columns.category import BinaryColumn, CategoryColumn
+from centroidal.tables.columns.category import BinaryColumn, CategoryColumn, MixedColumn
 from centroidal.tables.columns.number import NumberColumn
 from centroidal.tables.columns.place import PlaceColumn
 from centroidal.tables.columns.scale import ScaleColumn
@@ -20,6 +20,7 @@ COLUMN_TYPES: tuple[type[Column], ...] = (
     set_aside.OtherColumn,
     set_aside.IdColumn,
     ScaleColumn,
+    MixedColumn,
     set_aside.DateColumn,
     set_aside.ConstantColumn,
     set_aside.EmptyColumn,
