@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 
@@ -69,7 +71,7 @@ def test_peaks_are_seen_in_two_groups_and_not_by_chance():
     rng = np.random.default_rng(0)
     assert min(measure_peaks(rng.normal(size=600) + np.arange(600) % 2 * 4) for _ in range(20)) == 1
     for rows in (50, 600, 10_000):
-        for draw in (rng.normal, rng.uniform, rng.exponential):
+        for draw in (rng.normal, rng.uniform, rng.exponential, functools.partial(rng.integers, 18, 80)):
             assert np.mean([measure_peaks(draw(size=rows)) for _ in range(20)]) < 0.1
 
 

@@ -99,7 +99,7 @@ def find_fences(numbers: np.ndarray) -> tuple[float, float]:
     low, high = groups.min(initial=low) - reach, groups.max(initial=high) + reach
     # A tail that runs up to a fence goes on beyond it, in rows that the sample lacks.
     inside = numbers[(low <= numbers) & (numbers <= high)]
-    ends = inside[[0, -1]] + (inside[[0, -1]] - middle) / 2
+    ends = 2 * inside[[GROUP_ROWS, -1 - GROUP_ROWS]] - middle
     return float(min(low, ends[0])), float(max(high, ends[1]))
 
 

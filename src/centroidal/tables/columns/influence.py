@@ -62,11 +62,12 @@ def measure_peaks(numbers: np.ndarray) -> float:
     values = np.unique(filled)
     if len(values) < 8:
         return 0.0
-    positions, deepest = (filled - values[0]) / (values[-1] - values[0]), 0.0
-    # A bin spans at least two steps of rounding, so that none is empty for that reason.
-    most = (values[-1] - values[0]) / (2 * np.median(np.diff(values)))
-    for bins, shift in itertools.product(HISTOGRAM_BINS, (0, 0.5)):
-        counts = np.bincount((positions * min(bins, most) + shift).astype(np.intp))
+    # A bin spans a whole number of steps of rounding, and at least two, so that rounding makes no valley.
+    step = max(np.median(np.diff(values)), (values[-1] - values[0]) / 2**30)
+    steps, deepest = np.rint((filled - values[0]) / step).astype(np.int64), 0.0
+    for bins, is_shifted in itertools.product(HISTOGRAM_BINS, (False, True)):
+        width = max(steps.max() // bins + 1, 2)
+        counts = np.bincount((steps + is_shifted * (width // 2)) // width)
         sides = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
         depths = np.sqrt(2 * sides + 0.75) - np.sqrt(2 * counts + 0.75)  # Anscombe's transform
         deepest = max(deepest, depths[counts <= VALLEY_SHARE * sides].max(initial=0))

@@ -13,6 +13,7 @@ from centroidal.core.checks import LARGEST_VALUE, ROUNDED_INTEGERS
 from centroidal.core.errors import InputError
 from centroidal.core.options import option
 from centroidal.tables.columns.base import SPAN, Cells, Column, Treatment, are_finite
+from centroidal.tables.columns.blanks import MOST_RATINGS
 from centroidal.tables.columns.contrasts import (
     NOTABLE_DEVIATIONS,
     STANDARD_ERRORS,
@@ -74,6 +75,7 @@ class NumberColumn(Column):
     fences: tuple[float, ...] = ()  # the lowest and highest value that is not wild
     codes: tuple[float, ...] = ()  # for no answer
     blank_is_zero: bool = False
+    step: float = 0.0  # between the values of a rating or a small count
 
     @classmethod
     def recognise(cls, summary: ColumnSummary) -> Self | None:
@@ -142,6 +144,8 @@ class NumberColumn(Column):
         else:
             scale = width * np.std((spread - mean) / (width or 1))
             steps.append("standardised")
+        if treatment.automatic and 1 < len(values := np.unique(numbers)) <= MOST_RATINGS:
+            column = replace(column, step=float(np.diff(values).min()))
         return replace(column, mean=mean, scale=float(scale) or 1.0, reason=", ".join(steps))
 
     def bins(self, observed: np.ndarray) -> np.ndarray:
@@ -149,6 +153,11 @@ class NumberColumn(Column):
 
     def peaks(self, observed: np.ndarray) -> float:
         return measure_peaks(self.to_feature(observed))
+
+    @property
+    def noise(self) -> float:
+        """A rating stands for anything within half a step of it."""
+        return (self.step / self.scale) ** 2 / 12
 
     @property
     def mean_features(self) -> np.ndarray:
@@ -193,7 +202,7 @@ class NumberColumn(Column):
         unit = 1.0 if self.log_unit is None else self.log_unit
         return (
             super().is_valid()
-            and all(map(are_finite, [(self.fill, self.mean, unit), self.fences, self.codes]))
+            and all(map(are_finite, [(self.fill, self.mean, self.step, unit), self.fences, self.codes]))
             and unit > 0
             and (self.width, len(self.fences)) in ((1, 0), (1, 2))
             and type(self.blank_is_zero) is bool
