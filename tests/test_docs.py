@@ -46,7 +46,9 @@ def write_stand_ins(text):
     """Write small versions of the files that the examples read. Returns the variables that they assume."""
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(1200, 4)) + 8 * rng.integers(3, size=(1200, 1))
-    customers = pl.DataFrame({"age": 30 + rows[:150, 0], "income": 1000 * (20 + rows[:150, 1])})
+    customers = pl.DataFrame(
+        {"age": 30 + rows[:150, 0], "income": 1000 * (20 + rows[:150, 1]), "churn": rows[:150, 2] > 4}
+    )
     penguins, vectors = pl.read_csv(ROOT / "examples" / "penguins.csv"), pl.DataFrame(rows)
     pixels = rng.integers(256, size=(24, 32, 3), dtype=np.uint8)
     writers = {

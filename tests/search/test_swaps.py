@@ -6,6 +6,8 @@ from oracle import awkward_rows, dense, partition_cost, unit
 from scipy import sparse
 
 from centroidal import KMeans
+from centroidal.backends.cpu import threads
+from centroidal.backends.cpu.swaps import batches
 from centroidal.backends.cpu.swaps.sparse import SparseSearch
 from centroidal.backends.memory import open_rows
 from centroidal.search.kmeans_plusplus import choose_seeds
@@ -76,3 +78,23 @@ def test_small_cases_are_solved_optimally(effort, metric, seed):
     )
     model = KMeans(3, effort=effort, metric=metric, random_state=0).fit(rows, sample_weight=weights)
     np.testing.assert_allclose(model.inertia_, least)
+
+
+@pytest.mark.parametrize("temperature", [0.0, 0.05])
+@pytest.mark.parametrize("seed", range(4))
+def test_trials_side_by_side_give_the_bits_of_one_thread(seed, temperature, monkeypatch):
+    monkeypatch.setattr(threads, "available_cores", lambda: 64)
+    rng = np.random.default_rng(seed)
+    rows, clusters = rng.random((3000, rng.integers(2, 20))), int(rng.integers(20, 300))
+
+    def search(n_jobs):
+        shard = open_rows(rows, n_jobs=n_jobs).shard
+        totals = shard.assign(rows[:clusters])
+        found = shard.start_swap_search(
+            shard.labels().copy(), totals, np.random.default_rng(0), temperature > 0
+        )
+        changes = [found.run(1e7, temperature) for _ in range(2)]
+        assert found.batch.totals[batches.FRESH] > found.batch.totals[batches.BATCHES]
+        return changes, found.centres().tobytes()
+
+    assert search(1) == search(2) == search(5)

@@ -34,8 +34,8 @@ NO_TRIAL, NEVER = -1, 2**62
 #: `Batch.counters`, a cache line apart: the next trial to claim, the number finished, the batch's first and
 #: its end, and the size of the next.
 CLAIMED, DONE, FIRST, END, SIZE = 0, 8, 16, 17, 18
-#: `Batch.totals`.
-BUDGET, CHANGE = range(2)
+#: `Batch.totals`: the cycles left, the change in cost, the batches run, and their trials that were not stale.
+BUDGET, CHANGE, BATCHES, FRESH = range(4)
 #: The columns of `Batch.results`. A trial that was not run has no members, and one that failed has no rows.
 MEMBERS, ROWS, GAIN, CYCLES = range(4)
 
@@ -74,7 +74,7 @@ def make_batch(region: Region, clusters: int, seed: int) -> Batch:
     return Batch(
         seed,
         counters,
-        np.zeros(2),
+        np.zeros(4),
         np.zeros(trials, np.int64),
         np.empty(trials, np.int32),
         np.empty((trials, 4)),
@@ -200,6 +200,8 @@ def commit_batch(partition: Partition, region: Region, view: View, batch: Batch,
             relink(partition, members, batch.rows[place], batch.labels[place], rows)
             batch.totals[CHANGE] -= result[GAIN]
     batch.totals[BUDGET] -= spent
+    batch.totals[BATCHES] += 1
+    batch.totals[FRESH] += fresh
     affordable = (end - first) * batch.totals[BUDGET] / spent
     batch.counters[SIZE] = int(maximum(minimum(GROWTH * fresh, affordable), 0.0) + 1)
     batch.counters[SIZE] = minimum(batch.counters[SIZE], len(batch.finished))

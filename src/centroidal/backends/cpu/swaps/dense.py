@@ -76,6 +76,8 @@ class DenseSearch:
         wanted = int(2 * np.sort(totals.counts)[-members:].sum()) if count > members else shard.rows
         rows = min(wanted, shard.rows, REGION_BYTES // (4 * shard.columns))
         self.make_region = functools.partial(make_region, source, shift_scale, members, rows)
+        # Threads that wait for each other must each have a core.
+        self.n_jobs = shard.n_jobs and min(shard.n_jobs, threads.available_cores())
         self.workers: dict[int, Worker] = {}
         self.batch = make_batch(self.worker(0).region, count, int(rng.bit_generator.random_raw()) >> 1)
 
@@ -102,6 +104,5 @@ class DenseSearch:
             ) != NO_TRIAL:
                 time.sleep(0)  # the thread that it waits for may need this core
 
-        # Threads that wait for each other must each have a core.
-        threads.run(job, min(len(batch.finished), threads.available_cores()), cycles, self.shard.n_jobs)
+        threads.run(job, len(batch.finished), cycles, self.n_jobs)
         return float(batch.totals[CHANGE])
