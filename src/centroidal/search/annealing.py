@@ -1,9 +1,8 @@
 """The longest effort: several annealed searches, of which the better ones go on."""
 
 import functools
-import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,17 +23,6 @@ STAGES = ((8, 0.4, 0.08), (4, 0.3, 0.04), (2, 0.3, 0.02))
 #: Searches are scored on all rows if those are in the host's memory, and at most this many times the sample.
 SCORED_SAMPLES = 64
 BEST_SAMPLE = SampleSize(65_536, 512, 262_144, 256)
-
-
-def run_in_parallel(jobs: Sequence[Callable[[Callable[[], bool]], None]], n_jobs: int | None) -> None:
-    """Run long jobs side by side. Each is told how to ask whether it has been cancelled."""
-    numbers = itertools.count()
-
-    def work(counters: np.ndarray, _: int) -> None:
-        while (number := next(numbers)) < counters[threads.COUNT]:
-            jobs[number](lambda: not counters[threads.COUNT])
-
-    threads.run(work, len(jobs), threads.CYCLES_UNINTERRUPTED * len(jobs), n_jobs)
 
 
 class Chain:
@@ -76,7 +64,7 @@ def search_by_annealing(
         chains = sorted(chains, key=lambda chain: chain.cost)[:count]
         budget = cycles * share / len(chains)
         jobs = [functools.partial(chain.advance, budget, temperature) for chain in chains]
-        run_in_parallel(jobs, sample.n_jobs)
+        threads.run_side_by_side(jobs, sample.n_jobs)
     centres = min(chains, key=lambda chain: chain.cost).centres
     assert centres is not None
     if whole:

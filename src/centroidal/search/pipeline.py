@@ -1,9 +1,11 @@
 """The steps that the efforts share: reduce a sample to a coreset, seed it, search it, and refine."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
+from centroidal.backends.cpu import threads
 from centroidal.backends.cpu.dense import DenseShard
 from centroidal.backends.cpu.strategy import SMALL_BUDGET
 from centroidal.core.arrays import squared_lengths
@@ -65,11 +67,11 @@ def build_coreset(sample: LocalShard, size: int, clusters: int, rng: np.random.G
     return coreset if coreset.rows > 2 * clusters else sample
 
 
-def join_rows(parts: Sequence[LocalShard]) -> DenseShard:
+def join_rows(parts: Sequence[LocalShard], n_jobs: int | None) -> DenseShard:
     copies = [part.gather(np.arange(part.rows)) for part in parts]
     rows, weights = map(np.concatenate, zip(*copies, strict=True))
     factors = np.ones(len(rows)) if parts[0].centre_update == "direction" else None
-    return DenseShard(rows, weights, factors=factors, n_jobs=parts[0].n_jobs)
+    return DenseShard(rows, weights, factors=factors, n_jobs=n_jobs)
 
 
 def start_on_coreset(
@@ -82,6 +84,27 @@ def start_on_coreset(
     return rows, centres
 
 
+def start_in_groups(
+    sample: LocalShard, groups: int, size: int, init: Init, clusters: int, rng: np.random.Generator
+) -> list[tuple[LocalShard, np.ndarray]]:
+    """Start each coarse group on its own. Where they are many, each takes one thread, the largest first."""
+    parts = sorted(
+        divide_into_groups(sample, groups, clusters, rng), key=lambda part: -part[0].rows * part[1]
+    )
+    side_by_side = sample.on_cpu and 1 < threads.count_threads(sample.n_jobs) <= len(parts)
+
+    def start(
+        part: LocalShard, share: int, own: np.random.Generator, _: object = None
+    ) -> tuple[LocalShard, np.ndarray]:
+        rows = part.copy_for_one_thread() if side_by_side else part
+        return start_on_coreset(rows, size * share // clusters, init, share, own)
+
+    jobs = [
+        functools.partial(start, *part, own) for part, own in zip(parts, rng.spawn(len(parts)), strict=True)
+    ]
+    return threads.run_side_by_side(jobs, sample.n_jobs) if side_by_side else [job() for job in jobs]
+
+
 def search_dense(
     sample: LocalShard, init: Init, clusters: int, plan: EffortPlan, rng: np.random.Generator
 ) -> np.ndarray:
@@ -90,10 +113,8 @@ def search_dense(
         size = 0
     groups = plan.groups(clusters) if plusplus else 1
     if groups > 1:
-        parts = divide_into_groups(sample, groups, clusters, rng)
-        found = [start_on_coreset(part, size * share // clusters, init, share, rng) for part, share in parts]
-        coresets, starts = zip(*found, strict=True)
-        rows = join_rows(coresets) if size else sample
+        coresets, starts = zip(*start_in_groups(sample, groups, size, init, clusters, rng), strict=True)
+        rows = join_rows(coresets, sample.n_jobs) if size else sample
         centres = np.resize(np.concatenate(starts), (clusters, sample.columns))
     else:
         rows, centres = start_on_coreset(sample, size, init, clusters, rng)
@@ -113,7 +134,7 @@ def seed_sparse(sample: LocalShard, clusters: int, plan: EffortPlan, rng: np.ran
     if not needs_no_sample(rows, size):
         rows = average_around(rows, draw_weighted_sample(rows, size, rng))
     centres = np.zeros((clusters, sample.columns))
-    centres[:, columns] = search_dense(join_rows([rows]), "k-means++", clusters, plan, rng)
+    centres[:, columns] = search_dense(join_rows([rows], rows.n_jobs), "k-means++", clusters, plan, rng)
     return means_to_centres(sample, centres, sample.gather(np.zeros(1, int)).rows)
 
 

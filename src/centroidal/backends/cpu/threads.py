@@ -6,9 +6,10 @@ by task, never by thread, so they do not depend on how many threads ran.
 
 import contextlib
 import functools
+import itertools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
 from typing import TypeVar, cast
 
@@ -145,3 +146,15 @@ def run(job: Job[T], tasks: int, cycles: float, n_jobs: int | None) -> list[T]:
         raise
     idle_pools.append(pool)
     return results
+
+
+def run_side_by_side(jobs: Sequence[Callable[[Callable[[], bool]], T]], n_jobs: int | None) -> list[T]:
+    """Run long jobs, one on each thread at a time. Each is told how to ask whether it has been cancelled."""
+    numbers, results = itertools.count(), {}
+
+    def work(counters: np.ndarray, _: int) -> None:
+        while (number := next(numbers)) < counters[COUNT]:
+            results[number] = jobs[number](lambda: not counters[COUNT])
+
+    run(work, len(jobs), CYCLES_UNINTERRUPTED * len(jobs), n_jobs)
+    return [results[number] for number in range(len(jobs))]
