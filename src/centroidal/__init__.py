@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from centroidal.estimators.functions import k_means, kmeans_plusplus
     from centroidal.estimators.kmeans import KMeans
     from centroidal.estimators.kmedians import KMedians
+    from centroidal.estimators.many import fit_many
     from centroidal.estimators.minibatch import MiniBatchKMeans
     from centroidal.estimators.steps import steps
     from centroidal.io.table import ReadOptions
@@ -26,6 +27,7 @@ __all__ = [
     "ReadOptions",
     "choose_k",
     "cluster_table",
+    "fit_many",
     "k_means",
     "kmeans_plusplus",
     "load",
@@ -42,6 +44,7 @@ _HOMES = {
     "choose_k": "choosing_k.choice",
     "ReadOptions": "io.table",
     "cluster_table": "tables.fit",
+    "fit_many": "estimators.many",
     "k_means": "estimators.functions",
     "kmeans_plusplus": "estimators.functions",
     "load": "tables.model",
