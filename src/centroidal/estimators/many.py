@@ -1,9 +1,8 @@
 """`fit_many`, and its result."""
 
-import functools
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 from centroidal.backends.devices import to_numpy
 from centroidal.core.arrays import Matrix
 from centroidal.core.errors import InputError
-from centroidal.estimators.base import print_iteration
 from centroidal.estimators.kmeans import KMeans
 from centroidal.estimators.many_inputs import ProblemsLike, as_problems
 from centroidal.fitting.many import InitSource, fit_problems, predict_problems
 from centroidal.fitting.problems import Grouped, Layout
-from centroidal.fitting.settings import Callbacks
 from centroidal.search.starts import Init
 
 
@@ -48,8 +45,8 @@ class ManyFits:
     converged_: np.ndarray
     groups_: np.ndarray | None
     feature_names_in_: list[Any] | None
-    metric: str = field(kw_only=True)
-    n_jobs: int | None = field(kw_only=True)
+    metric: str
+    n_jobs: int | None
 
     def __repr__(self) -> str:
         count, clusters, columns = self.cluster_centers_.shape
@@ -159,8 +156,21 @@ def fit_many(
     model._check_parameters()
     problems, names = as_problems(X, groups, sample_weight)
     layout, settings = problems.layout, model._settings(None)
-    printing = Callbacks(print, functools.partial(print_iteration, True)) if model.verbose else None
-    fits = fit_problems(problems, settings, make_init_source(model, len(layout.lengths)), printing)
+    fits = fit_problems(problems, settings, make_init_source(model, len(layout.lengths)))
+    if model.verbose:
+        for problem, (inertia, iterations) in enumerate(zip(fits.inertia, fits.iterations, strict=True)):
+            print(f"Fitted {layout.describe(problem)}: inertia {inertia:.7g}, {iterations} iterations.")
     warn_of_empty_clusters(fits.sizes, layout)
-    keys = layout.keys if isinstance(layout, Grouped) else None
-    return ManyFits(*fits, keys, names, metric=settings.metric, n_jobs=settings.n_jobs)
+    return ManyFits(
+        cluster_centers_=fits.centres,
+        labels_=fits.labels,
+        inertia_=fits.inertia,
+        mean_distance_=fits.mean_distance,
+        cluster_sizes_=fits.sizes,
+        n_iter_=fits.iterations,
+        converged_=fits.converged,
+        groups_=layout.keys if isinstance(layout, Grouped) else None,
+        feature_names_in_=names,
+        metric=settings.metric,
+        n_jobs=settings.n_jobs,
+    )

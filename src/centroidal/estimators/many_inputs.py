@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from centroidal.backends.devices import to_numpy
+from centroidal.backends.devices import lies_on_gpu, to_numpy
 from centroidal.backends.memory import is_sparse
+from centroidal.backends.open import is_distributed
 from centroidal.core.arrays import Matrix
 from centroidal.core.checks import check_weight_shape
 from centroidal.core.errors import InputError
@@ -36,6 +37,8 @@ def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
 def read_stack(X: Any, sample_weight: Any) -> ManyInput:
     if np.ma.is_masked(X):
         raise InputError("Input X has masked values. Fill them in, or drop their rows.")
+    if is_distributed(X) or lies_on_gpu(X):
+        raise InputError("An array of problems must be in the host's memory. Bring X there first.")
     stack = np.asarray(to_numpy(X))
     if stack.ndim != 3 or not stack.size:
         raise InputError(
@@ -67,6 +70,8 @@ def read_list(X: Sequence[Any], sample_weight: Any) -> ManyInput:
     for problem, given in enumerate(X):
         with naming_errors(f"problem {problem}"):
             matrix, own_names = as_matrix(given)
+            if is_distributed(matrix):
+                raise InputError("X is a Dask collection. Compute it first, or fit it with KMeans.")
             matrices.append(matrix)
             if matrix.shape[1] != matrices[0].shape[1]:
                 raise InputError(
@@ -106,11 +111,11 @@ def number_groups(groups: Any, rows: int, fitted_keys: np.ndarray | None) -> Gro
         raise InputError("groups has missing keys, or keys of mixed types. Fill them in, or drop their rows.")
     if fitted_keys is None:
         return Grouped(keys, row_problems)
-    if (
-        keys.dtype.kind == fitted_keys.dtype.kind == "M"
-    ):  # times are listed as a type that depends on the unit
-        keys = keys.astype(fitted_keys.dtype)
-    places = {key: place for place, key in enumerate(fitted_keys.tolist())}
+    known = fitted_keys
+    if keys.dtype.kind == known.dtype.kind and keys.dtype.kind in "mM":  # times compare in one unit only
+        unit = np.result_type(keys, known)
+        keys, known = keys.astype(unit), known.astype(unit)
+    places = {key: place for place, key in enumerate(known.tolist())}
     if unknown := [key for key in keys.tolist() if key not in places]:
         raise InputError(f"The group {unknown[0]!r} was not fitted, so it has no centres. Drop its rows.")
     return Grouped(fitted_keys, np.array([places[key] for key in keys.tolist()])[row_problems])

@@ -20,12 +20,19 @@ MOST_VALUES, MOST_COLUMNS, MOST_PASS_CYCLES = 2**17, 1024, 3e5
 #: A batch is closed at so many values, which stay in the cache, or at so many cycles, which is soon enough
 #: for Ctrl-C and leaves tasks for every thread.
 BATCH_VALUES, BATCH_CYCLES = 2**17, 3e7
-#: For each effort, the swaps' budget: so many cycles for each cluster, and so many passes over the rows.
-SWAP_BUDGETS = {"fast": (5e3, 10), "balanced": (2e4, 60)}
 #: The passes that seeding and the descents take, about.
 OTHER_PASSES = 30
 #: At "fast", one column is reduced to this many bins for each cluster.
 BINS_PER_CLUSTER = 6
+
+
+class BatchEffort(NamedTuple):
+    cycles: float  # of swaps, for each cluster
+    passes: float  # and as many more as this many passes over the rows
+    most_pass_cycles: float  # beyond which an ordinary fit finds a lower cost, and is not much slower
+
+
+EFFORTS = {"fast": BatchEffort(5e3, 10, 1e5), "balanced": BatchEffort(6e3, 45, 5e4)}
 
 
 class Fits(NamedTuple):
@@ -45,24 +52,27 @@ def estimate_pass_cycles(problems: Problems, clusters: int) -> np.ndarray:
     return problems.layout.lengths * (clusters * (problems.columns + 16) / 16)
 
 
-def find_small(problems: Problems, clusters: int) -> np.ndarray:
-    """Mask the problems whose shape suits a batch."""
+def find_small(problems: Problems, clusters: int, effort: str | None) -> np.ndarray:
+    """Mask the problems whose shape suits a batch: for a fit with this effort or, with None, for labelling."""
     lengths = problems.layout.lengths
     if not problems.in_memory or problems.columns > MOST_COLUMNS:
         return np.zeros(len(lengths), bool)
     has_few_values = np.maximum(lengths, clusters) * problems.columns <= MOST_VALUES
-    return has_few_values & (estimate_pass_cycles(problems, clusters) <= MOST_PASS_CYCLES)
+    most = EFFORTS[effort].most_pass_cycles if effort and problems.columns > 1 else MOST_PASS_CYCLES
+    return has_few_values & (estimate_pass_cycles(problems, clusters) <= most)
 
 
 def can_batch(settings: Settings) -> bool:
     """Whether the settings ask for no more than a batch does."""
     has_extras = settings.metric != "euclidean" or settings.limited or settings.device not in (None, "cpu")
-    return is_plusplus(settings.init) and settings.chosen_effort in SWAP_BUDGETS and not has_extras
+    return is_plusplus(settings.init) and settings.chosen_effort in EFFORTS and not has_extras
 
 
 def plan_swap_cycles(problems: Problems, settings: Settings) -> np.ndarray:
-    per_cluster, passes = SWAP_BUDGETS[settings.chosen_effort]
-    return per_cluster * settings.clusters + passes * estimate_pass_cycles(problems, settings.clusters)
+    effort = EFFORTS[settings.chosen_effort]
+    return effort.cycles * settings.clusters + effort.passes * estimate_pass_cycles(
+        problems, settings.clusters
+    )
 
 
 def divide_into_batches(

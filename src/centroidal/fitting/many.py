@@ -4,21 +4,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from centroidal.backends.cpu.python_tasks import run_tasks
 from centroidal.backends.cpu.strategy import SMALL_BUDGET
 from centroidal.backends.cpu.threads import count_threads
 from centroidal.core.arrays import Matrix, tensor_to_numpy
 from centroidal.fitting import batches
 from centroidal.fitting.batches import Fits
+from centroidal.fitting.codebooks import fit_codebook, is_codebook
 from centroidal.fitting.fit import fit
 from centroidal.fitting.predict import Centres
 from centroidal.fitting.problems import Grouped, Problems, RowData, naming_errors
 from centroidal.fitting.settings import Callbacks, Settings
+from centroidal.fitting.tasks import run_tasks
 from centroidal.search.starts import Init
 
 #: A problem gets a thread to itself if a pass takes this many cycles. Shorter ones would only wait for the
 #: GIL, and longer ones keep all threads busy on their own.
-SIDE_BY_SIDE_CYCLES = (3e5, 2e8)
+SIDE_BY_SIDE_CYCLES = (1e5, 2e8)
 #: That also takes this many problems for each thread, so that few threads idle at the end, and the problems
 #: that are copied at any time are at most half of all.
 PROBLEMS_PER_THREAD = 2
@@ -59,8 +60,10 @@ def fit_problem(
         weights[own_rows] = 1 if problems.weights is None else problems.weights[own_rows]
     clusters = min(settings.clusters, rows.shape[0])
     init = inits(problem, rows) if clusters == settings.clusters else "k-means++"
+    is_dense, shape = isinstance(rows, np.ndarray), (int(problems.layout.lengths[problem]), problems.columns)
+    fit_rows = fit_codebook if is_dense and is_codebook(shape, settings) else fit
     with naming_errors(problems.layout.describe(problem)):
-        found = fit(rows, settings._replace(clusters=clusters, init=init), weights, callbacks)
+        found = fit_rows(rows, settings._replace(clusters=clusters, init=init), weights, callbacks)
     labels = tensor_to_numpy(found.labels)
     problems.layout.put(fits.labels, problem, labels if own_rows is None else labels[own_rows])
     fits.centres[problem, :clusters], fits.centres[problem, clusters:] = found.centres, found.centres[0]
@@ -70,7 +73,7 @@ def fit_problem(
 
 
 def fit_small_problems(problems: Problems, settings: Settings, fits: Fits) -> None:
-    small = np.flatnonzero(batches.find_small(problems, settings.clusters))
+    small = np.flatnonzero(batches.find_small(problems, settings.clusters, settings.chosen_effort))
     swap_cycles = batches.plan_swap_cycles(problems, settings)
     cycles = swap_cycles + batches.OTHER_PASSES * batches.estimate_pass_cycles(problems, settings.clusters)
     runs = batches.divide_into_batches(problems, settings.clusters, small, cycles)
@@ -79,7 +82,7 @@ def fit_small_problems(problems: Problems, settings: Settings, fits: Fits) -> No
         for _ in batches.fit_batch(problems, runs[number], settings, swap_cycles, fits):
             check_cancelled()
 
-    run_tasks(task, len(runs), settings.restarts * float(cycles[small].sum()), settings.n_jobs)
+    run_tasks(task, len(runs), settings.n_jobs)
 
 
 def choose_side_by_side(problems: Problems, chosen: np.ndarray, settings: Settings) -> np.ndarray:
@@ -99,10 +102,8 @@ def order_by_dominance(problems: Problems, chosen: np.ndarray) -> list[int]:
     return sorted(chosen.tolist(), key=lambda problem: find_dominant_rows(problems, problem) is not None)
 
 
-def fit_problems(
-    problems: Problems, settings: Settings, inits: InitSource, callbacks: Callbacks | None
-) -> Fits:
-    """Fit each problem with the same seed. With `callbacks`, all take ordinary fits, one after another."""
+def fit_problems(problems: Problems, settings: Settings, inits: InitSource) -> Fits:
+    """Fit each problem, all with the same seed."""
     count, clusters = len(problems.layout.lengths), settings.clusters
     fits = Fits(
         centres=np.empty((count, clusters, problems.columns), problems.dtype),
@@ -113,19 +114,18 @@ def fit_problems(
         iterations=np.empty(count, np.int64),
         converged=np.empty(count, bool),
     )
-    if batches.can_batch(settings) and not callbacks:
+    if batches.can_batch(settings):
         fit_small_problems(problems, settings, fits)
     left = np.flatnonzero(fits.inertia == np.inf)
-    parallel = left[:0] if callbacks else choose_side_by_side(problems, left, settings)
+    parallel = choose_side_by_side(problems, left, settings)
 
     def task(number: int, check_cancelled: Callable[[], None]) -> None:
         watching = Callbacks(on_iteration=lambda *_: check_cancelled())
         fit_problem(problems, int(parallel[number]), settings._replace(n_jobs=1), inits, watching, fits)
 
-    cycles = batches.OTHER_PASSES * batches.estimate_pass_cycles(problems, clusters)[parallel].sum()
-    run_tasks(task, len(parallel), float(cycles), settings.n_jobs)
+    run_tasks(task, len(parallel), settings.n_jobs)
     for problem in order_by_dominance(problems, np.setdiff1d(left, parallel)):
-        fit_problem(problems, problem, settings, inits, callbacks or Callbacks(), fits)
+        fit_problem(problems, problem, settings, inits, Callbacks(), fits)
     return fits
 
 
@@ -133,14 +133,14 @@ def predict_problems(problems: Problems, centres: np.ndarray, metric: str, n_job
     """Label each problem's rows by its own centres. A problem may have no rows."""
     layout, labels, clusters = problems.layout, problems.layout.make_labels(), centres.shape[1]
     has_rows = layout.lengths > 0
-    small = has_rows & batches.find_small(problems, clusters) & (metric == "euclidean")
+    small = has_rows & batches.find_small(problems, clusters, None) & (metric == "euclidean")
     left, cycles = has_rows & ~small, batches.estimate_pass_cycles(problems, clusters)
     runs = batches.divide_into_batches(problems, clusters, np.flatnonzero(small), cycles)
 
     def task(number: int, _: Callable[[], None]) -> None:
         left[batches.predict_batch(problems, runs[number], centres[runs[number]], labels)] = True
 
-    run_tasks(task, len(runs), float(cycles[small].sum()), n_jobs)
+    run_tasks(task, len(runs), n_jobs)
     for problem in order_by_dominance(problems, np.flatnonzero(left)):
         own_rows = find_dominant_rows(problems, problem)
         rows = layout.take(problems.rows, problem) if own_rows is None else problems.rows

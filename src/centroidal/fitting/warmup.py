@@ -6,7 +6,9 @@ import numpy as np
 
 from centroidal.backends.cpu.threads import ThreadPool
 from centroidal.fitting.fit import fit
+from centroidal.fitting.many import fit_problems
 from centroidal.fitting.predict import Centres
+from centroidal.fitting.problems import Problems, Stacked
 from centroidal.fitting.settings import Settings
 
 
@@ -28,6 +30,12 @@ def warm_up() -> Iterator[str]:
     yield "bisecting and size limits"
     fit(rows, settings._replace(method="bisecting"))
     fit(rows[:64], settings._replace(size_max=16))
+    yield "many fits"
+    for columns in (1, 2):
+        problems = Problems(
+            Stacked(np.array([64])), rows[None, :64, :columns], None, columns, rows.dtype, True
+        )
+        fit_problems(problems, settings, lambda *_: settings.init)
     yield "sparse rows"
     fit(sparse.csr_array(rows), settings)
     for dtype in (np.float32, np.float64):
