@@ -53,7 +53,7 @@ def estimate_pass_cycles(problems: Problems, clusters: int) -> np.ndarray:
 
 
 def find_small(problems: Problems, clusters: int, effort: str | None) -> np.ndarray:
-    """Mask the problems whose shape suits a batch: for a fit with this effort or, with None, for labelling."""
+    """Mask the problems whose shape suits a batch. An `effort` of None is for labelling alone."""
     lengths = problems.layout.lengths
     if not problems.in_memory or problems.columns > MOST_COLUMNS:
         return np.zeros(len(lengths), bool)

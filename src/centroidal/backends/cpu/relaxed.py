@@ -12,7 +12,7 @@ from centroidal.core.results import Totals
 
 
 class RelaxedShard(DerivedShard):
-    """Each of the `factors` lengthens one update. Below 2, a centre ends nearer its mean, so the cost falls."""
+    """Each of the `factors` lengthens one update. Below 2, the centres still end nearer their means."""
 
     strategy = Strategy()  # a few long steps do not repay a bound for each group of centres
 
