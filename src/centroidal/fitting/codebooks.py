@@ -14,7 +14,8 @@ from centroidal.fitting.settings import Callbacks, Clustering, Settings
 from centroidal.search.codebooks import start_codebook
 
 #: The shapes for which this is quicker than an ordinary "fast" fit. With more rows, that fit's sample wins.
-CLUSTERS, COLUMNS, ROWS_PER_CENTRE = range(128, 513), range(2, 17), range(64, 513)
+CLUSTERS, COLUMNS = range(128, 513), range(2, 17)
+FEWEST_ROWS_PER_CENTRE, MOST_ROWS = 64, 2**17
 #: How far each iteration moves the centres, in distances to their means. Four are the fewest that reach the
 #: cost of 25 plain iterations from random rows.
 RELAXATIONS = (1.9, 1.9, 1.9, 1.0)
@@ -22,7 +23,8 @@ RELAXATIONS = (1.9, 1.9, 1.9, 1.0)
 
 def is_codebook(shape: tuple[int, int], settings: Settings) -> bool:
     (rows, columns), clusters = shape, settings.clusters
-    has_shape = clusters in CLUSTERS and columns in COLUMNS and rows // clusters in ROWS_PER_CENTRE
+    has_rows = FEWEST_ROWS_PER_CENTRE * clusters <= rows <= MOST_ROWS
+    has_shape = has_rows and clusters in CLUSTERS and columns in COLUMNS
     return has_shape and settings.effort == "fast" and settings.restarts == 1 and can_batch(settings)
 
 
