@@ -18,9 +18,9 @@ from centroidal.search.pipeline import refine_on_sample
 from centroidal.search.starts import draw_weighted_sample
 
 #: The sample has this many rows for each centre, and the swaps get this many cycles for each of its rows.
-SAMPLE_PER_CENTRE, CYCLES_PER_ROW = 20, 300
+SAMPLE_PER_CENTRE, CYCLES_PER_ROW = 24, 300
 #: A coarse group has about this many centres. Smaller groups make more borders, and larger ones take longer.
-GROUP_CENTRES = 32
+GROUP_CENTRES = 20
 
 
 def merge_equal_rows(sample: LocalShard) -> LocalShard:
