@@ -19,7 +19,7 @@ from workloads import WORKLOADS
 
 from centroidal import KMeans
 from centroidal.backends.cpu import threads
-from centroidal.backends.cpu.swaps import batches
+from centroidal.backends.cpu.swaps import parallel
 from centroidal.backends.cpu.swaps.dense import DenseSearch
 
 CORES = (2, 8, 16)
@@ -48,7 +48,7 @@ def find_ceilings(rows: np.ndarray, k: int, effort: str) -> Iterator[float]:
 
     def counted_search(search: DenseSearch, cycles: float, temperature: float) -> float:
         change, totals = run_search(search, cycles, temperature), search.batch.totals
-        calls[-1] = calls[-1]._replace(tasks=max(totals[batches.FRESH] // totals[batches.BATCHES], 1))
+        calls[-1] = calls[-1]._replace(tasks=max(totals[parallel.FRESH] // totals[parallel.BATCHES], 1))
         return change
 
     with mock.patch.object(threads, "run", timed_pool), mock.patch.object(DenseSearch, "run", counted_search):

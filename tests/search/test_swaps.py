@@ -7,7 +7,7 @@ from scipy import sparse
 
 from centroidal import KMeans
 from centroidal.backends.cpu import threads
-from centroidal.backends.cpu.swaps import batches
+from centroidal.backends.cpu.swaps import parallel
 from centroidal.backends.cpu.swaps.sparse import SparseSearch
 from centroidal.backends.memory import open_rows
 from centroidal.search.kmeans_plusplus import choose_seeds
@@ -94,7 +94,7 @@ def test_trials_side_by_side_give_the_bits_of_one_thread(seed, temperature, monk
             shard.labels().copy(), totals, np.random.default_rng(0), temperature > 0
         )
         changes = [found.run(1e7, temperature) for _ in range(2)]
-        assert found.batch.totals[batches.FRESH] > found.batch.totals[batches.BATCHES]
+        assert found.batch.totals[parallel.FRESH] > found.batch.totals[parallel.BATCHES]
         return changes, found.centres().tobytes()
 
     assert search(1) == search(2) == search(5)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from centroidal.search.annealing import run_in_parallel
+from centroidal.backends.cpu.threads import run_side_by_side
 
 #: Takes the task's number, and a function to call between its steps, which raises after Ctrl-C.
 Task = Callable[[int, Callable[[], None]], None]
@@ -29,6 +29,6 @@ def run_tasks(task: Task, count: int, n_jobs: int | None) -> None:
                 errors.append((number, error))
 
     if count:
-        run_in_parallel([functools.partial(run_one, number) for number in range(count)], n_jobs)
+        run_side_by_side([functools.partial(run_one, number) for number in range(count)], n_jobs)
     if errors:
         raise min(errors)[1]

@@ -38,9 +38,10 @@ from centroidal.backends.cpu.swaps.trials import (
     MOST_PASSES,
     Partition,
     TrialSettings,
-    copy_back,
     copy_out,
-    search,
+    keep_region,
+    price_merges,
+    run_swaps,
     uniform,
 )
 from centroidal.search.kmeans_plusplus import LARGEST_SCORE, accept_best
@@ -51,7 +52,6 @@ SMALLEST_MEAN_SQUARE = 2.0**-100
 # The same functions, for a kernel to call.
 accept_best_seed = helper(accept_best.__wrapped__)
 find_totals = helper(total_sums.__wrapped__)
-run_swaps = helper(search.__wrapped__)
 
 
 @struct
@@ -242,10 +242,11 @@ def swap_centres(space: Workspace, rows: int, settings: TrialSettings, cycles: f
     region, partition, clusters = space.region, space.partition, len(space.partition.heads)
     for cluster in range(clusters):
         region.members[cluster] = cluster
-    copy_back(partition, region, clusters, rows, settings.precision)
+    price_merges(region, clusters)
+    keep_region(partition, region, clusters, rows, settings.precision)
     for cluster in range(clusters):
         partition.unsettled[cluster] = False
-    run_swaps(partition, region, settings, cycles, 0.0)
+    run_swaps(partition, region, settings, cycles)
     for cluster in range(clusters):
         region.members[cluster] = cluster
     copy_out(partition, region, clusters)

@@ -9,11 +9,11 @@ import numpy as np
 from centroidal.backends.cpu import threads
 from centroidal.backends.cpu.kernels.shift_scale import ShiftScale
 from centroidal.backends.cpu.kernels.source import RowSource
-from centroidal.backends.cpu.swaps.batches import (
+from centroidal.backends.cpu.swaps.parallel import (
     CHANGE,
     NO_TRIAL,
     View,
-    make_batch,
+    make_trial_batch,
     make_view,
     run_trials,
     start_search,
@@ -79,7 +79,7 @@ class DenseSearch:
         # Threads that wait for each other must each have a core.
         self.n_jobs = shard.n_jobs and min(shard.n_jobs, threads.available_cores())
         self.workers: dict[int, Worker] = {}
-        self.batch = make_batch(self.worker(0).region, count, int(rng.bit_generator.random_raw()) >> 1)
+        self.batch = make_trial_batch(self.worker(0).region, count, int(rng.bit_generator.random_raw()) >> 1)
 
     def worker(self, thread: int) -> Worker:
         if thread not in self.workers:

@@ -201,7 +201,7 @@ def choose_removal(partition: Partition, settings: TrialSettings) -> int:
 def choose_members(
     partition: Partition, region: Region, settings: TrialSettings, first: int, swap: bool
 ) -> tuple[int, int]:
-    """List the clusters of a trial around `first`. Returns how many, and the one that a swap splits."""
+    """List the clusters of a trial around `first`. Returns how many, and the one that a swap splits, if any."""
     random, columns = partition.random, region.source.columns
     size = settings.fewest + random_below(random, settings.most - settings.fewest + 1)
     members = add_neighbours(partition, columns, first, size if swap else 2 * size, region.members, 0)
@@ -212,7 +212,7 @@ def choose_members(
         for member in range(1, members):
             if region.members[member] == target:
                 donor = member
-    return members, donor
+    return members, donor if swap else NO_CLUSTER
 
 
 @inline
@@ -221,7 +221,7 @@ def cycles_to_choose(partition: Partition, columns: int) -> float:
 
 
 @helper
-def descend(
+def run_descent(
     partition: Partition,
     region: Region,
     settings: TrialSettings,
@@ -259,3 +259,33 @@ def descend(
         return 0, 0.0, spent
     price_merges(region, members)
     return rows, change, spent
+
+
+@inline
+def mark_settled(partition: Partition, members: np.ndarray, count: int) -> None:
+    """Note that a trial has descended around its first member, or around all if it had every cluster."""
+    for member in range(count if count == len(partition.heads) else 1):
+        partition.unsettled[members[member]] = False
+
+
+@inline
+def keep_region(partition: Partition, region: Region, members: int, rows: int, precision: float) -> None:
+    copy_back(partition, region.source.columns, precision, region.clusters, 0, region.members, members)
+    relink(partition, region.members, region.rows, region.labels, rows)
+
+
+@helper
+def run_swaps(partition: Partition, region: Region, settings: TrialSettings, budget: float) -> None:
+    """Run trials one by one until about `budget` cycles are spent, for a kernel that has many problems."""
+    while budget > 0:
+        first = NO_CLUSTER
+        for cluster in range(len(partition.heads)):
+            first = cluster if partition.unsettled[cluster] else first
+        swap = first == NO_CLUSTER
+        first = choose_removal(partition, settings) if swap else first
+        members, donor = choose_members(partition, region, settings, first, swap)
+        mark_settled(partition, region.members, members)
+        rows, _, spent = run_descent(partition, region, settings, members, donor, 0.0)
+        budget -= spent + cycles_to_choose(partition, region.source.columns)
+        if rows:
+            keep_region(partition, region, members, rows, settings.precision)

@@ -21,8 +21,9 @@ from centroidal.backends.cpu.swaps.trials import (
     choose_removal,
     copy_back,
     cycles_to_choose,
-    descend,
+    mark_settled,
     relink,
+    run_descent,
 )
 from centroidal.backends.cpu.threads import SPINS
 
@@ -31,17 +32,17 @@ MOST_TRIALS, CLUSTERS_PER_TRIAL, RESULT_BYTES = 128, 2, 2**26
 #: It has this many times as many as were not stale in the last, so that few are dropped.
 GROWTH = 1.5
 NO_TRIAL, NEVER = -1, 2**62
-#: `Batch.counters`, a cache line apart: the next trial to claim, the number finished, the batch's first and
+#: `TrialBatch.counters`, a cache line apart: the next trial to claim, the number finished, the batch's first and
 #: its end, and the size of the next.
 CLAIMED, DONE, FIRST, END, SIZE = 0, 8, 16, 17, 18
-#: `Batch.totals`: the cycles left, the change in cost, the batches run, and their trials that were not stale.
+#: `TrialBatch.totals`: the cycles left, the change in cost, the batches run, and their trials that were not stale.
 BUDGET, CHANGE, BATCHES, FRESH = range(4)
-#: The columns of `Batch.results`. A trial that was not run has no members, and one that failed has no rows.
+#: The columns of `TrialBatch.results`. A trial that was not run has no members, and one that failed has no rows.
 MEMBERS, ROWS, GAIN, CYCLES = range(4)
 
 
 @struct
-class Batch(NamedTuple):
+class TrialBatch(NamedTuple):
     """What the threads share. The arrays from `finished` on have an entry for each trial of a batch."""
 
     seed: int
@@ -65,13 +66,13 @@ class View(NamedTuple):
     changed_in: np.ndarray  # for each cluster, the first trial of the last batch that changed it
 
 
-def make_batch(region: Region, clusters: int, seed: int) -> Batch:
+def make_trial_batch(region: Region, clusters: int, seed: int) -> TrialBatch:
     members, rows, columns = len(region.members), len(region.rows), region.source.columns
     affordable = RESULT_BYTES // (5 * rows + 8 * members * columns)
     trials = max(1, min(MOST_TRIALS, clusters // CLUSTERS_PER_TRIAL, affordable))
     counters = np.zeros(SIZE + 1, np.int64)
     counters[SIZE] = 1
-    return Batch(
+    return TrialBatch(
         seed,
         counters,
         np.zeros(4),
@@ -98,7 +99,7 @@ def scramble(number: np.uint64) -> np.uint64:
 
 
 @inline
-def open_batch(partition: Partition, batch: Batch, first: int) -> None:
+def open_batch(partition: Partition, batch: TrialBatch, first: int) -> None:
     """Give the first trials to unsettled clusters, and let the threads begin."""
     size, place = batch.counters[SIZE], 0
     for cluster in range(len(partition.heads) - 1, -1, -1):
@@ -112,7 +113,7 @@ def open_batch(partition: Partition, batch: Batch, first: int) -> None:
 
 
 @kernel
-def start_search(partition: Partition, batch: Batch, budget: float) -> None:
+def start_search(partition: Partition, batch: TrialBatch, budget: float) -> None:
     batch.totals[BUDGET], batch.totals[CHANGE] = budget, 0.0
     batch.counters[CLAIMED] = batch.counters[DONE]
     open_batch(partition, batch, batch.counters[DONE])
@@ -127,7 +128,7 @@ def has_changed(view: View, first: int, members: np.ndarray, count: int) -> bool
 
 
 @helper
-def judge(batch: Batch, view: View, first: int, end: int) -> None:
+def judge(batch: TrialBatch, view: View, first: int, end: int) -> None:
     """Find out which trials before `end` are stale, in order, as far as they have finished."""
     trial = maximum(view.judged[0], first)
     while trial < end and peek(batch.finished, trial - first) == trial + 1:
@@ -146,7 +147,7 @@ def run_trial(
     partition: Partition,
     region: Region,
     view: View,
-    batch: Batch,
+    batch: TrialBatch,
     settings: TrialSettings,
     temperature: float,
     trial: int,
@@ -168,9 +169,7 @@ def run_trial(
     judge(batch, view, first, trial)
     if has_changed(view, first, region.members, members):
         return
-    rows, change, spent = descend(
-        partition, region, settings, members, donor if swap else NO_CLUSTER, temperature
-    )
+    rows, change, spent = run_descent(partition, region, settings, members, donor, temperature)
     result[MEMBERS], result[ROWS], result[GAIN], result[CYCLES] = members, rows, -change, spent
     for member in range(members):
         batch.members[place, member] = region.members[member]
@@ -181,7 +180,9 @@ def run_trial(
 
 
 @inline
-def commit_batch(partition: Partition, region: Region, view: View, batch: Batch, precision: float) -> None:
+def commit_batch(
+    partition: Partition, region: Region, view: View, batch: TrialBatch, precision: float
+) -> None:
     """Keep the trials that succeeded and are not stale. Then open the next batch, if the budget allows."""
     first, end, columns = batch.counters[FIRST], batch.counters[END], region.source.columns
     judge(batch, view, first, end)
@@ -193,8 +194,7 @@ def commit_batch(partition: Partition, region: Region, view: View, batch: Batch,
         result, members = batch.results[place], batch.members[place]
         count, rows = int(result[MEMBERS]), int(result[ROWS])
         fresh, spent = fresh + 1, spent + result[CYCLES]
-        for member in range(count if count == len(partition.heads) else 1):
-            partition.unsettled[members[member]] = False
+        mark_settled(partition, members, count)
         if rows:
             copy_back(partition, columns, precision, batch.clusters, place * len(members), members, count)
             relink(partition, members, batch.rows[place], batch.labels[place], rows)
@@ -217,7 +217,7 @@ def run_trials(
     partition: Partition,
     region: Region,
     view: View,
-    batch: Batch,
+    batch: TrialBatch,
     settings: TrialSettings,
     temperature: float,
     trial: int,
