@@ -13,8 +13,8 @@ from centroidal.search.pipeline import refine_on_sample, search_centres
 from centroidal.search.starts import Init, draw_weighted_sample, initialise_centres, needs_no_sample
 from centroidal.search.swaps import search_by_swaps
 
-#: Fewer centres than this gain under 0.01% from a second search, which would add a fifth to the time.
-REFINED_FROM = 13
+#: Fewer centres than this gain about 0.01% at most from a second search, which would add a fifth to the time.
+REFINED_FROM = 65
 #: One column is solved exactly up to this many rows × clusters, which takes minutes.
 MOST_EXACT_WORK = 2**31
 

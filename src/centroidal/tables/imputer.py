@@ -16,6 +16,8 @@ from centroidal.fitting.settings import Settings
 
 #: The mixture has a component for every few rows, up to a number that covers the groups people look for.
 ROWS_PER_COMPONENT, MOST_COMPONENTS = 8, 16
+#: This many mixtures are pooled, which evens out the luck of their starts.
+MIXTURES = 4
 FITTED_ROWS, EM_ITERATIONS = 4000, 8
 #: Columns are not independent within a component, so their evidence is counted at half its face value.
 VARIANCE_FACTOR = 2.0
@@ -35,16 +37,14 @@ class Imputer(NamedTuple):
         known = ~np.isnan(features)
         middle = np.nansum(features, axis=0) / np.maximum(known.sum(axis=0), 1)
         rows, known = np.where(known, features - middle, 0), known.astype(np.float64)
-        components = min(max(len(rows) // ROWS_PER_COMPONENT, 4), MOST_COMPONENTS, len(rows))
-        means = fit(rows, Settings(components, seed=0, n_jobs=1, effort="fast")).centres
-        shares = np.full(components, 1 / components)
-        for _ in range(EM_ITERATIONS):
-            squares = _squared_distances(rows, known, means)
-            variance = VARIANCE_FACTOR * squares.min(axis=1).sum() / known.sum()
-            memberships = _memberships(squares, shares, variance)
-            shares = memberships.mean(axis=0)
-            means = memberships.T @ rows / (memberships.T @ known + PRIOR_ROWS)
-        return cls(_round_off(means) + middle, _round_off(shares), float(_round_off(variance)))
+        means, shares, variances = zip(
+            *(_fit_mixture(rows, known, seed) for seed in range(MIXTURES)), strict=True
+        )
+        return cls(
+            _round_off(np.vstack(means)) + middle,
+            _round_off(np.concatenate(shares) / MIXTURES),
+            _round_off(np.mean(variances, keepdims=True)).item(),
+        )
 
     def fill(self, features: np.ndarray) -> None:
         """Replace each NaN, in place."""
@@ -55,6 +55,19 @@ class Imputer(NamedTuple):
             squares = _squared_distances(np.where(gaps, 0, rows - middle), 1.0 - gaps, means)
             expected = _memberships(squares, self.shares, self.variance) @ means
             features[incomplete] = np.where(gaps, _round_off(expected) + middle, rows)
+
+
+def _fit_mixture(rows: np.ndarray, known: np.ndarray, seed: int) -> Imputer:
+    components = min(max(len(rows) // ROWS_PER_COMPONENT, 4), MOST_COMPONENTS, len(rows))
+    means = fit(rows, Settings(components, seed=seed, n_jobs=1, effort="fast")).centres
+    shares = np.full(components, 1 / components)
+    for _ in range(EM_ITERATIONS):
+        squares = _squared_distances(rows, known, means)
+        variance = VARIANCE_FACTOR * squares.min(axis=1).sum() / known.sum()
+        memberships = _memberships(squares, shares, variance)
+        shares = memberships.mean(axis=0)
+        means = memberships.T @ rows / (memberships.T @ known + PRIOR_ROWS)
+    return Imputer(means, shares, variance)
 
 
 def _squared_distances(rows: np.ndarray, known: np.ndarray, means: np.ndarray) -> np.ndarray:

@@ -16,6 +16,9 @@ import numpy as np
 FULL_DEPENDENCE = 0.2
 #: Where all dependence is weaker, the strongest counts in full, down to this.
 WEAK_DEPENDENCE = 0.05
+#: A column that is tied to many others counts a little more: by this power of the sum of its dependence on
+#: those with a p-value below `CLEAR_CHANCE`.
+BREADTH_POWER, CLEAR_CHANCE = 0.15, 0.025
 #: What a column counts for that shares nothing.
 LEAST_INFLUENCE = 0.02
 #: The chance of seeing dependence somewhere in a table that has none.
@@ -94,7 +97,9 @@ def measure_influence(bins: Sequence[np.ndarray], peaks: np.ndarray, is_category
         if not is_independent:
             break
     full = np.clip(strongest.max(), WEAK_DEPENDENCE, FULL_DEPENDENCE)
-    factors = np.maximum(peaks, np.minimum(strongest / full, 1) * (1 - chance))
+    totals = (dependence * counted * (chances < CLEAR_CHANCE)).sum(axis=1)
+    breadth = np.maximum(totals / (totals.max() or 1), 1e-3) ** BREADTH_POWER
+    factors = np.maximum(peaks, np.minimum(strongest / full, 1) * (1 - chance) * breadth)
     factors = np.maximum(factors / (determines & determines.T).sum(axis=1), LEAST_INFLUENCE)
     if is_independent:
         # The more rows there are, the surer it is that the factors are noise, and that a category, which

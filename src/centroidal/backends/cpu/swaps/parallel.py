@@ -32,12 +32,12 @@ MOST_TRIALS, CLUSTERS_PER_TRIAL, RESULT_BYTES = 128, 2, 2**26
 #: It has this many times as many as were not stale in the last, so that few are dropped.
 GROWTH = 1.5
 NO_TRIAL, NEVER = -1, 2**62
-#: `TrialBatch.counters`, a cache line apart: the next trial to claim, the number finished, the batch's first and
-#: its end, and the size of the next.
+#: The counters, a cache line apart: the next trial to claim, the number finished, the batch's first and its
+#: end, and the size of the next.
 CLAIMED, DONE, FIRST, END, SIZE = 0, 8, 16, 17, 18
-#: `TrialBatch.totals`: the cycles left, the change in cost, the batches run, and their trials that were not stale.
+#: The totals: the cycles left, the change in cost, the batches run, and their trials that were not stale.
 BUDGET, CHANGE, BATCHES, FRESH = range(4)
-#: The columns of `TrialBatch.results`. A trial that was not run has no members, and one that failed has no rows.
+#: The columns of the results. A trial that was not run has no members, and one that failed has no rows.
 MEMBERS, ROWS, GAIN, CYCLES = range(4)
 
 

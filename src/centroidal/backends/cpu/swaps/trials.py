@@ -201,7 +201,7 @@ def choose_removal(partition: Partition, settings: TrialSettings) -> int:
 def choose_members(
     partition: Partition, region: Region, settings: TrialSettings, first: int, swap: bool
 ) -> tuple[int, int]:
-    """List the clusters of a trial around `first`. Returns how many, and the one that a swap splits, if any."""
+    """List the clusters of a trial around `first`. Returns how many, and the one that a swap splits."""
     random, columns = partition.random, region.source.columns
     size = settings.fewest + random_below(random, settings.most - settings.fewest + 1)
     members = add_neighbours(partition, columns, first, size if swap else 2 * size, region.members, 0)
