@@ -17,6 +17,7 @@ from centroidal.core.checks import (
 )
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
+from centroidal.core.results import Nearest
 
 
 class Opened(NamedTuple):
@@ -99,12 +100,13 @@ def open_rows(
     return Opened(shard.with_rows(weights, subset, factors), unit)
 
 
-def expand_to_input(shard: LocalShard, values: Any, absent: float) -> Any:
-    """Values for the shard's rows, among `absent` for the rest of its matrix."""
+def expand_to_input(shard: LocalShard, values: Any, absent: float | np.ndarray) -> Any:
+    """Values for the shard's rows, among `absent`, a value or a row of them, for the rest of its matrix."""
     if shard.subset is None:
         return values
     shape = (shard.matrix.shape[0], *values.shape[1:])
-    everything = array_namespace(values).full(shape, absent, dtype=values.dtype, device=values.device)
+    everything = array_namespace(values).empty(shape, dtype=values.dtype, device=values.device)
+    everything[:] = to_same_device(np.asarray(absent), values)
     everything[to_same_device(shard.subset, values)] = values
     return everything
 
@@ -115,6 +117,12 @@ def label_all(shard: LocalShard, centres: np.ndarray) -> Any:
         return np.zeros(shard.matrix.shape[0], np.int32)
     shard.label(centres)
     return expand_to_input(shard, shard.labels_on_device(), 0)
+
+
+def find_nearest_of_all(shard: LocalShard, centres: np.ndarray, count: int) -> Nearest:
+    """The nearest centres of each row of the shard's matrix; the first, at 1, for one not in the shard."""
+    distances, indices = shard.find_nearest(centres, count) if shard.rows else Nearest.empty(0, count)
+    return Nearest(expand_to_input(shard, distances, 1), expand_to_input(shard, indices, np.arange(count)))
 
 
 def make_median_shard(shard: Any) -> LocalShard:

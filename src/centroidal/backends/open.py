@@ -13,6 +13,7 @@ from centroidal.backends.memory import is_sparse, open_rows
 from centroidal.core.arrays import Matrix, is_tensor
 from centroidal.core.errors import InputError
 from centroidal.core.methods import Feature
+from centroidal.core.results import Nearest
 from centroidal.core.shard import Shard
 
 #: Labels and the search's lists are 32-bit.
@@ -116,3 +117,13 @@ def map_rows(
     from centroidal.backends.dask.shard import map_blocks
 
     return map_blocks(matrix, lambda block: function(block, 1), dtype, width)
+
+
+def map_nearest(
+    function: Callable[[Matrix, int | None], Nearest], matrix: Matrix, n_jobs: int | None, count: int
+) -> Nearest:
+    """Like `map_rows`, for a function that finds `count` centres for each row. Both results share a call."""
+    if not is_distributed(matrix):
+        return function(matrix, n_jobs)
+    both = map_rows(lambda rows, jobs: np.hstack(function(rows, jobs)), matrix, n_jobs, np.float64, 2 * count)
+    return Nearest(both[:, :count], both[:, count:].astype(np.int32))

@@ -17,6 +17,7 @@ from centroidal.core.results import (
     CentreUpdate,
     CostHistogram,
     Costs,
+    Nearest,
     Outliers,
     SamplingRates,
     Totals,
@@ -113,6 +114,10 @@ class LocalShard(ABC):
     @abstractmethod
     def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
         """The distance from each row to each centre."""
+
+    @abstractmethod
+    def find_nearest(self, centres: np.ndarray, count: int) -> Nearest:
+        """Find each row's `count` nearest centres. Of equally near ones, the lowest index comes first."""
 
     @abstractmethod
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:

@@ -49,6 +49,17 @@ class Outliers(NamedTuple):
     weights: np.ndarray
 
 
+class Nearest(NamedTuple):
+    """Each row's few nearest centres, the nearest first. Both are (rows, count), where the rows lie."""
+
+    distances: Matrix  # float64, not squared
+    indices: Matrix  # int32
+
+    @classmethod
+    def empty(cls, rows: int, count: int) -> "Nearest":
+        return cls(np.empty((rows, count)), np.empty((rows, count), np.int32))
+
+
 class WeightedRows(NamedTuple):
     rows: np.ndarray  # float64
     weights: np.ndarray

@@ -5,6 +5,7 @@ import inspect
 import os
 import warnings
 from collections.abc import Callable
+from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -209,6 +210,47 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         with ensure_unchanged(X):
             rows, centres = self._validate_new_rows(X)
             return match_input_type(centres.nearest(rows), X)
+
+    def nearest(self, X: MatrixLike, n: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Find each row's `n` nearest centres, exactly, without storing its distance to every centre.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or path, of shape (n_samples, n_features)
+            Anything that `predict` takes. A tensor gets tensors on its device, and a Dask collection gets
+            lazy arrays.
+        n : int, default=1
+            How many centres to find for each row, from 1 to `n_clusters`.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n), float64
+            The Euclidean distances, not squared, in rising order. Under the cosine metric, they are from the
+            row scaled to unit length, as in `transform`.
+        indices : ndarray of shape (n_samples, n), int32
+            The centres' rows in `cluster_centers_`. Of equally near ones, the lowest index comes first. The
+            first column equals `predict(X)`, except for `BisectingKMeans`, whose `predict` follows its tree.
+
+        Examples
+        --------
+        >>> from centroidal import KMeans
+        >>> centres = [[0.0, 0.0], [3.0, 4.0], [6.0, 8.0]]
+        >>> model = KMeans(3, init=centres).fit(centres)
+        >>> distances, indices = model.nearest([[3.0, 4.0], [9.0, 12.0]], n=2)
+        >>> indices.tolist()
+        [[1, 0], [2, 1]]
+        >>> distances.tolist()
+        [[0.0, 5.0], [5.0, 10.0]]
+        """
+        with ensure_unchanged(X):
+            rows, centres = self._validate_new_rows(X)
+            clusters = len(centres.values)
+            if isinstance(n, bool) or not isinstance(n, Integral) or not 1 <= n <= clusters:
+                raise InputError(
+                    f"n must be an integer from 1 to the number of centres, {clusters}, not {n!r}."
+                )
+            distances, indices = centres.find_nearest(rows, int(n))
+            return match_input_type(distances, X), match_input_type(indices, X)
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Each row's Euclidean distance to each centre, with the shape (n_samples, n_clusters)."""

@@ -5,16 +5,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from centroidal.backends.cpu.kernels.direct import is_direct_faster, label_directly
+from centroidal.backends.cpu.kernels.direct import (
+    PREPARING_ROWS,
+    find_nearest_directly,
+    is_direct_faster,
+    label_directly,
+)
 from centroidal.backends.devices import to_device
-from centroidal.backends.memory import check_rounding, expand_to_input, is_sparse, label_all, open_rows
-from centroidal.backends.open import list_features, map_rows, open_shard, persist
+from centroidal.backends.memory import (
+    check_rounding,
+    expand_to_input,
+    find_nearest_of_all,
+    is_sparse,
+    label_all,
+    open_rows,
+)
+from centroidal.backends.open import list_features, map_nearest, map_rows, open_shard, persist
 from centroidal.core.arrays import Matrix
 from centroidal.core.checks import LARGEST_VALUE, check_integers, check_scale
 from centroidal.core.errors import InputError
 from centroidal.core.local_shard import LocalShard
 from centroidal.core.methods import check_features
-from centroidal.core.results import centre_type
+from centroidal.core.results import Nearest, centre_type
 
 
 class Centres(NamedTuple):
@@ -47,7 +59,9 @@ class Centres(NamedTuple):
 
     def nearest(self, matrix: Matrix) -> Any:
         """Rows that lie on a GPU get a tensor there, as they do from `distances`."""
-        if (labels := self.label_few_rows(matrix)) is not None:
+        few = self.as_few_rows(matrix)
+        if few is not None and (labels := label_directly(few, self.values)) is not None:
+            check_integers(few, self.values)
             return labels
 
         def label(rows: Matrix, n_jobs: int | None) -> Any:
@@ -55,18 +69,28 @@ class Centres(NamedTuple):
 
         return map_rows(label, matrix, self.n_jobs, np.int32)
 
-    def label_few_rows(self, matrix: Matrix) -> np.ndarray | None:
-        """Label a few plain rows by measuring every distance. None leaves other rows to the general path."""
+    def find_nearest(self, matrix: Matrix, count: int) -> Nearest:
+        """Find each row's `count` nearest centres, and the distances to them."""
+        few = self.as_few_rows(matrix) if matrix.shape[0] <= PREPARING_ROWS else None
+        if few is not None and (found := find_nearest_directly(few, self.values, count)) is not None:
+            check_integers(few, self.values)
+            return found
+
+        def find(rows: Matrix, n_jobs: int | None) -> Nearest:
+            shard = self._replace(n_jobs=n_jobs).open(rows, labels_only=True)
+            return find_nearest_of_all(shard, self.values, count)
+
+        return map_nearest(find, matrix, self.n_jobs, count)
+
+    def as_few_rows(self, matrix: Matrix) -> np.ndarray | None:
+        """The rows as an array, if they are plain and so few that measuring every distance is quickest."""
         if self.metric != "euclidean" or self.device not in (None, "cpu"):
             return None
         if is_sparse(matrix):
             one = matrix.shape[0] == 1 and matrix.dtype.kind == "f"  # repeated integers could overflow
-            return label_directly(matrix.toarray(), self.values) if one else None
-        if not (isinstance(matrix, np.ndarray) and is_direct_faster(len(matrix), *self.values.shape)):
-            return None
-        if (labels := label_directly(matrix, self.values)) is not None:
-            check_integers(matrix, self.values)
-        return labels
+            return matrix.toarray() if one else None
+        is_few = isinstance(matrix, np.ndarray) and is_direct_faster(len(matrix), *self.values.shape)
+        return matrix if is_few else None
 
     def distances_to(self, matrix: Matrix, labels: np.ndarray) -> np.ndarray:
         """Each row's distance to the centre that it is labelled with."""

@@ -23,6 +23,7 @@ def warm_up() -> Iterator[str]:
     yield "distances"
     for dtype in (np.float32, np.float64):
         centres.distances(rows.astype(dtype))
+    centres.find_nearest(rows, 2)
     yield "one column"
     fit(rows[:, :1], settings)
     yield "bisecting and size limits"
@@ -32,3 +33,4 @@ def warm_up() -> Iterator[str]:
     fit(sparse.csr_array(rows), settings)
     for dtype in (np.float32, np.float64):
         centres.distances(sparse.csr_array(rows.astype(dtype)))
+    centres.find_nearest(sparse.csr_array(rows), 2)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import DTypeLike
 
-from centroidal.backends.cpu import threads
+from centroidal.backends.cpu import nearest, threads
 from centroidal.backends.cpu.kernels.bounds import HAMERLY, NO_BOUNDS, SCORES, UPPER_BOUND
 from centroidal.backends.cpu.kernels.measure import TASK_ROWS, distances_to_all, measure_rows
 from centroidal.backends.cpu.kernels.memory import aligned, as_doubles, round_up
@@ -21,7 +21,7 @@ from centroidal.backends.cpu.strategy import Strategy, choose_strategy
 from centroidal.backends.cpu.swaps.dense import DenseSearch
 from centroidal.core.checks import raise_for_bad_value
 from centroidal.core.local_shard import LocalShard
-from centroidal.core.results import Costs, Totals
+from centroidal.core.results import Costs, Nearest, Totals
 
 #: Each part of the rows keeps sums of its own, if it has this many rows for each cluster. Merging the
 #: parts then costs little beside an iteration, and they take a small share of the input's memory.
@@ -180,6 +180,11 @@ class DenseShard(CpuShard):
         strategy = DenseShard.strategy_for(self, most, repeated=True)._replace(group_size=0)
         labeller = self.make_labeller(np.empty((most, 0)), SCORES, strategy)
         return lambda indices: labeller.scores(self.gather(indices).rows)
+
+    def find_nearest(self, centres: np.ndarray, count: int) -> Nearest:
+        # Bytes leave close calls around each centre that is wanted, so it takes more centres to repay them.
+        strategy = self.strategy_for(len(centres) // count, repeated=False)
+        return nearest.find_nearest(self.make_labeller(as_doubles(centres), NO_BOUNDS, strategy), count)
 
     def transform(self, centres: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
         clusters, task_rows = len(centres), max(TAIL, min(256, 2**15 // self.columns) // TAIL * TAIL)

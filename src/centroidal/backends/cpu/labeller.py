@@ -86,14 +86,19 @@ class Labeller:
         scoring = self.work.scored * cycles_to_score(columns, self.strategy.quantised)
         return scoring + self.work.active * (16 + columns / 2) + rows * (1 + len(self.bounds.lower) / 4)
 
+    def make_problem(self, centres: np.ndarray) -> Problem:
+        """Prepare the centres for scanning."""
+        shift_scale = self.shift_scale
+        shifted, errors = np.zeros(len(shift_scale.origin), np.float32), np.empty(len(centres), np.float32)
+        ratio = fill_screen(centres, shift_scale, self.screen, shifted, errors)
+        return Problem(self.source, shift_scale, self.bounds, self.screen, centres, ratio)
+
     def label(self, centres: np.ndarray, sums: Sums = NO_SUMS) -> WorkCounts:
         """Label all rows. With sums, task i adds the rows that it moves to part i of them."""
         source, shift_scale, bounds, strategy = self.source, self.shift_scale, self.bounds, self.strategy
         if not bounds.fresh:
             measure_drifts(self.centres, centres, shift_scale.scale, self.screen.order, bounds)
-        shifted, errors = np.zeros(len(shift_scale.origin), np.float32), np.empty(len(centres), np.float32)
-        ratio = fill_screen(centres, shift_scale, self.screen, shifted, errors)
-        self.centres, problem = centres, Problem(source, shift_scale, bounds, self.screen, centres, ratio)
+        self.centres, problem = centres, self.make_problem(centres)
         may_give_up, parts = strategy.quantised and strategy.adapt, len(sums.offsets)
         task_rows = round_up(-(-source.rows // parts), 2 * ROWS) if parts else self.block_rows
         recheck_share = 2 / RECHECK_COST if may_give_up and bounds.fresh else np.inf

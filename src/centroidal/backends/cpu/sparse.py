@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from centroidal.backends.cpu.kernels import sparse as kernels
-from centroidal.backends.cpu.kernels.memory import as_doubles, round_up
+from centroidal.backends.cpu.kernels.memory import aligned, as_doubles, round_up
+from centroidal.backends.cpu.kernels.nearest import find_nearest_sparse
+from centroidal.backends.cpu.kernels.selection import make_candidates, make_minima
 from centroidal.backends.cpu.kernels.source import WIDE
 from centroidal.backends.cpu.kernels.sparse import DRIFT, HIGH, TASK_ROWS, CentreTable, SparseRows
 from centroidal.backends.cpu.sampler import LocalSampler
@@ -15,7 +17,7 @@ from centroidal.backends.cpu.simd.host import ROWS
 from centroidal.backends.cpu.swaps.sparse import SparseSearch
 from centroidal.backends.cpu.threads import T
 from centroidal.core.arrays import find_largest, squared_lengths
-from centroidal.core.results import Costs, Totals
+from centroidal.core.results import Costs, Nearest, Totals
 
 #: Columns stand in for all if they hold this share of the variance.
 LEAST_VARIANCE = 0.5
@@ -51,10 +53,12 @@ class SparseShard(CpuShard):
         self.hamerly_bounds = np.zeros(self.rows)
         self.active = self.rows
 
+    def cycles_to_score(self, clusters: int) -> float:
+        return (len(self.entries.values) + 2 * self.rows) * (8 + clusters / 4)
+
     def each_row(self, job: Callable[[np.ndarray], T], clusters: int) -> list[T]:
         """Run a kernel that costs about as much as scoring each row against this many centres."""
-        cycles = (len(self.entries.values) + 2 * self.rows) * (8 + clusters / 4)
-        return self.run(job, -(-self.rows // TASK_ROWS), cycles)
+        return self.run(job, -(-self.rows // TASK_ROWS), self.cycles_to_score(clusters))
 
     def labels(self) -> np.ndarray:
         return self.assigned
@@ -108,6 +112,17 @@ class SparseShard(CpuShard):
 
         self.each_row(job, 8 * len(centres))
         return out
+
+    def find_nearest(self, centres: np.ndarray, count: int) -> Nearest:
+        table, clusters, found = make_table(centres), len(centres), Nearest.empty(self.rows, count)
+
+        def job(counters: np.ndarray) -> None:
+            lists = make_candidates(clusters), make_minima(clusters, count, np.float64)
+            scores = aligned((clusters, ROWS), np.float64), np.empty(table.norms.shape[1])
+            find_nearest_sparse(counters, self.entries, table, *found, *lists, *scores)
+
+        self.run(job, -(-self.rows // ROWS), self.cycles_to_score(clusters + 32 * count))
+        return found
 
     def average(self, labels: np.ndarray, clusters: int) -> np.ndarray:
         return self.totals(labels, clusters, 0).means

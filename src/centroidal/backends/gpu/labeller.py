@@ -31,6 +31,13 @@ def most_groups(columns: int) -> int:
     return min(MOST_GROUPS, code_width(columns) // COLUMNS_PER_GROUP)
 
 
+def choose_scan_tile(width: int) -> dict[str, int]:
+    """The sizes for a kernel that scores codes of this width."""
+    if width <= NARROW:
+        return NARROW_SCAN | {"WIDTH": width, "STEP": width}
+    return WIDE_SCAN | {"WIDTH": width, "STEP": STEP}
+
+
 class GpuLabeller:
     """Labels blocks of rows, against centres that may move between passes."""
 
@@ -70,8 +77,8 @@ class GpuLabeller:
         count, groups, width = len(bounds.labels), self.groups, codes.words.shape[1]
         rows, best = (bounds.labels.new_empty((groups, count)) for _ in range(2))
         lists = WorkLists(rows, best, torch.empty_like(bounds.lower), rows.new_zeros(groups + 2))
-        widths = {"WIDTH": width, "STEP": width if width <= NARROW else STEP}
-        scan_tile = (NARROW_SCAN if width <= NARROW else WIDE_SCAN) | widths
+        scan_tile = choose_scan_tile(width)
+        widths = {name: scan_tile[name] for name in ("WIDTH", "STEP")}
 
         def run(kernel: triton.JITFunction, tile: dict[str, int], *args: object, depth: int = 1) -> None:
             launch(kernel, (triton.cdiv(count, tile["ROWS"]), depth), self.device, *args, **tile)

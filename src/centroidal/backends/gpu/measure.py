@@ -96,8 +96,11 @@ def measure_all(
     tl.store(targets, tl.sqrt(squares), mask[:, None] & real[None, :])
 
 
-def squared_distances_to_own(source: GpuSource, centres: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    out, shape = centres.new_empty(len(labels)), tile_shape(source.columns)
+def squared_distances_to_own(
+    source: GpuSource, centres: torch.Tensor, labels: torch.Tensor, shape: dict[str, int] | None = None
+) -> torch.Tensor:
+    """The `shape` of a tile sets the order of the sums."""
+    out, shape = centres.new_empty(len(labels)), shape or tile_shape(source.columns)
     grid = (triton.cdiv(len(labels), shape["ROWS"]),)
     launch(measure_own, grid, centres.device, source, len(labels), centres, labels, out, **shape)
     return out

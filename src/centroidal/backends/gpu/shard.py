@@ -19,12 +19,13 @@ from centroidal.backends.gpu.device import ArrayOrTensor, to_tensor, usable_byte
 from centroidal.backends.gpu.labeller import GpuLabeller, most_groups
 from centroidal.backends.gpu.matrix import DeviceMatrix, GpuSource
 from centroidal.backends.gpu.measure import distances_to_all, squared_distances_to_own
+from centroidal.backends.gpu.nearest import find_nearest_in_batches
 from centroidal.backends.gpu.screen import Codes, GpuShiftScale, code_width, encode, make_shift_scale
 from centroidal.backends.gpu.sums import GpuSums, make_sums, move_rows, total_sums
 from centroidal.core.arrays import tensor_to_numpy
 from centroidal.core.checks import raise_for_bad_value
 from centroidal.core.local_shard import LocalShard, SwapSearch
-from centroidal.core.results import Costs, Totals
+from centroidal.core.results import Costs, Nearest, Totals
 
 #: Rows are taken a block at a time. That bounds the scratch space, and keeps kernels' indices in 32 bits.
 BLOCK_ROWS, BLOCK_BYTES = 2**24, 2**30
@@ -211,6 +212,16 @@ class GpuShard(LocalShard):
         if self.matrix.resident:
             return self.distances(centres, dtype or self.dtype, self.device)
         return self.distances(centres, dtype or self.dtype, torch.device("cpu")).numpy()
+
+    def find_nearest(self, centres: np.ndarray, count: int) -> Nearest:
+        """The results are tensors on the GPU."""
+        labeller = GpuLabeller(self.to_doubles(centres), self.shift_scale, repeated=False)
+        labeller.move_to(labeller.centres)
+        batches: list[Nearest] = []
+        for start in self.starts:
+            source = self.source(start)
+            batches += find_nearest_in_batches(labeller, source, self.encoded(start, source), count)
+        return Nearest(*(torch.cat(parts) for parts in zip(*batches, strict=True)))
 
     def scorer(self, most: int) -> Callable[[np.ndarray], np.ndarray]:
         def score(indices: np.ndarray) -> np.ndarray:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned, round_up
-from centroidal.backends.cpu.kernels.screen import CODE_BIAS, HUGE_ROW, quantise, unit_for
+from centroidal.backends.cpu.kernels.screen import HUGE_ROW, quantise, unit_for
 from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
 from centroidal.backends.cpu.kernels.source import RowSource, prefetch_row, read_row
 from centroidal.backends.cpu.simd import vectors as vec
-from centroidal.backends.cpu.simd.host import LANES, ROW_CODE, ROWS
+from centroidal.backends.cpu.simd.host import CODE_BIAS, LANES, ROW_CODE, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tiles import FETCH, QUAD, prefetch_next, transposed

@@ -19,7 +19,7 @@ from centroidal.backends.cpu.kernels.source import (
     squared_distance,
 )
 from centroidal.backends.cpu.simd import vectors as vec
-from centroidal.backends.cpu.simd.host import PANEL, ROWS
+from centroidal.backends.cpu.simd.host import PANEL, ROWS, WORDS_PER_LOAD
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.tiles import FETCH, PACE_BITS, QUAD, scan
@@ -63,7 +63,8 @@ def score_tile(
             entries, line = entries + 1, line + FETCH
     packing_steps = 0 if screen.quantised else 4 * ((source.columns + QUAD - 1) >> 2)
     panels = (slots[1] - slots[0] + PANEL - 1) // PANEL
-    pace = np.int64((entries << PACE_BITS) / (packing_steps + screen.steps * panels))
+    loads = screen.steps // WORDS_PER_LOAD + screen.steps % WORDS_PER_LOAD
+    pace = np.int64((entries << PACE_BITS) / (packing_steps + loads * panels))
     if screen.quantised:
         packing.pack_codes(codes, picked, at, tile)
     else:

@@ -27,7 +27,7 @@ from centroidal.backends.cpu.kernels.memory import aligned, round_up
 from centroidal.backends.cpu.kernels.shift_scale import COLUMN_PADDING, ShiftScale, shift_row
 from centroidal.backends.cpu.kernels.source import row_of
 from centroidal.backends.cpu.simd import vectors as vec
-from centroidal.backends.cpu.simd.host import CENTRE_CODE, LANES, TAIL
+from centroidal.backends.cpu.simd.host import CENTRE_CODE, CODE_BIAS, LANES, TAIL
 from centroidal.backends.cpu.simd.jit import helper, inline, kernel
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import Vector, maximum
@@ -38,8 +38,6 @@ HUGE_ROW, HUGE_CENTRE, HUGE_SCORE = 2.0**100, 2.0**110, 2.0**108
 UP, DOWN = 1 + 2.0**-21, 1 - 2.0**-21
 #: Keeps the product of two units from underflowing.
 SMALLEST_UNIT = 2.0**-60
-#: What is added to a row's codes to make them unsigned.
-CODE_BIAS = 128
 
 
 @struct

@@ -128,6 +128,19 @@ def error_factor(rows: SparseRows, row: int) -> float:
     return (rows.starts[row + 1] - rows.starts[row] + 16) * 2.0**-51
 
 
+@inline
+def score_row(rows: SparseRows, row: int, table: CentreTable, scores: np.ndarray) -> float:
+    """Write a lower bound on the squared distance to each centre. Returns an upper bound on the least."""
+    dot_products(rows, row, table.values, scores)
+    gamma, upper_bounds = error_factor(rows, row), vec.splat(np.inf, DOUBLES)
+    for at in range(0, table.values.shape[1], DOUBLES):
+        norms = vec.load(table.norms, (HIGH, at), DOUBLES) + vec.load(table.norms, (LOW, at), DOUBLES)
+        norms, products = norms + rows.squares[row], vec.load(scores, at, DOUBLES) * -2
+        upper_bounds = minimum(vec.fma(norms, 1 + gamma, products), upper_bounds)
+        vec.store(scores, at, vec.fma(norms, 1 - gamma, products))
+    return vec.smallest(upper_bounds)
+
+
 @kernel
 def assign_sparse(
     counters: np.ndarray,
@@ -146,14 +159,7 @@ def assign_sparse(
             if hamerly_bounds[row] > 0:
                 continue
             active += 1
-            dot_products(rows, row, table.values, scores)
-            gamma, upper_bounds = error_factor(rows, row), vec.splat(np.inf, DOUBLES)
-            for at in range(0, clusters, DOUBLES):
-                norms = vec.load(table.norms, (HIGH, at), DOUBLES) + vec.load(table.norms, (LOW, at), DOUBLES)
-                norms, products = norms + rows.squares[row], vec.load(scores, at, DOUBLES) * -2
-                upper_bounds = minimum(vec.fma(norms, 1 + gamma, products), upper_bounds)
-                vec.store(scores, at, vec.fma(norms, 1 - gamma, products))
-            limit, others = vec.smallest(upper_bounds), vec.splat(np.inf, DOUBLES)
+            limit, others = score_row(rows, row, table, scores), vec.splat(np.inf, DOUBLES)
             best, second, label = np.inf, np.inf, 0
             for at in range(0, clusters, DOUBLES):
                 some = vec.load(scores, at, DOUBLES)

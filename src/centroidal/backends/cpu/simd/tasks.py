@@ -8,13 +8,23 @@ from numba import types
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, register_model
 
-from centroidal.backends.cpu.simd.codegen import I64, ArrayView, Builder, Definition, ViewModel, primitive
-from centroidal.backends.cpu.simd.host import TARGET
+from centroidal.backends.cpu.simd.codegen import (
+    I32,
+    I64,
+    ArrayView,
+    Builder,
+    Definition,
+    ViewModel,
+    primitive,
+)
+from centroidal.backends.cpu.simd.host import ARM, TARGET
 from centroidal.backends.cpu.simd.jit import inline
 
 #: The counters: the next task, the number of tasks, the jobs begun, and the threads done with this one.
 NEXT, COUNT, STARTED, FINISHED = range(4)
 COUNTERS = ArrayView(types.int64, 1)
+#: The operand of ARM's `isb sy`.
+FULL_BARRIER = 15
 
 
 @primitive
@@ -34,6 +44,8 @@ def poll(counters: Any, index: Any) -> Definition:
     def emit(code: Builder, values: Any, at: Any) -> Any:
         if TARGET[0].startswith("x86_64"):
             code.invoke("llvm.x86.sse2.pause", ir.VoidType())
+        elif ARM:  # `yield` does nothing on most cores, while an instruction barrier stalls as a pause does
+            code.invoke("llvm.aarch64.isb", ir.VoidType(), I32(FULL_BARRIER))
         return code.load_atomic(code.element(counters, values, index, at), "monotonic", 8)
 
     return types.int64, emit

@@ -5,7 +5,7 @@ four byte codes. Words of centres are broadcast against it, so each lane works f
 best and second-best centre are found with no step across lanes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,7 +24,16 @@ from centroidal.backends.cpu.simd.codegen import (
     VectorType,
     primitive,
 )
-from centroidal.backends.cpu.simd.host import BYTE_PRODUCTS, LANES, PANEL, ROWS, TAIL, VNNI
+from centroidal.backends.cpu.simd.host import (
+    BYTE_PRODUCTS,
+    LANES,
+    PANEL,
+    ROWS,
+    SDOT,
+    TAIL,
+    VNNI,
+    WORDS_PER_LOAD,
+)
 
 FLOATS, INTEGERS = ir.VectorType(F32, ROWS), ir.VectorType(I32, ROWS)
 #: Words that `transposed` reads from each row at once: 128 bits, within which shuffles are cheapest.
@@ -46,8 +55,11 @@ def add_squared_difference(code: Builder, sums: Any, rows: Any, centre: Any) -> 
 
 
 def add_byte_products(code: Builder, sums: Any, rows: Any, centre: Any) -> Any:
-    """Add to each lane the four products of a row's unsigned bytes with the centre's signed ones."""
+    """Add to each lane the four products of a row's bytes, unsigned on x86, with the centre's signed ones."""
     words, pairs, codes = (ir.VectorType(kind, LANES * 32 // kind.width) for kind in (I32, I16, I8))
+    if SDOT:
+        operands = code.bitcast(rows, codes), code.bitcast(centre, codes)
+        return code.invoke("llvm.aarch64.neon.sdot.v4i32.v16i8", words, sums, *operands)
     if VNNI:
         return code.invoke(f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", words, sums, rows, centre)
     if LANES == 16:
@@ -78,13 +90,15 @@ def multiply_panel(
     first: Any,
     steps: Any,
     sums: Sequence[Any],
-    each_word: Callable[[], None] = lambda: None,
+    words_per_load: int = 1,
+    each_load: Callable[[], None] = lambda: None,
 ) -> list[Any]:
     """The micro-kernel. For each word t below `steps`, and each c:
 
         sums[c] = step(sums[c], tile[t], centres[first + c, t])
 
-    `tile` and `centres` are matrices, taken apart. The sums stay in registers.
+    `tile` and `centres` are matrices, taken apart. The sums stay in registers. Each centre's words are loaded
+    `words_per_load` at a time, and those left over singly. `each_load` is emitted once for each such pass.
     """
     kind = sums[0].type
     lanes, stride = tile.shape[1], centres.shape[1]
@@ -95,13 +109,25 @@ def multiply_panel(
     starts = [code.gep(centres.data, [code.mul(code.add(first, I64(c)), stride)]) for c in range(len(sums))]
     half = kind.count // 2
     accumulators = [[code.variable(register) for register in code.split(initial, half)] for initial in sums]
-    with cgutils.for_range(code.builder, steps) as loop:
-        each_word()
-        rows = code.split(code.read(code.gep(tile.data, [code.mul(loop.index, lanes)]), kind), half)
-        for start, pair in zip(starts, accumulators, strict=True):
-            word = code.splat(code.read(code.gep(start, [loop.index]), kind.element), half)
+
+    def multiply_word(t: Any, words: Iterable[Any]) -> None:
+        rows = code.split(code.read(code.gep(tile.data, [code.mul(t, lanes)]), kind), half)
+        for word, pair in zip(words, accumulators, strict=True):
             for register, accumulator in zip(rows, pair, strict=True):
                 code.store(step(code, code.load(accumulator), register, word), accumulator)
+
+    bulk = I64(0)
+    if words_per_load > 1:
+        bulk, several = code.and_(steps, I64(-words_per_load)), ir.VectorType(kind.element, words_per_load)
+        with cgutils.for_range_slice(code.builder, I64(0), bulk, I64(words_per_load)) as (t, _):
+            each_load()
+            loaded = [code.read(code.gep(start, [t]), several) for start in starts]
+            for lane in range(words_per_load):
+                multiply_word(code.add(t, I64(lane)), [code.shuffle(v, v, [lane] * half) for v in loaded])
+    with cgutils.for_range(code.builder, steps, start=bulk) as loop:
+        each_load()
+        singles = (code.read(code.gep(start, [loop.index]), kind.element) for start in starts)
+        multiply_word(loop.index, (code.splat(word, half) for word in singles))
     return [code.join([code.load(accumulator) for accumulator in pair]) for pair in accumulators]
 
 
@@ -155,7 +181,7 @@ def scan(
 
     Each score is a lower bound on a squared distance; `screen.py` derives it from the rows' `terms`
     and the centres' `screen`. All are written to `scores[slot]`. Returns, for each lane, the lowest
-    score, its slot and the second lowest. Each word multiplied advances the prefetch `schedule` by a step.
+    score, its slot and the second lowest. Each load of words advances the prefetch `schedule` by a step.
     """
     floats = VectorType(types.float32, ROWS)
     result = types.Tuple((floats, VectorType(types.int32, ROWS), floats))
@@ -179,7 +205,8 @@ def scan(
             return code.fadd(norm, each_lane("norms", slot))
 
         def multiply(step: Step, slots: list[Any], sums: list[Any]) -> list[Any]:
-            return multiply_panel(code, step, *matrices, slots[0], field["steps"], sums, prefetch_next)
+            first, steps = slots[0], field["steps"]
+            return multiply_panel(code, step, *matrices, first, steps, sums, WORDS_PER_LOAD, prefetch_next)
 
         def float_scores(slots: list[Any]) -> list[Any]:
             return multiply(add_product, slots, [norms(slot) for slot in slots])
