@@ -28,7 +28,7 @@ from centroidal.backends.cpu.simd.views import section
 
 #: A distance lies near the middle of its bounds. The first candidates reach this share of their width past
 #: the nth score, so that a second look is seldom needed. No result depends on it.
-REACH = 0.55
+REACH = 0.4
 #: A limit that rules out no centre, but for those that are listed already.
 LARGEST_SCORE = np.finfo(np.float32).max
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from centroidal.backends.cpu.kernels.memory import aligned
 from centroidal.backends.cpu.simd import vectors as vec
-from centroidal.backends.cpu.simd.host import ROWS
+from centroidal.backends.cpu.simd.host import DOUBLES, ROWS
 from centroidal.backends.cpu.simd.jit import helper, inline
 from centroidal.backends.cpu.simd.structs import struct
 from centroidal.backends.cpu.simd.vectors import Vector, maximum, minimum
@@ -44,15 +44,24 @@ def make_minima(clusters: int, wanted: int, dtype: type) -> np.ndarray:
 
 
 @inline
+def order_keys(keys: np.ndarray, low: int, high: int, lane: int, first: Vector, second: Vector) -> None:
+    # Adding zero keeps LLVM from making this a masked store, which is many times slower on AMD's Zen 3.
+    vec.store(keys, (low, lane), minimum(first, second) + 0.0)
+    vec.store(keys, (high, lane), maximum(first, second))
+
+
+@inline
 def compare_exchange(keys: np.ndarray, indices: np.ndarray, low: int, high: int) -> None:
-    first, second = vec.load(keys, (low, 0), ROWS), vec.load(keys, (high, 0), ROWS)
-    vec.store(keys, (low, 0), minimum(first, second))
-    vec.store(keys, (high, 0), maximum(first, second))
-    if len(indices):
-        earlier, later = vec.load(indices, (low, 0), ROWS), vec.load(indices, (high, 0), ROWS)
+    if not len(indices):
+        order_keys(keys, low, high, 0, vec.load(keys, (low, 0), ROWS), vec.load(keys, (high, 0), ROWS))
+        return
+    for lane in range(0, ROWS, DOUBLES):  # a register at a time, as wider masks would be packed and unpacked
+        first, second = vec.load(keys, (low, lane), DOUBLES), vec.load(keys, (high, lane), DOUBLES)
+        earlier, later = vec.load(indices, (low, lane), DOUBLES), vec.load(indices, (high, lane), DOUBLES)
         exchange = (second < first) | ((second == first) & (later < earlier))
-        vec.store(indices, (low, 0), vec.where(exchange, later, earlier))
-        vec.store(indices, (high, 0), vec.where(exchange, earlier, later))
+        order_keys(keys, low, high, lane, first, second)
+        vec.store(indices, (low, lane), vec.where(exchange, later, earlier))
+        vec.store(indices, (high, lane), vec.where(exchange, earlier, later))
 
 
 @inline
@@ -83,11 +92,10 @@ def bound_nth_score(scores: np.ndarray, wanted: int, minima: np.ndarray, candida
     """
     groups = len(minima)
     for group in range(groups):
-        vec.store(minima, (group, 0), vec.load(scores, (group, 0), ROWS))
-    for first in range(groups, len(scores), groups):
-        for group in range(minimum(groups, len(scores) - first)):
-            least = minimum(vec.load(scores, (first + group, 0), ROWS), vec.load(minima, (group, 0), ROWS))
-            vec.store(minima, (group, 0), least)
+        least, centre = vec.load(scores, (group, 0), ROWS), group + groups
+        while centre < len(scores):
+            least, centre = minimum(vec.load(scores, (centre, 0), ROWS), least), centre + groups
+        vec.store(minima, (group, 0), least)
     sort_lanes(minima, section(candidates.indices, 0, 0), groups)
     return vec.load(minima, (wanted - 1, 0), ROWS)
 
@@ -126,8 +134,8 @@ def keep_nearest(candidates: Candidates, rows: int, wanted: int) -> Vector:
         longest = maximum(longest, counts[lane])
     lengths = vec.load(counts, 0, ROWS)
     for rank in range(wanted, longest):
-        squares = vec.load(candidates.squares, (rank, 0), ROWS)
-        vec.store(candidates.squares, (rank, 0), vec.where(lengths > rank, squares, np.inf))
+        padding = vec.where(lengths > rank, vec.splat(0.0, ROWS), np.inf)
+        vec.store(candidates.squares, (rank, 0), vec.load(candidates.squares, (rank, 0), ROWS) + padding)
     sort_lanes(candidates.squares, candidates.indices, longest)
     vec.store(counts, 0, vec.splat(wanted, ROWS))
     return vec.load(candidates.squares, (wanted - 1, 0), ROWS)

@@ -99,9 +99,13 @@ def multiply_panel(
 
     `tile` and `centres` are matrices, taken apart. The sums stay in registers. Each centre's words are loaded
     `words_per_load` at a time, and those left over singly. `each_load` is emitted once for each such pass.
+    To load several, the tile must be exactly as wide as the sums.
     """
     kind = sums[0].type
     lanes, stride = tile.shape[1], centres.shape[1]
+    if words_per_load > 1:  # the rows' words then lie at constant offsets
+        code.check(I64(0), lanes, I64(kind.count))
+        lanes = I64(kind.count)
     code.check(I64(0), steps, tile.shape[0])
     code.check(I64(0), I64(kind.count), lanes)
     code.check(first, I64(len(sums)), centres.shape[0])
