@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 # Between them, these must call every kernel and check its results.
-KERNEL_TESTS := $(foreach name,direct jit limited measure sparse sparse_columns strategies,tests/backends/cpu/test_$(name).py) \
+KERNEL_TESTS := $(foreach name,direct jit limited measure nearest sparse sparse_columns strategies,tests/backends/cpu/test_$(name).py) \
 	tests/search tests/core/test_sampling.py tests/estimators/test_variants.py
 
 .PHONY: demo test test-arm64 test-arm64-kernels test-windows lint bench

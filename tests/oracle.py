@@ -35,6 +35,22 @@ def assert_nearest(rows, centres, labels):
     assert np.isin(labels, np.unique(dense(centres) + 0.0, axis=0, return_index=True)[1]).all()
 
 
+def assert_few_nearest(rows, centres, count, distances, indices):
+    """The `count` least distances, in order, to distinct centres. Equal centres come lowest first."""
+    truth = np.sqrt(squared_distances(rows, centres))
+    assert (distances.dtype, indices.dtype) == (np.float64, np.int32)
+    assert distances.shape == indices.shape == (len(truth), count)
+    np.testing.assert_allclose(distances, np.sort(truth, axis=1)[:, :count], rtol=1e-12)
+    np.testing.assert_allclose(distances, np.take_along_axis(truth, indices, axis=1), rtol=1e-12)
+    assert (np.diff(distances, axis=1) >= 0).all()
+    ranks = np.full(truth.shape, count)
+    np.put_along_axis(ranks, indices, np.arange(count), axis=1)
+    assert ((ranks < count).sum(axis=1) == count).all()
+    values = np.unique(dense(centres) + 0.0, axis=0, return_inverse=True)[1]
+    for repeated in np.flatnonzero(np.bincount(values) > 1):
+        assert (np.diff(ranks[:, values == repeated], axis=1) >= 0).all()
+
+
 def assert_totals(rows, weights, labels, totals):
     rows = dense(rows).astype(np.longdouble)
     weights = np.ones(len(rows)) if weights is None else weights

@@ -4,6 +4,7 @@ The rows lie in guarded pages, and `test_compiling.py` runs this again with boun
 run, set CENTROIDAL_CASES to the number of cases for each variant.
 """
 
+import math
 import os
 
 import numpy as np
@@ -190,10 +191,21 @@ def check_attributes(model, rows, weights, nearest=True):
     return truth
 
 
+def check_nearest(model, rows, truth):
+    count = math.isqrt(model.n_clusters)
+    distances, indices = model.nearest(rows, count)
+    for expected in (np.sort(truth.distances)[:, :count], np.take_along_axis(truth.distances, indices, 1)):
+        np.testing.assert_allclose(distances, expected, rtol=1e-11, atol=truth.slack)
+    assert np.diff(np.sort(indices)).all()
+    if not isinstance(model, BisectingKMeans):
+        np.testing.assert_array_equal(indices[:, 0], model.predict(rows))
+
+
 def check_methods(model, rows, weights):
     truth, distances = Truth(model, rows, weights), model.transform(rows)
     if not isinstance(model, BisectingKMeans):
         truth.assert_nearest(model.predict(rows))
+    check_nearest(model, rows, truth)
     limits = np.finfo(distances.dtype)
     np.testing.assert_allclose(
         distances.astype(float).clip(0, limits.max),

@@ -71,6 +71,7 @@ def test_kernels_compiled_otherwise(variables, more_files):
         "backends/cpu/test_strategies.py",
         "backends/cpu/test_sparse.py",
         "backends/cpu/test_limited.py",
+        "backends/cpu/test_nearest.py",
         "search",
         *more_files,
     ]

@@ -145,6 +145,7 @@ def test_the_kernels_compile(gpu, capability, tmp_path):
     for shard in (narrow, wide):
         centres = shard.gather(np.arange(2)).rows
         shard.assign(centres), shard.measure(centres), shard.transform(centres)
+        shard.find_nearest(centres, 2)
     with torch._C.DisableTorchFunction():
         torch.save(gpu.launches, tmp_path / "launches")
     command = [
@@ -155,6 +156,7 @@ def test_the_kernels_compile(gpu, capability, tmp_path):
     ]
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     kernels = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
-    assert len({kernel["name"] for kernel in kernels}) == 8
-    assert {kernel["name"] for kernel in kernels if kernel["tensor cores"]} == {"scan_groups", "recheck"}
+    assert len({kernel["name"] for kernel in kernels}) == 9
+    on_tensor_cores = {kernel["name"] for kernel in kernels if kernel["tensor cores"]}
+    assert on_tensor_cores == {"scan_groups", "recheck", "bound_all"}
     assert all(kernel["bytes"] and kernel["shared"] <= 99 * 1024 for kernel in kernels)
