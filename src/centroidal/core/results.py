@@ -50,7 +50,7 @@ class Outliers(NamedTuple):
 
 
 class Nearest(NamedTuple):
-    """Each row's few nearest centres, the nearest first. Both are (rows, count), where the rows lie."""
+    """Each row's few nearest centres, the nearest first. Both are (rows, count): arrays or tensors."""
 
     distances: Matrix  # float64, not squared
     indices: Matrix  # int32

@@ -214,7 +214,7 @@ class GpuShard(LocalShard):
         return self.distances(centres, dtype or self.dtype, torch.device("cpu")).numpy()
 
     def find_nearest(self, centres: np.ndarray, count: int) -> Nearest:
-        """The results are tensors on the GPU."""
+        """The results are tensors on the GPU, wherever the rows are."""
         labeller = GpuLabeller(self.to_doubles(centres), self.shift_scale, repeated=False)
         labeller.move_to(labeller.centres)
         batches: list[Nearest] = []

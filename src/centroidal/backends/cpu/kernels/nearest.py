@@ -26,8 +26,8 @@ from centroidal.backends.cpu.simd.tasks import COUNT, cancelled, claimed
 from centroidal.backends.cpu.simd.vectors import maximum, minimum
 from centroidal.backends.cpu.simd.views import section
 
-#: A distance lies near the middle of its bounds. The first candidates reach this share of their width past
-#: the nth score, so that a second look is seldom needed. No result depends on it.
+#: The first candidates reach past the nth score by this share of the width of a distance's bounds. Less needs
+#: a second pass over the scores more often, and more measures centres in vain. No result depends on it.
 REACH = 0.4
 #: A limit that rules out no centre, but for those that are listed already.
 LARGEST_SCORE = np.finfo(np.float32).max
@@ -58,13 +58,13 @@ def measure_dense(problem: Problem, pending: int, scratch: DenseScratch) -> bool
 
 @helper
 def select_in_tile(problem: Problem, tile: Tile, rows: int, wanted: int, scratch: DenseScratch) -> int:
-    """Sort out the nearest centres of a scored tile's rows. Returns the distances measured, or NOT_FINITE."""
+    """Select the nearest centres of a scored tile's rows. Returns the distances measured, or NOT_FINITE."""
     candidates, scores = scratch.candidates, section(tile.scores, 0, len(problem.centres))
     width = vec.load(tile.upper, 0, ROWS) - vec.load(tile.best, 0, ROWS)
     # A row with no upper bound has an infinite width, and may have no true scores. It lists every centre.
     limit = selection.bound_nth_score(scores, wanted, scratch.minima, candidates) + maximum(width, 0) * REACH
     lanes, measured = first_lanes(rows), 0
-    while lanes:
+    while lanes:  # at most twice, as the second limit is a measured distance
         pending = selection.list_candidates(scores, lanes, limit, candidates)
         if not measure_dense(problem, pending, scratch):
             return NOT_FINITE
@@ -109,9 +109,8 @@ def find_nearest_dense(
             rows = minimum(ROWS, count - at)
             score_tile(problem, block.codes, TileRows(start, block.active, at), count, slots, tile)
             for lane in range(rows):
-                copy_row(
-                    read_row(source, start + at + lane, tile.buffer, 0), source.columns, scratch.rows, lane
-                )
+                row = read_row(source, start + at + lane, tile.buffer, 0)
+                copy_row(row, source.columns, scratch.rows, lane)
             outcome = select_in_tile(problem, tile, rows, distances.shape[1], scratch)
             measured += outcome
             if outcome == NOT_FINITE or measured > allowance * count:
