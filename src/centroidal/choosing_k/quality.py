@@ -146,7 +146,7 @@ def _refit(rows: np.ndarray, weights: np.ndarray, settings: Settings, rng: np.ra
         method="medians" if settings.medians else "kmeans",
         effort="fast" if settings.clusters >= QUICK_REFITS_FROM and not settings.medians else "auto",
     )
-    return Centres(fit(rows, fresh, weights).centres, settings.metric, settings.n_jobs).nearest(rows)
+    return Centres(fit(rows, fresh, weights).centres, settings.metric, settings.n_jobs).label(rows)
 
 
 class Quality(NamedTuple):

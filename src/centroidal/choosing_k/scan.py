@@ -92,6 +92,6 @@ def _add_centres(
 ) -> np.ndarray:
     """Add rows to the centres until there are k, drawn in proportion to their cost (D² sampling)."""
     present = Centres(centres, n_jobs=n_jobs)
-    costs = sample.weights * present.distances_to(sample.rows, present.nearest(sample.rows)) ** 2
+    costs = sample.weights * present.distances_to(sample.rows, present.label(sample.rows)) ** 2
     drawn = np.argsort(-costs / rng.exponential(size=len(costs)), kind="stable")[: k - len(centres)]
     return np.vstack([centres, sample.rows[drawn]])

@@ -209,7 +209,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """The index of each row's nearest centre; the lowest, among equally near ones."""
         with ensure_unchanged(X):
             rows, centres = self._validate_new_rows(X)
-            return match_input_type(centres.nearest(rows), X)
+            return match_input_type(centres.label(rows), X)
 
     def nearest(self, X: MatrixLike, n: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Find each row's `n` nearest centres, exactly, without storing its distance to every centre.

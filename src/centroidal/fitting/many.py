@@ -145,6 +145,6 @@ def predict_problems(problems: Problems, centres: np.ndarray, metric: str, n_job
         own_rows = find_dominant_rows(problems, problem)
         rows = layout.take(problems.rows, problem) if own_rows is None else problems.rows
         with naming_errors(layout.describe(problem)):
-            found = np.asarray(tensor_to_numpy(Centres(centres[problem], metric, n_jobs).nearest(rows)))
+            found = np.asarray(tensor_to_numpy(Centres(centres[problem], metric, n_jobs).label(rows)))
         layout.put(labels, problem, found if own_rows is None else found[own_rows])
     return labels

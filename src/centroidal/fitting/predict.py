@@ -57,7 +57,7 @@ class Centres(NamedTuple):
             check_rounding(rows, self.metric)
         return shard
 
-    def nearest(self, matrix: Matrix) -> Any:
+    def label(self, matrix: Matrix) -> Any:
         """Rows that lie on a GPU get a tensor there, as they do from `distances`."""
         few = self.as_few_rows(matrix)
         if few is not None and (labels := label_directly(few, self.values)) is not None:
@@ -118,4 +118,4 @@ class Centres(NamedTuple):
 
 
 def label_nearest(matrix: Matrix, centres: Centres, arrays: dict[str, np.ndarray]) -> np.ndarray:
-    return centres.nearest(matrix)
+    return centres.label(matrix)

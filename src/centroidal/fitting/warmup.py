@@ -21,7 +21,7 @@ def warm_up() -> Iterator[str]:
     ThreadPool()
     centres = Centres(fit(rows, settings._replace(effort="fast")).centres)
     fit(rows, settings._replace(clusters=32))
-    centres.nearest(rows[:1])
+    centres.label(rows[:1])
     yield "distances"
     for dtype in (np.float32, np.float64):
         centres.distances(rows.astype(dtype))

@@ -120,7 +120,7 @@ def _nearest(colours: np.ndarray, palette: np.ndarray, space: Space) -> np.ndarr
     for chosen, entries, with_alpha in ((opaque, opaque_entries, False), (~opaque, all_entries, True)):
         if chosen.any():
             centres = Centres(space.points(palette[entries], with_alpha))
-            labels[chosen] = entries[centres.nearest(space.points(colours[chosen], with_alpha))]
+            labels[chosen] = entries[centres.label(space.points(colours[chosen], with_alpha))]
     return labels
 
 
