@@ -25,8 +25,8 @@ from centroidal.core.results import Costs, Nearest, Totals
 
 #: Each part of the rows keeps sums of its own, if it has this many rows for each cluster. Merging the
 #: parts then costs little beside an iteration, and they take a small share of the input's memory.
-PART_ROWS_PER_CLUSTER = 128
-FEWEST_PARTS, MOST_PARTS = 16, 256
+PART_ROWS_PER_CLUSTER = 64
+FEWEST_PARTS, MOST_PARTS = 8, 256
 
 
 def count_parts(rows: int, clusters: int) -> int:
