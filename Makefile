@@ -6,13 +6,16 @@ BIN := $(VENV)/bin
 KERNEL_TESTS := $(foreach name,direct jit limited measure nearest sparse sparse_columns strategies,tests/backends/cpu/test_$(name).py) \
 	tests/search tests/core/test_sampling.py tests/estimators/test_variants.py
 
-.PHONY: demo test test-arm64 test-arm64-kernels test-windows lint bench
+.PHONY: demo test test-recompiled test-arm64 test-arm64-kernels test-windows lint bench
 
 demo: $(VENV)/has-centroidal
 	$(BIN)/centroidal fit examples/penguins.csv -k 3 --describe species,sex
 
 test: $(VENV)/has-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile -m "not recompiles"
+
+test-recompiled: $(VENV)/has-dev
+	$(BIN)/pytest -q -m recompiles
 
 test-arm64:
 	$(PYTHON) tools/emulate.py arm64 -m pytest -q -rfEs $(TESTS)

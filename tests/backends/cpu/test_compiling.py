@@ -49,6 +49,7 @@ def test_an_edit_to_any_kernel_source_changes_the_folder(monkeypatch):
     assert jit.cache_folder.__wrapped__() != before
 
 
+@pytest.mark.recompiles
 @pytest.mark.parametrize(
     ("variables", "more_files"),
     [
