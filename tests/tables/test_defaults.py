@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 import centroidal
 from centroidal import KMeans, cluster_table
 from centroidal.core.errors import InputError
-from centroidal.tables import planning
+from centroidal.tables import sample
 
 ROWS = 300
 GROUP = np.arange(ROWS) % 3
@@ -257,7 +257,7 @@ def test_without_scaling_it_is_plain_k_means_on_the_numbers(blobs, rng):
 
 @pytest.mark.parametrize("rows", [200, 12_000])
 def test_neither_row_order_nor_the_seed_changes_a_choice(rng, rows, monkeypatch):
-    monkeypatch.setattr(planning, "SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", 1000)
     values = rng.lognormal(rng.normal(size=(rows, 1)), 1, (rows, 3)).round()
     frame = pd.DataFrame(values, columns=list("abc")).mask(rng.random(values.shape) < 0.1)
     shuffled = frame.sample(frac=1, random_state=1).reset_index(drop=True)

@@ -45,13 +45,13 @@ class Prepared:
     is_independent: bool = False  # whether the columns were found to share nothing, and to have no peaks
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> FeatureSample:
         """The features as an array: all of them, unless they lie on a Dask cluster."""
         rows, features = self.source.sample(self.features)
-        return Sample(rows, features, None if self.weights is None else self.weights[rows])
+        return FeatureSample(rows, features, None if self.weights is None else self.weights[rows])
 
 
-class Sample(NamedTuple):
+class FeatureSample(NamedTuple):
     rows: slice
     features: np.ndarray
     weights: np.ndarray | None
