@@ -35,15 +35,24 @@ FIRST_ITERATIONS, ROUGH_TOLERANCE = 2, 1e-2
 SET_UP_PASSES = 0.25
 
 
+def drop_repeats(points: np.ndarray) -> np.ndarray:
+    """Keep the first of equal points. They would tie for each row near them, and ties are slow to settle."""
+    keys = np.einsum("ij,j->i", points, np.sqrt(np.arange(points.shape[1]) + np.pi))
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    later = np.flatnonzero(firsts[places] != np.arange(len(points)))
+    repeats = later[(points[later] == points[firsts[places[later]]]).all(axis=1)]
+    return np.delete(points, repeats, axis=0) if len(repeats) else points
+
+
 def average_around(sample: LocalShard, representatives: LocalShard) -> DenseShard:
     """A small shard that has the mean and weight of the rows nearest to each representative.
 
     Any clustering of it costs what the same clustering of the sample does, less a constant.
     """
-    totals = sample.assign_once(representatives.gather(np.arange(representatives.rows)).rows)
+    totals = sample.assign_once(drop_repeats(representatives.gather(np.arange(representatives.rows)).rows))
     spherical = sample.centre_update == "direction"
     sample.reset()
-    lengths = np.sqrt(squared_lengths(totals.means)) if spherical else np.ones(representatives.rows)
+    lengths = np.sqrt(squared_lengths(totals.means)) if spherical else np.ones(len(totals.means))
     kept = (totals.counts > 0) & (lengths > 2.0**-40)
     factors = 1 / lengths[kept] if spherical else None
     weights = (totals.weights * lengths)[kept]
