@@ -56,7 +56,6 @@ def write_stand_ins(text):
         "customers.csv": customers.write_csv,
         "next-month.csv": customers.write_csv,
         "penguins.csv": penguins.write_csv,
-        "penguins-raw.csv": penguins.write_csv,
         "photo.jpg": Image.fromarray(pixels).save,
         "vectors.npy": lambda path: np.save(path, rows),
         "vectors.parquet": vectors.write_parquet,

@@ -111,6 +111,7 @@ def test_words_on_a_scale_are_their_ranks(rng):
         cluster_table(pd.DataFrame(answers + 1, columns=list("pqrs")), 3),
     )
     np.testing.assert_array_equal(by_word.model.cluster_centers_, by_number.model.cluster_centers_)
+    assert "around Strongly agree (4." in by_word.profiles[by_word.labels[2]].traits[0]
     words.loc[4, "p"] = "Don't know"
     assert (
         "1 no-answer code, read as missing: Don't know at row 5" in cluster_table(words, 3).prepared.notes[0]

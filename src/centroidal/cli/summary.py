@@ -172,4 +172,8 @@ def _aligned(rows: list[list[str]], numeric: bool = False) -> list[str]:
 
 
 def _shortened(name: str) -> str:
-    return name if cell_len(name) <= CELL_WIDTH else set_cell_size(name, CELL_WIDTH - 3) + "..."
+    """Cut out the middle: questions begin alike, and a category's name ends with its value."""
+    if cell_len(name) <= CELL_WIDTH:
+        return name
+    end = set_cell_size(name[::-1], CELL_WIDTH // 3)[::-1]
+    return f"{set_cell_size(name, CELL_WIDTH - 3 - cell_len(end))}...{end}"

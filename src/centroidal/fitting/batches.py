@@ -12,6 +12,7 @@ from centroidal.fitting.problems import Problems, RowData
 from centroidal.fitting.settings import Settings
 from centroidal.search.batch_1d import solve_batch_1d
 from centroidal.search.batch_swaps import search_batch
+from centroidal.search.budgets import row_cycles
 from centroidal.search.starts import is_plusplus
 
 #: A problem is small up to so many values, columns and cycles for a pass. Past those, an ordinary fit's
@@ -49,7 +50,7 @@ class Fits(NamedTuple):
 
 def estimate_pass_cycles(problems: Problems, clusters: int) -> np.ndarray:
     """`budgets.pass_cycles`, for each problem."""
-    return problems.layout.lengths * (clusters * (problems.columns + 16) / 16)
+    return problems.layout.lengths * row_cycles(problems.columns, clusters)
 
 
 def find_small(problems: Problems, clusters: int, effort: str | None) -> np.ndarray:

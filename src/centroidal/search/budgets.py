@@ -20,7 +20,12 @@ def pass_cycles(shard: Shard, clusters: int) -> float:
     A cycle is the unit of all budgets. It is 16 products on every processor, whatever its vector width.
     """
     width = shard.values_per_row * (SPARSE_VALUE_COST if shard.is_sparse else 1)
-    return shard.rows * clusters * (width + 16) / 16
+    return shard.rows * row_cycles(width, clusters)
+
+
+def row_cycles(width: float, clusters: int) -> float:
+    """About what measuring one dense row against every centre takes."""
+    return clusters * (width + 16) / 16
 
 
 class SampleSize(NamedTuple):

@@ -311,12 +311,8 @@ def resolve_settings(
         )
     settings = options.settings(k, start)
     is_scaled = any(column.scale != 1 for column in prepared.plan.used)
-    if (
-        is_scaled
-        and options.n_init is None
-        and options.effort == "auto"
-        and settings.chosen_effort == "balanced"
-    ):
+    is_left_open = options.n_init is None and options.effort == "auto"
+    if is_scaled and is_left_open and settings.chosen_effort == "balanced":
         starts = min(SPARE_WORK // (rows * prepared.plan.width * k), MOST_STARTS)
         settings = settings._replace(restarts=max(starts, 1))
     return settings, choice

@@ -31,9 +31,9 @@ from centroidal.tables.wording import format_share
 if TYPE_CHECKING:
     from centroidal.tables.columns.summary import ColumnSummary
 
-#: Dependence between columns is measured on this many of them.
+#: Dependence between columns is measured on this many of the sample's rows.
 COMPARED_ROWS = 10_000
-#: A column that is filled in a smaller share of the rows would be mostly guesses, and shapes no cluster.
+#: A column with a smaller share of the values of the fullest would be mostly guesses, and shapes no cluster.
 LEAST_FILLED = 0.25
 
 
@@ -46,10 +46,8 @@ class Measured(NamedTuple):
 def measure_columns(
     source: Source, used: list[Column], summaries: dict[str, ColumnSummary], options: ColumnOptions
 ) -> Measured:
-    columns, vectors = (
-        [column for column in used if not column.is_vector],
-        [column for column in used if column.is_vector],
-    )
+    columns = [column for column in used if not column.is_vector]
+    vectors = [column for column in used if column.is_vector]
     if not columns:
         return Measured(vectors)
     rows = draw_sample(source, partial(read_columns, columns, options.weight), sample_size(len(columns)))

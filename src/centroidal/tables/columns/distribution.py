@@ -32,7 +32,7 @@ TAMED_SKEW = 0.75
 def find_codes(numbers: np.ndarray) -> tuple[float, ...]:
     """Find the repeated values, such as 99 or -1, that look like codes and stand apart from all others."""
     values, counts = np.unique(numbers, return_counts=True)
-    repeated = values[counts > 1]
+    repeated = values[(counts > 1) & (np.abs(values) < 1e15)]
     candidates = [
         value for value in repeated[repeated * 10 % 1 == 0].tolist() if CODE.fullmatch(f"{value:.15g}")
     ]

@@ -15,6 +15,7 @@ from centroidal.tables.columns.base import Cells, are_finite, are_texts
 from centroidal.tables.columns.category import MAX_CATEGORIES
 from centroidal.tables.columns.distribution import find_codes
 from centroidal.tables.columns.number import NumberColumn
+from centroidal.tables.wording import spoken
 
 if TYPE_CHECKING:
     from centroidal.tables.columns.summary import ColumnSummary
@@ -80,6 +81,10 @@ class ScaleColumn(NumberColumn):
 
     def find_outliers(self, sample: np.ndarray) -> Self:
         return self
+
+    def trait(self, own: float, overall: float) -> str:
+        nearest = self.categories[int(np.abs(np.array(self.positions) - own).argmin())]
+        return f"{spoken(self.name)} around {nearest} ({own:.1f} on its scale, against {overall:.1f} overall)"
 
     def is_valid(self) -> bool:
         return (
