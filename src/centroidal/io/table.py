@@ -207,9 +207,6 @@ class Table:
         name, row = self._locate(index)
         return f"{row} of {name}" if self.files else row
 
-    def row_labels(self, indices: Sequence[int]) -> list[str]:
-        return [self.row_label(index) for index in indices]
-
     def where(self, column: str, index: int) -> str:
         """Name a cell, for the start of a message."""
         name, row = self._locate(index)

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from centroidal.core.hashing import hash_rows, sample_by_hash, sample_systematically
 from centroidal.tables.columns.base import Column
 from centroidal.tables.source import Chunk, Source, split_by_chunk
-
-if TYPE_CHECKING:
-    pass
 
 #: The sample has up to this many rows, and fewer in a table so wide that they would have more cells.
 SAMPLE_ROWS, SAMPLE_CELLS, LEAST_SAMPLE_ROWS = 50_000, 2_000_000, 1000

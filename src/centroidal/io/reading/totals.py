@@ -156,7 +156,7 @@ class TotalsSearch:
             following = next(remaining, None)
             rows, labels = self._find_candidates(table, following is None)
             found.append(labels)
-            places += zip(table.numbers_of(rows).tolist(), table.row_labels(rows.tolist()), strict=True)
+            places += zip(table.numbers_of(rows).tolist(), map(table.row_label, rows.tolist()), strict=True)
             if self.number_columns and (places or following is not None):
                 sums.add(self._read_numbers(table), rows, len(table))
             table = following
